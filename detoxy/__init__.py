@@ -1,0 +1,1 @@
+"""DeToxy: a recipe for detecting toxic speech in audio."""

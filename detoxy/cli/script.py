@@ -1,0 +1,55 @@
+"""The command line of a script in local/, made from the signature of its `main`."""
+
+import argparse
+import inspect
+import logging
+import sys
+import types
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn, get_args, get_origin
+
+from detoxy.errors import UserError
+from detoxy.files import Shard
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see --help)\n")
+
+
+@contextmanager
+def messages(program: str) -> Iterator[None]:
+    """Log dated lines to standard error, and end with one line on a fault that is not the code's."""
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
+    logging.getLogger("detoxy").setLevel(logging.INFO)
+    try:
+        yield
+    except (UserError, OSError) as error:
+        sys.exit(f"{program}: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def script(main: Callable[..., None]) -> None:
+    """Call `main`: its keyword-only parameters are options, and the others positional arguments."""
+    parser = Parser(description=sys.modules[main.__module__].__doc__)
+    for name, parameter in inspect.signature(main).parameters.items():
+        kind = parameter.annotation
+        if get_origin(kind) is types.UnionType:
+            kind = get_args(kind)[0]
+        how: dict[str, Any] = {"type": Shard.parse if kind is Shard else kind}
+        if get_origin(kind) is list:
+            how = {"type": get_args(kind)[0], "nargs": "+"}
+        elif kind is bool:
+            how = {"action": "store_true"}
+        if parameter.kind is not parameter.KEYWORD_ONLY:
+            parser.add_argument(name, **how)
+        else:
+            required = parameter.default is parameter.empty
+            parser.add_argument(
+                f"--{name.replace('_', '-')}", required=required, default=parameter.default, **how
+            )
+    arguments = vars(parser.parse_args())
+    with messages(parser.prog):
+        main(**arguments)

@@ -1,0 +1,1 @@
+"""Typed configs and the profiles that are built from them."""

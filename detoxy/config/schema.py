@@ -1,0 +1,136 @@
+"""Everything that a profile can say. docs/configuration.md describes each key."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal, NewType
+
+# A hub name, a transformers folder, a fairseq .pt, or `pretrain_<size>`.
+Weights = NewType("Weights", str)
+
+
+@dataclass(frozen=True)
+class Range:
+    """The values that a number may take, both ends included."""
+
+    low: float
+    high: float = float("inf")
+
+
+Count = Annotated[int, Range(1)]
+Amount = Annotated[float, Range(0)]
+Share = Annotated[float, Range(0, 1)]
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What a job asks a cluster for. It never makes a step stale."""
+
+    threads: Count = 1
+    memory_gb: Count = 4
+    gpu: bool = False
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The labelled sets. With neither `tables` nor `data`, the DeToxy-B release is downloaded."""
+
+    tables: Path | None = None
+    further: list[Path] = field(default_factory=list)
+    data: Path | None = None
+    audio: Literal["corpora", "synthetic"] = "corpora"
+    voices: dict[str, list[str]] = field(default_factory=dict)
+    seed: int = 1
+
+
+@dataclass(frozen=True)
+class Speech:
+    """A set for pre-training or CTC. The corpus `labelled` is the labelled training set."""
+
+    corpus: str
+    parts: list[str] = field(default_factory=list)
+    telephone: bool = False
+
+
+@dataclass(frozen=True)
+class Pretrain:
+    mix: dict[str, Amount]
+    fairseq: dict[str, Any]
+    valid: str | None = None
+    init: Weights | None = None
+    resources: Resources = Resources(4, 32, gpu=True)
+
+
+@dataclass(frozen=True)
+class Asr:
+    """A recogniser: `model` as it is, or `model` fine-tuned with CTC on the sets in `train`."""
+
+    model: Weights
+    train: list[str] = field(default_factory=list)
+    valid: str | None = None
+    units: Literal["letters", "sentencepiece"] = "letters"
+    vocabulary_size: Count = 300
+    fairseq: dict[str, Any] = field(default_factory=dict)
+    resources: Resources = Resources(4, 32, gpu=True)
+
+
+@dataclass(frozen=True)
+class Training:
+    """The defaults are the paper's."""
+
+    learning_rate: Amount = 1e-4
+    head_learning_rate: Amount | None = None
+    weight_decay: Amount = 0.0
+    batch_size: Count = 8
+    max_epochs: Count = 100
+    patience: Count = 5
+    schedule: Literal["constant", "linear"] = "constant"
+    warmup: Share = 0.0
+    max_gradient_norm: Amount | None = None
+    balance_classes: bool = False
+    dropout: Share = 0.1
+
+
+@dataclass(frozen=True)
+class EndToEnd:
+    """A classifier of speech: mean over time, then one linear layer. With no `model`, of fbank."""
+
+    model: Weights | None = None
+    layer: Count | None = None
+    frozen: bool = False
+    standardise: bool = False
+    training: Training = Training()
+    resources: Resources = Resources(4, 16, gpu=True)
+
+
+@dataclass(frozen=True)
+class TextModel:
+    """A classifier of text. `otherwise` is used untrained when the corpus in `train` is not set."""
+
+    model: Weights
+    train: Literal["labelled", "civil_comments"] | None = None
+    otherwise: Weights | None = None
+    distinct: bool = False
+    training: Training = Training()
+    resources: Resources = Resources(4, 16, gpu=True)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """The defaults of --nj and --ngpu under a cluster launcher."""
+
+    nj: Count = 8
+    ngpu: Annotated[int, Range(0)] = 1
+
+
+@dataclass(frozen=True)
+class Profile:
+    labels: Labels = Labels()
+    speech: dict[str, Speech] = field(default_factory=dict)
+    pretrain: dict[str, Pretrain] = field(default_factory=dict)
+    asr: dict[str, Asr] = field(default_factory=dict)
+    e2e: dict[str, EndToEnd] = field(default_factory=dict)
+    text: dict[str, TextModel] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    cache_gb: Amount = 20.0
+    cluster: Cluster = Cluster()

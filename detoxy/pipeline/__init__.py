@@ -1,0 +1,1 @@
+"""The steps of the recipe: what each needs, whether it is fresh, and who holds it."""

@@ -1,0 +1,22 @@
+"""What a plan is made from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from detoxy.config.schema import Profile
+from detoxy.pipeline.layout import Layout
+
+
+@dataclass(frozen=True)
+class Context:
+    # With --labels and --overrides applied.
+    profile: Profile
+    layout: Layout
+    # The recipe's folder, such as egs/detoxy, and the repository's conf/.
+    recipe: Path
+    conf: Path
+    # The variables of db.sh that are set, as the user gave them.
+    corpora: Mapping[str, str]
+    seed: int = 1
+    max_utts: int | None = None

@@ -1,0 +1,1 @@
+"""Text: the one normaliser, and tables as people save them."""

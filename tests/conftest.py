@@ -1,0 +1,16 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """Other people's recordings and tables, which are not in the repository (docs/development.md)."""
+    if not os.environ.get("DETOXY_TEST_DATA"):
+        pytest.skip("DETOXY_TEST_DATA is not set")
+    return Path(os.environ["DETOXY_TEST_DATA"]).resolve()
