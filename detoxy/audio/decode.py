@@ -1,0 +1,127 @@
+"""The one decoder: any recording, or a span or channel of one, as 16 kHz mono."""
+
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import soxr
+
+from detoxy.audio import SAMPLE_RATE, Samples
+from detoxy.audio.recording import Recording, Unreadable, open_recording
+from detoxy.audio.source import Source
+from detoxy.audio.unpack import command_output, shortened_header, unshortened
+from detoxy.errors import UserError
+
+# A header outside these is damaged, and resampling by it could fill the memory.
+LOWEST_RATE, HIGHEST_RATE = 1000, 768000
+
+
+@dataclass(frozen=True)
+class Info:
+    rate: int
+    channels: int
+    duration: float
+
+
+def read(source: Source) -> Samples:
+    return np.concatenate(list(blocks(source)))
+
+
+def measure(source: Source) -> float:
+    """Decode all of `source` in constant memory, and give its length in seconds."""
+    return sum(map(len, blocks(source))) / SAMPLE_RATE
+
+
+def blocks(source: Source) -> Iterator[Samples]:
+    """What `read` gives, a few seconds at a time. A span that passes the end stops there."""
+    with _reasons(source), _open(source) as recording:
+        if not LOWEST_RATE <= recording.rate <= HIGHEST_RATE:
+            raise Unreadable(f"claims a rate of {recording.rate} Hz")
+        empty = True
+        for block in resample(_mono(recording, source), recording.rate, SAMPLE_RATE):
+            if len(block):
+                empty = False
+                yield block
+        if empty:
+            end = "its end" if source.end is None else f"{source.end:g} s"
+            span = f" from {source.start:g} s to {end}" if source.start or source.end is not None else ""
+            raise Unreadable(f"holds no samples{span}")
+
+
+def probe(location: str) -> Info:
+    """A file's own rate, channels and length, from its header. For a lossy file the length is approximate."""
+    with _reasons(Source(location)):
+        path = _regular_file(location)
+        if header := shortened_header(path):
+            try:
+                rate = int(float(header["sample_rate"]))
+                return Info(rate, int(header["channel_count"]), int(header["sample_count"]) / rate)
+            except (KeyError, ValueError, ZeroDivisionError) as error:
+                raise Unreadable("has a damaged SPHERE header") from error
+        with open_recording(path) as recording:
+            duration = recording.duration or sum(map(len, recording.blocks_from(0))) / recording.rate
+            return Info(recording.rate, recording.channels, duration)
+
+
+def resample(stream: Iterable[Samples], rate: int, new_rate: int) -> Iterator[Samples]:
+    if rate == new_rate:
+        yield from stream
+        return
+    resampler = soxr.ResampleStream(rate, new_rate, 1, dtype="float32")
+    for block in stream:
+        yield resampler.resample_chunk(block)
+    yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
+
+
+@contextmanager
+def _reasons(source: Source) -> Iterator[None]:
+    name = f"the command `{source.location}`" if source.is_command else source.location
+    try:
+        yield
+    except Unreadable as error:
+        raise UserError(f"{name} {error}") from error
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise UserError(f"{name} does not exist") from error
+    except OSError as error:
+        raise UserError(f"{name} cannot be read ({error.strerror})") from error
+
+
+def _regular_file(location: str) -> Path:
+    status = os.stat(location)
+    if not stat.S_ISREG(status.st_mode):
+        raise Unreadable("is not a file")
+    if not status.st_size:
+        raise Unreadable("is empty")
+    # Absolute, so that no program takes it for an option, a URL or standard input.
+    return Path(location).absolute()
+
+
+@contextmanager
+def _open(source: Source) -> Iterator[Recording]:
+    unpacked = None
+    if source.is_command:
+        unpacked = command_output(source.location)
+    elif header := shortened_header(path := _regular_file(source.location)):
+        unpacked = unshortened(path, header["sample_coding"])
+    with open_recording(Path(f"/dev/fd/{unpacked.fileno()}") if unpacked else path) as recording:
+        yield recording
+
+
+def _mono(recording: Recording, source: Source) -> Iterator[Samples]:
+    # In a Kaldi directory, side B is often a mono file or command that has picked the channel already.
+    channel = 0 if recording.channels == 1 else source.channel
+    if channel is not None and channel >= recording.channels:
+        raise Unreadable(f"has {recording.channels} channels, and so no channel {channel + 1}")
+    first = max(round(source.start * recording.rate), 0)
+    left = None if source.end is None else max(round(source.end * recording.rate) - first, 0)
+    for block in recording.blocks_from(first):
+        mono = block[:left].mean(axis=1) if channel is None else np.ascontiguousarray(block[:left, channel])
+        if not np.isfinite(mono).all():
+            raise Unreadable("holds samples that are not numbers")
+        yield mono
+        if left is not None and not (left := left - len(mono)):
+            return

@@ -1,0 +1,74 @@
+"""Recordings that cannot be read by seeking: a wav.scp's commands, and SPHERE files packed with shorten.
+
+Each is decoded whole into a temporary file. The last one is kept, so that its segments cost one
+decoding between them. The file has no name, and so a killed job leaves nothing behind.
+"""
+
+import shutil
+import subprocess
+import tempfile
+from functools import lru_cache
+from pathlib import Path
+from typing import IO
+
+import soundfile
+
+from detoxy.audio.recording import Unreadable, open_recording
+from detoxy.errors import UserError
+
+_LONGEST_HEADER = 16384
+
+
+class MissingProgram(UserError):
+    """The fault is the machine's and not the recording's, so it is no reason to leave a clip out."""
+
+
+def shortened_header(path: Path) -> dict[str, str] | None:
+    """The fields of a SPHERE file's header, if its samples are packed with shorten."""
+    with path.open("rb") as stream:
+        if stream.read(7) != b"NIST_1A":
+            return None
+        lines = stream.read(_LONGEST_HEADER).partition(b"end_head")[0].decode("latin-1").splitlines()
+    fields = {words[0]: words[2].strip() for line in lines if len(words := line.split(maxsplit=2)) == 3}
+    return fields if "shorten" in fields.get("sample_coding", "") else None
+
+
+def command_output(command: str) -> IO[bytes]:
+    return _output(("bash", "-c", command))
+
+
+def unshortened(path: Path, coding: str) -> IO[bytes]:
+    version = path.stat().st_mtime_ns
+    if coding.startswith("pcm"):
+        return _transcoded(path, version)
+    if (program := shutil.which("sph2pipe")) is None:
+        raise MissingProgram(
+            f"{path} is coded as {coding}, which only sph2pipe can read: build it from "
+            "https://www.ldc.upenn.edu/language-resources/tools/sphere-conversion-tools and put it on PATH"
+        )
+    return _output((program, "-f", "wav", "-p", str(path)), version)
+
+
+@lru_cache(maxsize=1)
+def _output(arguments: tuple[str, ...], version: int = 0) -> IO[bytes]:
+    output = tempfile.TemporaryFile()  # noqa: SIM115 (it is closed when it leaves the cache)
+    done = subprocess.run(arguments, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE)
+    if done.returncode or not output.tell():
+        output.close()
+        outcome = f"failed with status {done.returncode}" if done.returncode else "printed nothing"
+        complaint = done.stderr.decode(errors="replace").strip().splitlines()[-1:]
+        raise Unreadable(": ".join([outcome, *complaint]))
+    return output
+
+
+@lru_cache(maxsize=1)
+def _transcoded(path: Path, version: int) -> IO[bytes]:
+    output = tempfile.TemporaryFile()  # noqa: SIM115
+    with (
+        open_recording(path) as recording,
+        soundfile.SoundFile(output, "w", recording.rate, recording.channels, "FLOAT", format="RF64") as sound,
+    ):
+        for block in recording.blocks_from(0):
+            sound.write(block)
+    output.flush()
+    return output

@@ -1,0 +1,162 @@
+"""The one reader of delimited tables, as people and spreadsheets save them."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TextIO, TypeVar
+
+from detoxy.errors import UserError
+
+T = TypeVar("T")
+
+SEPARATORS = ",\t;|"
+# How far down the header may be.
+HEADER_LINES = 50
+_LABELS = {
+    **dict.fromkeys(("1", "true", "yes", "toxic"), 1),
+    **dict.fromkeys(("0", "false", "no", "nontoxic", "nottoxic"), 0),
+}
+_DECIMAL = re.compile(r"([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]{1,2})?", re.IGNORECASE)
+_CLOCK = re.compile(r"([0-9]+):([0-5]?[0-9]):([0-5]?[0-9](?:[.,][0-9]+)?)")
+_MINUTES = re.compile(r"()([0-9]+):([0-5][0-9][.,][0-9]+)")
+_LONGEST_SECONDS = 1e7
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """The cells that were asked for, stripped, by lower-case column name. An absent column has no key."""
+
+    path: Path
+    line: int
+    cells: dict[str, str]
+
+    def __getitem__(self, column: str) -> str:
+        """A cell, which is empty if its column is absent."""
+        return self.cells.get(column, "")
+
+    def error(self, problem: str) -> UserError:
+        return UserError(f"{self.path}, line {self.line}: {problem}")
+
+    def parse(self, column: str, parser: Callable[[str], T]) -> T:
+        try:
+            return parser(self[column])
+        except ValueError as error:
+            raise self.error(f"in the column {column}, {error}") from error
+
+
+def parse_label(cell: str) -> int:
+    """1 for toxic. Raises ValueError, which `Row.parse` turns into a message with the line."""
+    word = re.sub(r"(?<=[a-z])[-_\s\u2010-\u2015]+(?=t)|(?<=^[01])[.,]0+$", "", cell.strip().lower())
+    if word not in _LABELS:
+        raise ValueError(f"{cell!r} is not a label; expected 0 or 1, true or false, toxic or non-toxic")
+    return _LABELS[word]
+
+
+def parse_seconds(cell: str) -> float:
+    """Decimal seconds, H:MM:SS or M:SS.s. Raises ValueError, as `parse_label` does."""
+    cell = cell.strip()
+    if re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", cell):
+        meanings = f"{cell.replace(',', '.')} or {cell.replace(',', '')}"
+        raise ValueError(f"{cell!r} could mean {meanings} seconds; write it as one of those")
+    if clock := _CLOCK.fullmatch(cell) or _MINUTES.fullmatch(cell):
+        seconds = int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3].replace(",", "."))
+    elif _DECIMAL.fullmatch(cell):
+        seconds = float(cell.replace(",", "."))
+    else:
+        raise ValueError(f"{cell!r} is not a time; expected seconds, such as 83.5, or H:MM:SS")
+    if seconds > _LONGEST_SECONDS:
+        raise ValueError(f"{cell!r} is more than {_LONGEST_SECONDS:.0f} seconds")
+    return seconds
+
+
+@contextmanager
+def open_text(path: Path, encoding: str = "utf-8-sig", newline: str | None = None) -> Iterator[TextIO]:
+    try:
+        with path.open(encoding=encoding, newline=newline) as stream:
+            yield stream
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    except FileNotFoundError as error:
+        raise UserError(f"{path} does not exist") from error
+
+
+def read_rows(
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    *,
+    encoding: str = "utf-8-sig",
+    aliases: Mapping[str, str] | None = None,
+) -> Iterator[Row]:
+    """The rows below the first line that names every `required` column.
+
+    `aliases` maps other headings to those names. Where a table has both, the name itself is taken.
+    """
+    names = {_plain(name): name.lower() for name in (*required, *optional)}
+    others = {_plain(alias): name.lower() for alias, name in (aliases or {}).items()}
+    with open_text(path, encoding, newline="") as stream:
+        above, separator, header, columns = _find_header(path, stream, required, names, others)
+        reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True)
+        line = above + 1
+        try:
+            for cells in reader:
+                row = Row(path, line, {name: cells[at].strip() for name, at in columns if at < len(cells)})
+                line = above + reader.line_num + 1
+                if cells == header or not any(map(str.strip, cells)):
+                    continue
+                _check_shape(row, cells, header, separator)
+                yield row
+        except csv.Error as error:
+            raise Row(path, line, {}).error(
+                f"a quotation mark is not closed where its cell ends, or a cell is too long ({error}); "
+                'put such a cell in quotes and double those inside it, as in "a ""b"" c"'
+            ) from error
+
+
+def _plain(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.lower())
+
+
+def _find_header(
+    path: Path, stream: TextIO, required: Sequence[str], names: dict[str, str], others: dict[str, str]
+) -> tuple[int, str, list[str], list[tuple[str, int]]]:
+    """The header's line number, separator and cells, and the position of each column that is wanted."""
+    missing = [name.lower() for name in required]
+    for number, line in enumerate(islice(stream, HEADER_LINES), 1):
+        line = line[: csv.field_size_limit()]
+        for separator in sorted(SEPARATORS, key=line.count, reverse=True):
+            header = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            plain = [_plain(cell) for cell in header]
+            columns = [(names[cell], at) for at, cell in enumerate(plain) if cell in names]
+            named = dict(columns)
+            columns += [
+                (others[cell], at)
+                for at, cell in enumerate(plain)
+                if cell in others and others[cell] not in named
+            ]
+            found = [name for name, _ in columns]
+            if absent := [name.lower() for name in required if name.lower() not in found]:
+                missing = min(missing, absent, key=len)
+                continue
+            if twice := [name for name in found if found.count(name) > 1]:
+                raise UserError(f"{path}, line {number}: there are two columns for {twice[0]}; remove one")
+            return number, separator, header, columns
+    raise UserError(
+        f"{path} has no column {' or '.join(missing)}; expected a header with {', '.join(required)}, "
+        "separated by commas, tabs or semicolons"
+    )
+
+
+def _check_shape(row: Row, cells: list[str], header: list[str], separator: str) -> None:
+    if any(map(str.strip, cells[len(header) :])):
+        raise row.error(
+            f"there are {len(cells)} cells under {len(header)} headings; "
+            f"put a cell that holds {separator!r} in quotes"
+        )
+    # Tab-separated files are often written with no quoting, and two stray marks then swallow whole rows.
+    if separator == "\t" and any("\t" in cell and "\n" in cell for cell in cells):
+        raise row.error("a quotation mark is not closed on this line; close it or remove it")
