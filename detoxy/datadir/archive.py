@@ -1,12 +1,23 @@
 """Stage 2's archives of 16 kHz mono clips, and the index that finds a clip in them."""
 
+import hashlib
 import io
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
+import numpy as np
 import soundfile
 
-from detoxy.audio import Samples
+from detoxy.audio import SAMPLE_RATE, Samples
+from detoxy.errors import UserError
+
+FULL_SCALE = 32768
+MISSING = "missing.tsv"
+_IN_MEMORY = 2**22
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,13 +39,41 @@ class Clip:
 
 
 def read_index(folder: Path) -> list[Clip]:
-    """The clips of `dump/<set>`, sorted by id. An archive is named relative to that folder."""
+    """The clips of `dump/<set>`, sorted by id."""
+    if not (clips := list(stream_index(folder))):
+        raise UserError(f"no clip of {folder.name} could be read; the reasons are in {folder / MISSING}")
+    return clips
+
+
+def stream_index(folder: Path) -> Iterator[Clip]:
+    """An archive is named relative to `folder`, so that a work folder can move."""
     archives: dict[str, Path] = {}
-    clips = []
     with (folder / "index").open(encoding="utf-8") as stream:
         for line in stream:
             name, samples, archive, offset, size, checksum = line.split()
             if archive not in archives:
                 archives[archive] = folder / archive
-            clips.append(Clip(name, int(samples), archives[archive], int(offset), int(size), checksum))
-    return clips
+            yield Clip(name, int(samples), archives[archive], int(offset), int(size), checksum)
+
+
+def append_clip(
+    archive: BinaryIO, key: str, blocks: Iterable[Samples], coding: str
+) -> tuple[int, int, int, str]:
+    """Add a 16-bit WAV or FLAC file under `key`, and give its samples, offset, size and checksum.
+
+    If `blocks` raises an error, the archive is left as it was.
+    """
+    with tempfile.SpooledTemporaryFile(_IN_MEMORY) as clip:
+        with soundfile.SoundFile(clip, "w", SAMPLE_RATE, 1, "PCM_16", format=coding) as sound:
+            samples, digest = 0, hashlib.blake2b(digest_size=8)
+            for block in blocks:
+                # libsndfile would scale by 32767, which changes 16-bit audio on its way through.
+                pcm = np.clip(np.rint(block * FULL_SCALE), -FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
+                sound.write(pcm)
+                digest.update(pcm.tobytes())
+                samples += len(pcm)
+        archive.write(f"{key} ".encode())
+        offset = archive.tell()
+        clip.seek(0)
+        shutil.copyfileobj(clip, archive)
+    return samples, offset, archive.tell() - offset, digest.hexdigest()

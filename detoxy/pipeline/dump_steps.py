@@ -1,0 +1,56 @@
+"""Stage 2: archives of 16 kHz clips for every set, and fbank features for the labelled ones."""
+
+from pathlib import Path
+
+from detoxy.config.schema import Resources, Speech
+from detoxy.pipeline.context import Context
+from detoxy.pipeline.step import Step
+
+_LIGHT = Resources(memory_gb=2)
+# Gigabytes for an hour of sound. FLAC keeps speech in a little over half the space.
+_WAV, _FLAC, _FBANK = 0.1152, 0.065, 0.1152
+
+
+def dump_steps(context: Context, labelled_sets: list[str]) -> list[Step]:
+    return [
+        *(_dump(context, name, None) for name in labelled_sets),
+        *(_dump(context, name, speech) for name, speech in context.profile.speech.items()),
+        *(_fbank(context, name) for name in labelled_sets),
+    ]
+
+
+def _dump(context: Context, name: str, speech: Speech | None) -> Step:
+    data, dump = context.layout.data(name), context.layout.dump(name)
+    arguments: list[str | Path] = [data, dump]
+    if speech:
+        arguments += ["--speech", "--telephone"] if speech.telephone else ["--speech"]
+    # utt2dur is not read, but it shows that the sound behind an unchanged wav.scp is new.
+    tables = ("wav.scp", "segments", "reco2file_and_channel", "utt2dur")
+    gather = {dump / "missing.tsv": dump / "missing", dump / "index": dump / "parts"}
+    return Step(
+        name=f"dump_{name}",
+        stage=2,
+        script="dump_audio",
+        arguments=arguments,
+        inputs=[data / table for table in tables],
+        outputs=list(gather),
+        owns=[dump],
+        gather=gather,
+        resources=_LIGHT,
+    )
+
+
+def _fbank(context: Context, name: str) -> Step:
+    data, dump, conf = context.layout.data(name), context.layout.dump(name), context.conf / "fbank.conf"
+    return Step(
+        name=f"fbank_{name}",
+        stage=2,
+        script="compute_fbank",
+        arguments=[dump, data],
+        options=["--conf", conf],
+        inputs=[dump / "index", conf],
+        outputs=[data / "feats.scp"],
+        owns=[data / "feats.scp", data / "fbank"],
+        gather={data / "feats.scp": data / "fbank"},
+        resources=_LIGHT,
+    )
