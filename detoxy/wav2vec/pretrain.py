@@ -1,0 +1,43 @@
+"""Stage 3: contrastive pre-training on a mix of sets."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from detoxy.config.schema import Pretrain
+from detoxy.datadir.archive import read_index
+from detoxy.wav2vec.architecture import convolutions, count_frames, transformers_config
+from detoxy.wav2vec.manifest import Row, write_manifests
+from detoxy.wav2vec.settings import Run, Tree, build_config
+from detoxy.wav2vec.to_fairseq import Start
+from detoxy.wav2vec.trainer import claim_gpus, train
+
+_DECIDED: Tree = {
+    "task": {"_name": "audio_pretraining"},
+    "model": {"_name": "wav2vec2", "quantize_targets": True},
+    "criterion": {"_name": "wav2vec", "infonce": True},
+}
+
+
+def pretrain(settings: Pretrain, dump: Path, out: Path, init: Path | None, run: Run) -> None:
+    claim_gpus(run.ngpu)
+    config = build_config(settings.fairseq, run, _DECIDED)
+    start = Start.read(init) if init else None
+    if start:
+        config.model.update(start.shape)
+        config.task.normalize = start.normalize
+    # Find out now, not days later, that the model cannot be converted.
+    transformers_config(config.model, "fairseq.model")
+    layers = convolutions(config.model, "fairseq.model")
+    # A longer clip is cropped, and a crop must fit into a batch.
+    batch = min(config.dataset.max_tokens, config.dataset.max_tokens_valid)
+    config.task.max_sample_size = min(config.task.max_sample_size or batch, batch)
+    shortest, fewest_frames = config.task.min_sample_size or 0, max(config.model.mask_length, 3)
+
+    def rows(name: str) -> Iterator[Row]:
+        for clip in read_index(dump / name):
+            short = clip.samples < shortest or count_frames(clip.samples, layers) < fewest_frames
+            yield Row(clip, reason="too short" if short else None)
+
+    write_manifests(out, dump, settings.mix, settings.valid, run.seed, rows)
+    # The targets are learnt too, so losses of different checkpoints do not compare: the last is kept.
+    train(config, out, start, keep_best=False)

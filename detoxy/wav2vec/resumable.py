@@ -1,0 +1,138 @@
+"""fairseq's training loop, made to go on after a kill exactly as if there had been none."""
+
+import logging
+import os
+import shutil
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from fairseq import checkpoint_utils
+from fairseq.data import FileAudioDataset
+from fairseq.file_io import PathManager
+from fairseq.tasks import audio_pretraining
+from fairseq.trainer import Trainer
+from fairseq_cli import train as loop
+
+from detoxy.errors import UserError
+from detoxy.files import atomic
+from detoxy.wav2vec.to_fairseq import Start
+
+log = logging.getLogger(__name__)
+
+SECONDS_BETWEEN_SAVES = 300
+_train_epoch, _validate_and_save = loop.train, loop.validate_and_save
+
+
+def save(state: Any, filename: str, async_write: bool = False) -> None:
+    """In place of fairseq's, which retries into the same open file and leaves it behind on a full disk."""
+    try:
+        with atomic(Path(filename)) as scratch, scratch.open("wb") as stream:
+            torch.save(state, stream)
+            stream.flush()
+            os.fsync(stream.fileno())
+    except (OSError, RuntimeError) as error:
+        # torch hides the fault of the disk behind one of its own.
+        cause = error if isinstance(error, OSError) else error.__context__
+        if not isinstance(cause, OSError):
+            raise
+        raise UserError(
+            f"cannot write {os.path.abspath(filename)}: {cause.strerror}; the last checkpoint is kept"
+        ) from error
+
+
+def _copy(source: str, target: str, overwrite: bool) -> bool:
+    """fairseq's own writes over checkpoint_last.pt in place."""
+    with atomic(Path(target)) as scratch:
+        shutil.copyfile(source, scratch)
+    return True
+
+
+class SeededCrops(FileAudioDataset):
+    """Crops that depend on the seed, the epoch and the batch, not on which worker loads it and when."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.seed = torch.initial_seed()
+        # The workers outlive an epoch.
+        self.shared_epoch = torch.zeros((), dtype=torch.long).share_memory_()
+
+    def set_epoch(self, epoch: int) -> None:
+        self.shared_epoch.fill_(epoch)
+
+    def collater(self, samples: list[dict[str, Any]]) -> Any:
+        self.random = np.random.default_rng([self.seed, int(self.shared_epoch), *(s["id"] for s in samples)])
+        return super().collater(samples)
+
+    def crop_to_max_size(self, wav: torch.Tensor, target_size: int) -> torch.Tensor:
+        start = int(self.random.integers(len(wav) - target_size + 1))
+        return wav[start : start + target_size]
+
+
+class ResumableTrainer(Trainer):
+    saved_at = 0.0
+
+    def _set_seed(self) -> None:
+        super()._set_seed()
+        # Masks and layerdrop come from numpy, which fairseq seeds only at the start.
+        np.random.seed([self.cfg.common.seed, self.get_num_updates(), self.data_parallel_rank])
+
+    def save_checkpoint(self, filename: str, extra_state: dict[str, Any]) -> None:
+        ours = {"patience": dict(vars(loop.should_stop_early)), "ranks": self.data_parallel_world_size}
+        super().save_checkpoint(filename, extra_state | ours)
+        self.saved_at = time.monotonic()
+
+    def load_checkpoint(self, filename: str, *arguments: Any, **options: Any) -> Any:
+        self.saved_at = time.monotonic()
+        try:
+            state = super().load_checkpoint(filename, *arguments, **options)
+        except AssertionError as error:
+            raise UserError(
+                f"{os.path.abspath(filename)} was trained with another optimiser or precision; "
+                "resume with the same --precision, and on a GPU if it began on one"
+            ) from error
+        if state is not None and "ranks" in state:
+            log.info("Resuming at update %d", self.get_num_updates())
+            vars(loop.should_stop_early).update(state["patience"])
+            if state["ranks"] != self.data_parallel_world_size:
+                log.info("The number of GPUs has changed, so this epoch starts again")
+                state["train_iterator"]["iterations_in_epoch"] = 0
+        return state
+
+
+def _train_unless_finished(config: Any, trainer: Any, *others: Any) -> Any:
+    """fairseq looks at its limits only after an update, so each restart of a finished run would add one."""
+    out_of_updates = 0 < config.optimization.max_update <= trainer.get_num_updates()
+    out_of_patience = 0 < config.checkpoint.patience <= getattr(loop.should_stop_early, "num_runs", 0)
+    return ([None], True) if out_of_updates or out_of_patience else _train_epoch(config, trainer, *others)
+
+
+def _also_save_by_the_clock(config: Any, trainer: Any, task: Any, batches: Any, *others: Any) -> Any:
+    """An update takes from milliseconds to minutes, so no count of them suits every machine."""
+    outcome = _validate_and_save(config, trainer, task, batches, *others)
+    last = 0 < config.optimization.max_epoch <= batches.epoch and batches.end_of_epoch()
+    if last or time.monotonic() - trainer.saved_at >= SECONDS_BETWEEN_SAVES:
+        checkpoint_utils.save_checkpoint(config.checkpoint, trainer, batches, None)
+    return outcome
+
+
+def train_resumably(config: Any, start: Start | None) -> None:
+    """Run fairseq's trainer in this process, from the last checkpoint or else from `start`."""
+
+    def build_trainer(config: Any, task: Any, model: Any, *others: Any) -> ResumableTrainer:
+        if start and not Path(config.checkpoint.save_dir, config.checkpoint.restore_file).exists():
+            start.load_into(model, task.target_dictionary.symbols if task.target_dictionary else None)
+        return ResumableTrainer(config, task, model, *others)
+
+    loop.Trainer = build_trainer
+    loop.train = _train_unless_finished
+    loop.validate_and_save = _also_save_by_the_clock
+    checkpoint_utils.torch_persistent_save = save
+    PathManager.copy = staticmethod(_copy)
+    audio_pretraining.FileAudioDataset = SeededCrops
+    # fairseq keeps the best scores on these functions, where an earlier run may have left its own.
+    vars(loop.should_stop_early).clear()
+    vars(checkpoint_utils.save_checkpoint).clear()
+    loop.main(config)
