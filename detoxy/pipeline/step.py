@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from detoxy.config.schema import Resources
+from detoxy.report.contents import Row
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Step:
     # For an array job: each output, and the folder of parts that is joined into it afterwards.
     gather: Mapping[Path, Path] = field(default_factory=dict)
     resources: Resources = field(default_factory=Resources)
-    # Whether the script takes --ngpu, and so can use more than one.
+    # A script whose resources have `gpu` is given --ngpu: at most 1 unless it is distributed.
     distributed: bool = False
     # Trained weights are moved aside instead of cleared.
     precious: bool = False
@@ -47,3 +48,5 @@ class Step:
     obstacle: str | None = None
     # Outputs that are printed when it has run, such as counts of rows.
     summaries: Sequence[Path] = ()
+    # The row that its outputs are the scores of.
+    row: Row | None = None

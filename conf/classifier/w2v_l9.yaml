@@ -1,0 +1,2 @@
+config: classifier/w2v.yaml
+layer: 9

@@ -1,0 +1,25 @@
+"""The `detoxy` command. Its modules import the library only when they run, so that it starts at once."""
+
+import sys
+
+from detoxy.cli import import_table, new, transcribe, validate
+from detoxy.cli.script import Parser, messages
+
+COMMANDS = {"transcribe": transcribe, "import": import_table, "validate": validate, "new": new}
+
+
+def main() -> None:
+    parser = Parser(prog="detoxy", description="Tools of the DeToxy recipe for detecting toxic speech.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in COMMANDS.items():
+        summary = (module.__doc__ or "").partition("\n")[0]
+        command = commands.add_parser(name, help=summary, description=module.__doc__)
+        command.add_argument("--json", action="store_true", help="print JSON and nothing else")
+        module.add_arguments(command)
+    arguments = parser.parse_args()
+    with messages(f"detoxy {arguments.command}"):
+        sys.exit(COMMANDS[arguments.command].run(arguments))
+
+
+if __name__ == "__main__":
+    main()

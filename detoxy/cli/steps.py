@@ -1,0 +1,84 @@
+"""What run.sh asks the pipeline. This is not a command for users: see ./run.sh --help."""
+
+import argparse
+import os
+import signal
+import sys
+from pathlib import Path
+
+from detoxy.cli.script import Parser, messages
+from detoxy.errors import UserError
+from detoxy.pipeline.execute import execute
+from detoxy.pipeline.jobs import Launcher
+from detoxy.pipeline.preview import preview
+from detoxy.pipeline.request import CORPUS_VARIABLES, Request
+from detoxy.pipeline.run import Run
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser().resolve()
+
+
+def _parse() -> tuple[argparse.Namespace, Request]:
+    parser = Parser(prog="run.sh", description=__doc__)
+    parser.add_argument("action", choices=["preview", "start", "run", "table"])
+    parser.add_argument("launcher", nargs="?", default="run.pl")
+    parser.add_argument("script", nargs="?", type=Path)
+    kinds = {
+        str: ["program", "profile", "systems", "overrides", "tag", "cmd"],
+        _path: ["recipe", "workdir", "labels"],
+        int: ["stage", "stop-stage", "max-utts", "seed", "nj", "ngpu"],
+    }
+    for kind, names in kinds.items():
+        for name in names:
+            parser.add_argument(f"--{name}", type=kind, default=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    options = {k: v for k, v in vars(arguments).items() if k not in ("action", "launcher", "script")}
+    corpora = {
+        name: value if value == "download" else str(_path(value))
+        for name in CORPUS_VARIABLES
+        if (value := os.environ.get(name))
+    }
+    return arguments, Request(start=Path.cwd(), corpora=corpora, **options)
+
+
+def _start(run: Run) -> None:
+    """Take the work folder, and print the scripts that have steps due."""
+    run.lock()
+    run.records.claim(run.plan.steps.values())
+    if problems := run.problems():
+        raise UserError("\n".join(problems))
+    print(*{step.script for step, _ in run.due()})
+    run.records.save_digests()
+
+
+def _table(run: Run) -> None:
+    from detoxy.report.results import collect
+    from detoxy.report.tables import markdown
+
+    if (contents := run.contents(finished_only=True)).rows:
+        print("", *markdown(collect(contents, run.layout.root)), "", sep="\n")
+
+
+def main() -> None:
+    # So that jobs are cancelled on the way out, as they are on Ctrl-C.
+    for name in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(name) is not signal.SIG_IGN:
+            signal.signal(name, lambda number, _: sys.exit(128 + number))
+    with messages("run.sh"):
+        arguments, request = _parse()
+        run = Run(request)
+        launcher = Launcher(arguments.launcher, request, run.plan.context.profile.cluster)
+        if arguments.action == "preview":
+            print(*preview(run, launcher), sep="\n")
+        elif arguments.action == "start":
+            _start(run)
+        elif arguments.action == "run":
+            steps = [step for step, _ in run.due() if step.script == arguments.script.stem]
+            execute(launcher.jobs(steps, run.layout), launcher, run.records)
+        else:
+            _table(run)
+
+
+if __name__ == "__main__":
+    main()

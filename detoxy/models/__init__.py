@@ -1,0 +1,1 @@
+"""Encoders, heads, CTC decoding and text models."""

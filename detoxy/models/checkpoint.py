@@ -1,0 +1,45 @@
+"""Reading a transformers folder without importing transformers, which takes seconds."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+
+from detoxy.errors import UserError
+from detoxy.files import read_json
+
+
+def read_settings(folder: Path, name: str) -> dict[str, Any]:
+    if not (folder / name).is_file():
+        raise UserError(f"{folder} has no {name}; expected a model in the transformers format")
+    try:
+        return dict(read_json(folder / name))
+    except ValueError as error:
+        raise UserError(f"{folder / name} is not valid JSON: {error}") from error
+
+
+def read_weights(folder: Path) -> dict[str, torch.Tensor]:
+    weights: dict[str, torch.Tensor] = {}
+    try:
+        for path in sorted(folder.glob("model*.safetensors")):
+            weights |= load_file(path)
+    except SafetensorError as error:
+        raise UserError(f"the weights in {folder} are damaged: {error}") from error
+    for path in [] if weights else sorted(folder.glob("pytorch_model*.bin")):
+        weights |= torch.load(path, map_location="cpu", weights_only=True)
+    if not weights:
+        raise UserError(f"{folder} has no model.safetensors or pytorch_model.bin")
+    return weights
+
+
+def normalises_waveform(folder: Path) -> bool:
+    """Whether the model expects zero mean and unit variance. Nothing in the weights says so."""
+    if (folder / "processor_config.json").is_file() and not (folder / "preprocessor_config.json").is_file():
+        settings = read_settings(folder, "processor_config.json").get("feature_extractor", {})
+    else:
+        settings = read_settings(folder, "preprocessor_config.json")
+    if settings.get("sampling_rate", 16000) != 16000:
+        raise UserError(f"{folder} is for audio at {settings['sampling_rate']} Hz; expected 16000")
+    return bool(settings.get("do_normalize", True))

@@ -1,0 +1,61 @@
+"""Greedy CTC decoding, with no language model."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from detoxy.audio import SAMPLE_RATE, Samples
+from detoxy.errors import UserError
+from detoxy.models.checkpoint import read_settings
+from detoxy.models.device import Device
+from detoxy.models.encoder import Encoder
+from detoxy.text.normalise import normalise
+
+# A longer recording is decoded in windows, each with a margin of context that is then dropped.
+WINDOW_SECONDS = 40
+MARGIN_SECONDS = 2
+
+
+def collapse(path: Iterable[int], units: dict[int, str]) -> str:
+    """The words of a CTC path. `units` lacks the blank and the other symbols that are not spoken."""
+    return normalise("".join(units.get(index, "") for index, _ in groupby(path)))
+
+
+class Recogniser:
+    def __init__(self, folder: Path, device: Device) -> None:
+        self.device, self.encoder = device, Encoder(folder, device)
+        if not self.encoder.ctc_head:
+            raise UserError(f"{folder} has no CTC layer; expected a model that is fine-tuned for recognition")
+        self.weight, self.bias = (value.to(device.where, torch.float32) for value in self.encoder.ctc_head)
+        self.units = {
+            index: unit.replace("|", " ").replace("\u2581", " ")
+            for unit, index in read_settings(folder, "vocab.json").items()
+            if index != self.encoder.config["pad_token_id"] and unit[0] + unit[-1] not in ("<>", "[]")
+        }
+
+    @torch.no_grad()
+    def logits(self, samples: Samples) -> Tensor:
+        with self.device.autocast():
+            (frames,) = self.encoder.transformer([self.encoder.cnn(samples)])
+        return functional.linear(frames.float(), self.weight, self.bias)
+
+    def _path(self, blocks: Iterable[Samples]) -> Iterator[int]:
+        window, hop = WINDOW_SECONDS * SAMPLE_RATE, self.encoder.cnn.hop
+        margin, first = MARGIN_SECONDS * SAMPLE_RATE // hop, 0
+        held = np.zeros(0, np.float32)
+        for block in blocks:
+            held = np.concatenate([held, block])
+            while len(held) > window:
+                last = window // hop - margin
+                yield from self.logits(held[:window])[first:last].argmax(1).tolist()
+                held, first = held[(last - margin) * hop :], margin
+        yield from self.logits(held)[first:].argmax(1).tolist()
+
+    def transcribe(self, blocks: Iterable[Samples]) -> str:
+        """The normalised words of one recording, given as consecutive blocks."""
+        return collapse(self._path(blocks), self.units)

@@ -1,0 +1,75 @@
+"""A wav2vec 2.0 encoder from a transformers folder, and back to one."""
+
+from pathlib import Path
+
+import torch
+from safetensors.torch import save_file
+
+from detoxy.audio import SAMPLE_RATE
+from detoxy.errors import UserError
+from detoxy.files import write_json
+from detoxy.models.checkpoint import normalises_waveform, read_settings, read_weights
+from detoxy.models.cnn import Cnn
+from detoxy.models.device import Device
+from detoxy.models.transformer import Transformer
+
+_CNN = "feature_extractor."
+# The one value of each that is implemented, which is also transformers' default.
+_FIXED = {
+    "model_type": "wav2vec2",
+    "hidden_act": "gelu",
+    "feat_extract_activation": "gelu",
+    "add_adapter": False,
+    "adapter_attn_dim": None,
+}
+
+
+def _plain_name(name: str) -> str:
+    name = name.removeprefix("wav2vec2.")
+    return name.replace("parametrizations.weight.original0", "weight_g").replace(
+        "parametrizations.weight.original1", "weight_v"
+    )
+
+
+class Encoder:
+    """The model cut off above `layer`, where 1 is the output of the first transformer block."""
+
+    def __init__(self, folder: Path, device: Device, layer: int | None = None, dropout: float = 0.0) -> None:
+        config = read_settings(folder, "config.json")
+        for key, value in _FIXED.items():
+            if config.get(key, value) != value:
+                raise UserError(f"{folder} has {key} = {config[key]!r}; only {value!r} is supported")
+        if layer and layer > config["num_hidden_layers"]:
+            raise UserError(f"layer {layer} was asked for, but {folder} has {config['num_hidden_layers']}")
+        self.config = config | {"num_hidden_layers": layer or config["num_hidden_layers"]}
+        self.width: int = config["hidden_size"]
+        weights = {_plain_name(name): value for name, value in read_weights(folder).items()}
+        in_cnn = {name.removeprefix(_CNN): value for name, value in weights.items() if name.startswith(_CNN)}
+        with torch.device("meta"):
+            self.transformer = Transformer(self.config, dropout)
+        names = self.transformer.state_dict().keys()
+        if missing := sorted(names - weights.keys()):
+            raise UserError(f"the weights in {folder} lack {missing[0]}")
+        self.transformer.load_state_dict({name: weights[name].float() for name in names}, assign=True)
+        self.transformer.to(device.where).eval()
+        self.cnn = Cnn(config, in_cnn, normalises_waveform(folder), device)
+        self.ctc_head = [weights[name] for name in ("lm_head.weight", "lm_head.bias") if name in weights]
+
+    def save(self, folder: Path) -> None:
+        """Write what `Wav2Vec2Model.from_pretrained` reads."""
+        weights = self.transformer.state_dict() | {
+            _CNN + name: value for name, value in self.cnn.weights.items()
+        }
+        save_file({name: value.contiguous() for name, value in weights.items()}, folder / "model.safetensors")
+        # With masking on, transformers would look for a mask embedding.
+        changes = {"architectures": ["Wav2Vec2Model"], "mask_time_prob": 0.0, "mask_feature_prob": 0.0}
+        write_json(folder / "config.json", self.config | changes)
+        write_json(
+            folder / "preprocessor_config.json",
+            {
+                "feature_extractor_type": "Wav2Vec2FeatureExtractor",
+                "sampling_rate": SAMPLE_RATE,
+                "do_normalize": self.cnn.normalise,
+                "return_attention_mask": not self.cnn.group_norm,
+            },
+        )

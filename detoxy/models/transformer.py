@@ -1,0 +1,141 @@
+"""wav2vec 2.0's transformer, on clips laid end to end with no padding.
+
+Parameters have the names that transformers gives them, so that weights pass between the two unchanged.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
+from torch.utils.checkpoint import checkpoint
+
+# A clip with more frames than this is trained on by recomputing each layer instead of storing it.
+FRAMES_IN_MEMORY = 3000
+
+
+def attend_apart(query: Tensor, key: Tensor, value: Tensor, lengths: list[int]) -> Tensor:
+    """Attention within each clip. Tensors are frames by heads by channels."""
+    clips = zip(
+        *(each.transpose(0, 1)[None].split(lengths, dim=2) for each in (query, key, value)), strict=True
+    )
+    return torch.cat([functional.scaled_dot_product_attention(*clip)[0].transpose(0, 1) for clip in clips])
+
+
+def attend_padded(query: Tensor, key: Tensor, value: Tensor, lengths: list[int]) -> Tensor:
+    """The same in one masked call, which suits a GPU."""
+    padded = [
+        pad_sequence(list(each.split(lengths)), batch_first=True).transpose(1, 2)
+        for each in (query, key, value)
+    ]
+    mask = (torch.arange(max(lengths)) < torch.tensor(lengths)[:, None]).to(query.device, non_blocking=True)
+    output = functional.scaled_dot_product_attention(padded[0], padded[1], padded[2], mask[:, None, None])
+    return torch.cat([clip[:length] for clip, length in zip(output.transpose(1, 2), lengths, strict=True)])
+
+
+class Attention(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.q_proj, self.k_proj, self.v_proj, self.out_proj = (nn.Linear(width, width) for _ in range(4))
+
+    def forward(self, frames: Tensor, lengths: list[int]) -> Tensor:
+        query, key, value = (
+            project(frames).unflatten(1, (self.heads, -1))
+            for project in (self.q_proj, self.k_proj, self.v_proj)
+        )
+        attend = attend_padded if frames.is_cuda else attend_apart
+        output: Tensor = self.out_proj(attend(query, key, value, lengths).flatten(1))
+        return output
+
+
+class FeedForward(nn.Module):
+    def __init__(self, width: int, inner: int) -> None:
+        super().__init__()
+        self.intermediate_dense, self.output_dense = nn.Linear(width, inner), nn.Linear(inner, width)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        output: Tensor = self.output_dense(functional.gelu(self.intermediate_dense(frames)))
+        return output
+
+
+class Layer(nn.Module):
+    def __init__(self, config: dict[str, Any], dropout: float) -> None:
+        super().__init__()
+        width, self.norm_first = config["hidden_size"], config["do_stable_layer_norm"]
+        self.attention = Attention(width, config["num_attention_heads"])
+        self.feed_forward = FeedForward(width, config["intermediate_size"])
+        self.layer_norm, self.final_layer_norm = (
+            nn.LayerNorm(width, config["layer_norm_eps"]) for _ in range(2)
+        )
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, frames: Tensor, lengths: list[int]) -> Tensor:
+        if self.norm_first:
+            frames = frames + self.dropout(self.attention(self.layer_norm(frames), lengths))
+            frames = frames + self.dropout(self.feed_forward(self.final_layer_norm(frames)))
+        else:
+            frames = self.layer_norm(frames + self.dropout(self.attention(frames, lengths)))
+            frames = self.final_layer_norm(frames + self.dropout(self.feed_forward(frames)))
+        return frames
+
+
+class PositionalConvolution(nn.Module):
+    """A grouped convolution under weight normalisation."""
+
+    def __init__(self, width: int, kernel: int, groups: int) -> None:
+        super().__init__()
+        self.kernel, self.groups = kernel, groups
+        shapes = {"weight_g": (1, 1, kernel), "weight_v": (width, width // groups, kernel), "bias": (width,)}
+        self.conv = nn.ParameterDict(
+            {name: nn.Parameter(torch.empty(shape)) for name, shape in shapes.items()}
+        )
+
+    def forward(self, frames: Tensor, lengths: list[int]) -> Tensor:
+        direction = self.conv["weight_v"]
+        weight = direction * (self.conv["weight_g"] / direction.square().sum((0, 1), keepdim=True).sqrt())
+        # Half a kernel of zeros between clips is all that either of them sees of the other.
+        gap = self.kernel // 2
+        spaced = torch.cat([functional.pad(clip, (0, 0, 0, gap)) for clip in frames.split(lengths)])
+        output = functional.conv1d(spaced.T[None], weight, self.conv["bias"], padding=gap, groups=self.groups)
+        clips = output[0].T[: len(spaced)].split([size for length in lengths for size in (length, gap)])
+        return functional.gelu(torch.cat(clips[::2]))
+
+
+class Transformer(nn.Module):
+    """From the CNN's frames to those of the last layer that `config` has."""
+
+    def __init__(self, config: dict[str, Any], dropout: float = 0.0) -> None:
+        super().__init__()
+        width, epsilon, channels = config["hidden_size"], config["layer_norm_eps"], config["conv_dim"][-1]
+        self.norm_first = config["do_stable_layer_norm"]
+        self.feature_projection = nn.ModuleDict(
+            {"layer_norm": nn.LayerNorm(channels, epsilon), "projection": nn.Linear(channels, width)}
+        )
+        self.layers = [Layer(config, dropout) for _ in range(config["num_hidden_layers"])]
+        kernel, groups = config["num_conv_pos_embeddings"], config["num_conv_pos_embedding_groups"]
+        self.encoder = nn.ModuleDict(
+            {
+                "pos_conv_embed": PositionalConvolution(width, kernel, groups),
+                "layer_norm": nn.LayerNorm(width, epsilon),
+                "layers": nn.ModuleList(self.layers),
+            }
+        )
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, clips: list[Tensor]) -> list[Tensor]:
+        lengths = [len(clip) for clip in clips]
+        frames = self.feature_projection["layer_norm"](torch.cat(clips).float())
+        # The residual stream stays in fp32 under autocast.
+        frames = self.feature_projection["projection"](frames).float()
+        frames = frames + self.encoder["pos_conv_embed"](frames, lengths)
+        frames = self.dropout(frames if self.norm_first else self.encoder["layer_norm"](frames))
+        recompute = torch.is_grad_enabled() and max(lengths) > FRAMES_IN_MEMORY
+        for layer in self.layers:
+            frames = (
+                checkpoint(layer, frames, lengths, use_reentrant=False)
+                if recompute
+                else layer(frames, lengths)
+            )
+        return list((self.encoder["layer_norm"](frames) if self.norm_first else frames).split(lengths))

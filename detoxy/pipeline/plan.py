@@ -1,0 +1,110 @@
+"""From a request to the steps that it needs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
+
+from detoxy.config.profile import CONF, SHIPPED, find_profile, load_profile
+from detoxy.config.schema import Profile
+from detoxy.config.typed import nearest
+from detoxy.errors import UserError
+from detoxy.pipeline.context import Context
+from detoxy.pipeline.data_steps import corpus_steps, labelled_steps
+from detoxy.pipeline.dump_steps import dump_steps
+from detoxy.pipeline.layout import Layout
+from detoxy.pipeline.model_steps import ModelSteps
+from detoxy.pipeline.own_steps import own_steps
+from detoxy.pipeline.records import describe
+from detoxy.pipeline.request import DEFAULT_SEED, NAME, Request
+from detoxy.pipeline.step import Step
+
+_RESERVED = {"train", "dev", "test", "test_trigger", "text", "gold", "report"}
+
+
+@dataclass(frozen=True)
+class Plan:
+    context: Context
+    sets: list[str]
+    # Each step comes after those that it needs.
+    steps: dict[str, Step]
+    needs: dict[str, list[str]]
+    targets: dict[str, list[str]]
+
+    def closure(self, names: Iterable[str]) -> list[Step]:
+        """The named steps and all that they need, in order."""
+        wanted = set(names)
+        for name in reversed(self.steps):
+            if name in wanted:
+                wanted.update(self.needs[name])
+        return [step for name, step in self.steps.items() if name in wanted]
+
+    def chosen(self, systems: str) -> list[Step]:
+        """The steps that --systems needs."""
+        names = [name.strip().lower() for name in systems.split(",") if name.strip()]
+        targets = {name.lower(): steps for name, steps in self.targets.items()}
+        if names in ([], ["all"]):
+            names = list(targets)
+        for name in names:
+            if name not in targets:
+                raise UserError(f"--systems: this profile has no '{name}'; {nearest(name, self.targets)}")
+        return self.closure(step for name in names for step in targets[name])
+
+
+def _check_names(profile: Profile) -> None:
+    for section in ("speech", "pretrain", "asr", "e2e", "text"):
+        for name in getattr(profile, section):
+            if not NAME.fullmatch(name) or name in _RESERVED:
+                raise UserError(
+                    f"{section}.{name}: a name is letters, digits, '_', '.' or '-', "
+                    f"and none of {', '.join(sorted(_RESERVED))}"
+                )
+
+
+def _build(context: Context) -> Plan:
+    _check_names(context.profile)
+    sets, labelled = (own_steps if context.profile.labels.data else labelled_steps)(context)
+    models = ModelSteps(context, sets)
+    listed = [*labelled, *corpus_steps(context, sets), *dump_steps(context, sets), *models.steps.values()]
+    steps = {step.name: step for step in listed}
+    makers = {output: step.name for step in listed for output in step.outputs}
+    needs = {step.name: sorted({makers[path] for path in step.inputs if path in makers}) for step in listed}
+    try:
+        order = list(TopologicalSorter(needs).static_order())
+    except CycleError as error:
+        raise UserError(f"these steps need each other: {', '.join(error.args[1])}") from error
+    return Plan(context, sets, {name: steps[name] for name in order}, needs, models.targets)
+
+
+def _changed_experiments(base: Plan, changed: Plan) -> frozenset[str]:
+    root = base.context.layout.root
+    differing: set[str] = set()
+    for name, step in changed.steps.items():
+        before = base.steps.get(name)
+        same = before is not None and describe(before, root) == describe(step, root)
+        if not same or differing.intersection(changed.needs[name]):
+            differing.add(name)
+            if before is not None and step.experiment is None:
+                raise UserError(
+                    f"the overrides change {name}, which tagged runs share; use another --workdir instead of --tag"
+                )
+    # An experiment that only the overrides add has no untagged folder to protect, but is theirs all the same.
+    return frozenset(experiment for name in differing if (experiment := changed.steps[name].experiment))
+
+
+def make_plan(request: Request) -> Plan:
+    path = find_profile(request.profile, [request.recipe / "profiles", SHIPPED], request.start)
+
+    def context(overrides: str, seed: int) -> Context:
+        profile = load_profile(path, overrides, request.start)
+        if request.labels:
+            profile = replace(profile, labels=replace(profile.labels, tables=request.labels, data=None))
+        layout = Layout(request.workdir)
+        return Context(profile, layout, request.recipe, CONF, request.corpora, seed, request.max_utts)
+
+    plan = _build(context(request.overrides, request.seed))
+    if not request.tag:
+        return plan
+    tagged = _changed_experiments(_build(context("", DEFAULT_SEED)), plan)
+    if not tagged:
+        raise UserError(f"--tag {request.tag} marks nothing: no --overrides or --seed changes an experiment")
+    return _build(replace(plan.context, layout=Layout(request.workdir, request.tag, tagged)))

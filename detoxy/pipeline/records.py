@@ -1,0 +1,167 @@
+"""What a work folder remembers: for each step, what it was made from and how it ended."""
+
+import hashlib
+import itertools
+import json
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from detoxy.config.typed import Origin, convert, plain
+from detoxy.errors import UserError
+from detoxy.files import read_json, remove, write_json
+from detoxy.pipeline.layout import Layout
+from detoxy.pipeline.step import Step
+from detoxy.report.contents import Row
+
+FORMAT = 1
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Record:
+    """Paths inside the work folder are relative to it, so that the folder can move."""
+
+    state: Literal["started", "failed", "done"]
+    fingerprint: str
+    inputs: dict[str, str]
+    outputs: list[str]
+    row: Row | None = None
+
+
+def _relative(value: Any, root: Path) -> Any:
+    if isinstance(value, Path):
+        return str(value.relative_to(root) if value.is_relative_to(root) else value)
+    return value
+
+
+def describe(step: Step, root: Path) -> str:
+    """All that decides a step's result, but for the contents of its inputs."""
+    arguments = [_relative(argument, root) for argument in step.arguments]
+    return json.dumps([step.script, arguments, plain(step.settings), plain(step.signature)], sort_keys=True)
+
+
+class Records:
+    def __init__(self, layout: Layout) -> None:
+        self.root, self.folder = layout.root, layout.records
+        self._marker, self._digest_file = self.folder / "format", self.folder / "digests"
+        if self._marker.exists() and (found := read_json(self._marker)) != FORMAT:
+            raise UserError(f"{self.root} has format {found}, and this release reads {FORMAT}; update DeToxy")
+        self._digests = read_json(self._digest_file) if self._digest_file.exists() else {}
+
+    def claim(self, steps: Iterable[Step]) -> None:
+        """Mark the folder as a work folder, unless it has files that steps would clear as their own."""
+        if self._marker.exists():
+            return
+        owned = (
+            path.relative_to(self.root)
+            for step in steps
+            for path in step.owns
+            if path.is_relative_to(self.root)
+        )
+        for name in sorted({path.parts[0] for path in owned}):
+            if (self.root / name).exists():
+                raise UserError(
+                    f"{self.root} already has '{name}' and is not a work folder; choose another --workdir"
+                )
+        write_json(self._marker, FORMAT)
+
+    def digest(self, path: Path) -> str:
+        """A hash of a file, or of the files in a folder. A file is read again only if it was touched."""
+        if path.is_dir():
+            files = sorted(
+                file for file in path.iterdir() if file.is_file() and not file.name.startswith(".")
+            )
+            return _hash([(file.name, self.digest(file)) for file in files])
+        if not path.exists():
+            return "absent"
+        status, key = path.stat(), _relative(path, self.root)
+        stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+        if self._digests.get(key, [])[:3] != stamp:
+            with path.open("rb") as stream:
+                self._digests[key] = [*stamp, hashlib.file_digest(stream, "sha256").hexdigest()]
+        return str(self._digests[key][3])
+
+    def save_digests(self) -> None:
+        write_json(self._digest_file, self._digests)
+
+    def read(self, name: str) -> Record | None:
+        path = self.folder / f"{name}.json"
+        record: Record | None = None
+        if path.exists():
+            record = convert(Record, read_json(path), Origin(str(path), self.root))
+        return record
+
+    def all(self) -> Iterator[tuple[str, Record]]:
+        for path in sorted(self.folder.glob("*.json")):
+            if record := self.read(path.stem):
+                yield path.stem, record
+
+    def _now(self, step: Step) -> Record:
+        inputs = {_relative(path, self.root): self.digest(path) for path in step.inputs}
+        fingerprint = _hash([describe(step, self.root), list(inputs.values())])
+        return Record(
+            "started", fingerprint, inputs, [_relative(path, self.root) for path in step.outputs], step.row
+        )
+
+    def why_due(self, step: Step) -> str | None:
+        """None if the step is fresh, supposing that those before it are."""
+        record = self.read(step.name)
+        if record is None:
+            return "not run yet"
+        now = self._now(step)
+        if record.fingerprint != now.fingerprint:
+            changed = [
+                path for path, digest in now.inputs.items() if record.inputs.get(path, digest) != digest
+            ]
+            return f"{changed[0]} changed" if changed else "its settings changed"
+        if record.state != "done":
+            return "failed" if record.state == "failed" else "unfinished"
+        return next(
+            (f"{_relative(path, self.root)} is missing" for path in step.outputs if not path.exists()), None
+        )
+
+    def current(self) -> dict[str, Record]:
+        """The finished steps, of any run, that still stand on what they were made from."""
+        records = dict(self.all())
+        makers = {output: name for name, record in records.items() for output in record.outputs}
+
+        def stands(record: Record) -> bool:
+            return (
+                record.state == "done"
+                and all((self.root / path).exists() for path in record.outputs)
+                and all(self.digest(self.root / path) == digest for path, digest in record.inputs.items())
+                and all(stands(records[makers[path]]) for path in record.inputs if path in makers)
+            )
+
+        return {name: record for name, record in records.items() if stands(record)}
+
+    def begin(self, step: Step) -> None:
+        """Clear what a different run of the step left, and note that this one has started."""
+        before, now = self.read(step.name), self._now(step)
+        if before is None or before.fingerprint != now.fingerprint:
+            # First, so that a kill half way through clearing cannot leave the old record vouching for the rest.
+            remove(self.folder / f"{step.name}.json")
+            for path in step.owns:
+                if step.precious and path.exists():
+                    names = (path.with_name(f"{path.name}.old{number}") for number in itertools.count(1))
+                    aside = path.rename(next(name for name in names if not name.exists()))
+                    log.info("%s is out of date and was moved to %s", path.name, aside)
+                else:
+                    remove(path)
+        self._write(step.name, now)
+
+    def end(self, step: Step, state: Literal["failed", "done"]) -> None:
+        record = self.read(step.name)
+        assert record is not None, "begin() comes first"
+        self._write(step.name, replace(record, state=state))
+
+    def _write(self, name: str, record: Record) -> None:
+        write_json(self.folder / f"{name}.json", plain(record))
+        self.save_digests()
+
+
+def _hash(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()

@@ -1,0 +1,1 @@
+"""The one trainer of classifiers, and what feeds it."""

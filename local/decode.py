@@ -1,0 +1,28 @@
+"""Stage 4: greedy CTC decoding of DUMP/<set>, into parts of OUT/<set>/text."""
+
+from pathlib import Path
+
+from detoxy.cli.script import script
+from detoxy.files import Shard
+from detoxy.models.ctc import Recogniser
+from detoxy.models.device import choose_device
+from detoxy.scoring.transcribe import transcribe_set
+
+
+def main(
+    model: Path,
+    dump: Path,
+    out: Path,
+    sets: list[str],
+    *,
+    precision: str = "auto",
+    ngpu: int = 0,
+    shard: Shard = Shard(),
+) -> None:
+    recogniser = Recogniser(model, choose_device(precision, ngpu))
+    for name in sets:
+        transcribe_set(recogniser, dump / name, out / name / "parts", shard)
+
+
+if __name__ == "__main__":
+    script(main)

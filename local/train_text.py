@@ -1,0 +1,27 @@
+"""Stage 6: train a classifier of text on the data directory TRAIN, into OUT/model."""
+
+from pathlib import Path
+
+from detoxy.cli.script import script
+from detoxy.config.schema import TextModel
+from detoxy.config.typed import load
+from detoxy.models.device import choose_device
+from detoxy.training.cascade import train_text
+
+
+def main(
+    settings: Path,
+    train: Path,
+    dev: Path,
+    out: Path,
+    *,
+    init: Path,
+    seed: int = 1,
+    precision: str = "auto",
+    ngpu: int = 0,
+) -> None:
+    train_text(load(TextModel, settings), train, dev, init, out, seed, choose_device(precision, ngpu))
+
+
+if __name__ == "__main__":
+    script(main)
