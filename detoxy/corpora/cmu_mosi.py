@@ -1,0 +1,24 @@
+"""CMU-MOSI. The video stands for its speaker.
+
+Raw/Audio/WAV_16000/Segmented/<video>_<segment>.wav
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from detoxy.corpora.corpus import Clip, Corpus, Root, Row
+from detoxy.corpora.search import Tree
+
+
+def _locate(tree: Tree, rows: Sequence[Row]) -> Iterator[Clip]:
+    for row in rows:
+        file = f"{row.name}.wav"
+        yield Clip(row.name, row.name.rpartition("_")[0], file, tree.find(file))
+
+
+CORPUS = Corpus(
+    "CMU-MOSI",
+    [Root("CMU_MOSI", "its authors, https://github.com/CMU-MultiComp-Lab/CMU-MultimodalSDK")],
+    re.compile(r"[A-Za-z0-9_-]{11}_\d+"),
+    _locate,
+)

@@ -1,0 +1,84 @@
+"""Common Voice, English: any full release from 6.1 on.
+
+cv-corpus-6.1-2020-12-11/en/clips/common_voice_en_146280.mp3
+cv-corpus-6.1-2020-12-11/en/{train,dev,test,validated,invalidated,other}.tsv
+"""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from detoxy.corpora.corpus import UNKNOWN_SPEAKER, Clip, Corpus, Root, Row
+from detoxy.corpora.search import Tree, read_lines
+from detoxy.errors import UserError
+
+# The first three hold every clip; the others are subsets of `validated`.
+_PARTS = ("validated", "other", "invalidated", "train", "dev", "test")
+_COLUMNS = ("path", "client_id", "sentence")
+
+
+def _clips_folder(tree: Tree) -> Path | None:
+    found = tree.folders("clips")
+    english = [folder for folder in found if folder.parent.name == "en"] or found
+    if len(english) > 1:
+        raise UserError(f"{tree.root} holds both {english[0]} and {english[1]}; name one English release")
+    return english[0] if english else None
+
+
+def _entries(table: Path) -> Iterator[tuple[str, str, str]]:
+    """Each clip's name, speaker and sentence.
+
+    Some sentences open a quote and never close it, so a CSV reader would swallow the rows after them.
+    """
+    lines = read_lines(table)
+    header = next(lines, "").split("\t")
+    if not set(_COLUMNS) <= set(header):
+        raise UserError(f"{table} must be tab-separated, with the columns {', '.join(_COLUMNS)}")
+    places = [header.index(column) for column in _COLUMNS]
+    last = max(places)
+    for line in lines:
+        fields = line.split("\t")
+        if len(fields) <= last:
+            raise UserError(f"{table} has a row that is cut short, {line[-60:]!r}; unpack the table again")
+        file, speaker, sentence = (fields[place] for place in places)
+        if len(sentence) > 1 and sentence[0] == sentence[-1] == '"':
+            sentence = sentence[1:-1].replace('""', '"')
+        yield file.removesuffix(".mp3"), speaker, sentence
+
+
+def _locate(tree: Tree, rows: Sequence[Row]) -> Iterator[Clip]:
+    clips = _clips_folder(tree)
+    unplaced, speakers = {row.name for row in rows}, {}
+    for part in _PARTS:
+        if clips and unplaced and (table := clips.with_name(f"{part}.tsv")).is_file():
+            speakers.update({name: speaker for name, speaker, _ in _entries(table) if name in unplaced})
+            unplaced -= speakers.keys()
+    for row in rows:
+        file = f"{row.name}.mp3"
+        path = str(clips / file) if clips and (clips / file).is_file() else None
+        yield Clip(row.name, speakers.get(row.name, UNKNOWN_SPEAKER), file, path)
+
+
+def _speech(trees: Sequence[Tree], parts: Sequence[str]) -> Iterator[Clip]:
+    if (clips := _clips_folder(trees[0])) is None:
+        raise UserError(f"there is no folder clips below {trees[0].root}; is it Common Voice?")
+    # One listing, where a look-up for each of a million clips would take an hour over a network.
+    present = set(os.listdir(clips))
+    for part in parts:
+        if not (table := clips.with_name(f"{part}.tsv")).is_file():
+            raise UserError(f"{table} does not exist; get it, or change `parts`")
+        for name, speaker, sentence in _entries(table):
+            file = f"{name}.mp3"
+            yield Clip(name, speaker, file, f"{clips}/{file}" if file in present else None, sentence)
+
+
+CORPUS = Corpus(
+    "Common Voice",
+    [Root("COMMONVOICE", "https://commonvoice.mozilla.org/datasets, after accepting its terms")],
+    re.compile(r"common_voice_en_\d+"),
+    _locate,
+    speech=_speech,
+    parts=_PARTS,
+    default_parts=["validated"],
+)

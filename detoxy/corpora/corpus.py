@@ -1,0 +1,100 @@
+"""What a corpus module provides."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from detoxy.audio.source import Source
+from detoxy.corpora.search import Tree
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """A row of a label table. `corpus` is its Dataset as a `key`, and `name` its FileName."""
+
+    corpus: str
+    name: str
+    text: str
+    label: int
+    start: float | None = None
+    end: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    """An utterance as its corpus knows it. `path` is None if the file called `file` is not there."""
+
+    name: str
+    speaker: str
+    file: str
+    path: str | None
+    text: str | None = None
+    start: float = 0.0
+    end: float | None = None
+    channel: int | None = None
+
+    @property
+    def source(self) -> Source | None:
+        return None if self.path is None else Source(self.path, self.start, self.end, self.channel)
+
+    @property
+    def recording(self) -> str | None:
+        """The id of the recording, if the clip is only a part of one."""
+        if self.end is None:
+            return None
+        return self.file.rpartition(".")[0] + ("" if self.channel is None else f"-{'AB'[self.channel]}")
+
+
+@dataclass(frozen=True)
+class Archive:
+    """A file that needs no account. `checksum` is a hashlib algorithm, a colon and the digest."""
+
+    url: str
+    gigabytes: float
+    checksum: str
+
+
+@dataclass(frozen=True)
+class Root:
+    """A variable of db.sh, where to get what it names, and its archives by part if it is free."""
+
+    variable: str
+    where: str
+    archives: Mapping[str, Archive] = field(default_factory=dict)
+
+
+# The one archive of a corpus that has no parts.
+WHOLE = "all"
+UNKNOWN_SPEAKER = "unknown"
+
+
+@dataclass(frozen=True)
+class Corpus:
+    title: str
+    # The first holds the audio.
+    roots: Sequence[Root]
+    # For a source of labelled rows: the form of a FileName, and the clips of such rows in their order.
+    file_name: re.Pattern[str] | None = None
+    locate: Callable[[Tree, Sequence[Row]], Iterator[Clip]] | None = None
+    # Whether its rows need Starting and Ending.
+    timed: bool = False
+    # For a source of speech sets: the clips of some parts, given a tree for each root.
+    speech: Callable[[Sequence[Tree], Sequence[str]], Iterator[Clip]] | None = None
+    parts: Sequence[str] = ()
+    default_parts: Sequence[str] = ()
+    transcribed: bool = True
+
+    @cached_property
+    def name(self) -> str:
+        return key(self.title)
+
+
+def key(title: str) -> str:
+    """`Common Voice`, `common_voice` and `CommonVoice` are all `commonvoice`."""
+    return re.sub(r"[\W_]+", "", title.casefold())
+
+
+def speaker_id(name: str) -> str:
+    """Every character left sorts after `-`, so ids `<speaker>-<name>` sort as their speakers do."""
+    return re.sub(r"[^A-Za-z0-9_]", "_", name)

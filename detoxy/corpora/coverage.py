@@ -1,0 +1,96 @@
+"""From candidate rows to data directories of those whose audio decodes, with an account of the rest.
+
+Candidates are a data directory for each set, in which a row may lack audio.
+"""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from detoxy.audio.source import Source
+from detoxy.datadir.directory import Utterance, read_directory, read_table, write_directory, write_table
+from detoxy.errors import UserError
+from detoxy.files import Shard, pending_parts, write_lines
+from detoxy.progress import progress
+
+MISSING = "missing.tsv"
+_REASONS = "utt2reason"
+_NO_CORPUS = "own"
+
+
+def write_candidates(folder: Path, utterances: Iterable[Utterance], reasons: Mapping[str, str]) -> None:
+    """`reasons` says, by id, why an utterance has no source."""
+    write_directory(folder, utterances)
+    write_table(folder / _REASONS, ((key, " ".join(reason.split())) for key, reason in reasons.items()))
+
+
+def _key(source: Source) -> str:
+    return hashlib.sha256(repr(source).encode()).hexdigest()[:32]
+
+
+def check_audio(
+    candidates: Sequence[Path], parts: Path, shard: Shard, measure: Callable[[Utterance, Source], float]
+) -> None:
+    """Note the length that `measure` gives each clip, or its complaint. A clip in two sets is done once."""
+    rows = (row for folder in candidates for row in read_directory(folder))
+    clips = list({row.source: row for row in rows if row.source}.items())
+    for part, members in progress(list(pending_parts(clips, parts, shard)), "parts"):
+        lines = []
+        for source, row in members:
+            outcome: float | str
+            try:
+                outcome = measure(row, source)
+            except UserError as error:
+                outcome = str(error)
+            lines.append(json.dumps([_key(source), outcome]))
+        write_lines(part, lines)
+
+
+def _measured(row: Utterance, source: Source, duration: float) -> Utterance:
+    # A span that passes the end of its recording stops there. Less than a millisecond is only rounding.
+    if source.end is not None and source.end > source.start + duration + 0.001:
+        source = replace(source, end=source.start + duration)
+    return replace(row, source=source, duration=duration)
+
+
+def _divide(
+    folder: Path, outcomes: Mapping[str, float | str]
+) -> tuple[list[Utterance], list[tuple[Utterance, str]]]:
+    reasons = read_table(folder / _REASONS) if (folder / _REASONS).exists() else {}
+    found, missing = [], []
+    for row in read_directory(folder):
+        if row.source is None:
+            missing.append((row, reasons.get(row.id, "it has no audio")))
+        elif isinstance(outcome := outcomes[_key(row.source)], str):
+            missing.append((row, " ".join(outcome.split())))
+        else:
+            found.append(_measured(row, row.source, outcome))
+    return found, missing
+
+
+def prepare_audio(candidates: Sequence[Path], checks: Path, coverage: Path) -> None:
+    """Write `coverage`, and beside it the missing rows and a data directory for each of `candidates`."""
+    with checks.open("rb") as stream:
+        outcomes = dict(map(json.loads, stream))
+    sets = {folder.name: _divide(folder, outcomes) for folder in candidates}
+    counts, listed = ["set\tcorpus\trows\tfound"], ["set\tcorpus\tid\treason"]
+    for name, (found, missing) in sets.items():
+        present = Counter(row.corpus or _NO_CORPUS for row in found)
+        every = present + Counter(row.corpus or _NO_CORPUS for row, _ in missing)
+        counts += [f"{name}\t{corpus}\t{every[corpus]}\t{present[corpus]}" for corpus in sorted(every)]
+        listed += [f"{name}\t{row.corpus or _NO_CORPUS}\t{row.id}\t{reason}" for row, reason in missing]
+    write_lines(coverage, counts)
+    write_lines(coverage.with_name(MISSING), listed)
+    for name, (found, missing) in sets.items():
+        if not found:
+            commonest = Counter(reason for _, reason in missing).most_common(2)
+            raise UserError(
+                f"none of the {len(missing)} rows of {name} has audio "
+                f"({'; '.join(f'{count}: {reason}' for reason, count in commonest)}). "
+                f"{coverage.with_name(MISSING)} lists them all; systems that read only text need no audio"
+            )
+    for name, (found, _) in sets.items():
+        write_directory(coverage.with_name(name), found)

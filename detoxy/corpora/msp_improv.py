@@ -1,0 +1,24 @@
+"""MSP-Improv. Its rows are not in the release; a licence holder adds them as further tables.
+
+session1/S01A/R/MSP-IMPROV-S01A-F01-R-FF01.wav
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from detoxy.corpora.corpus import Clip, Corpus, Root, Row
+from detoxy.corpora.search import Tree
+
+
+def _locate(tree: Tree, rows: Sequence[Row]) -> Iterator[Clip]:
+    for row in rows:
+        file = f"{row.name.removesuffix('.wav')}.wav"
+        yield Clip(row.name, row.name.split("-")[3], file, tree.find(file))
+
+
+CORPUS = Corpus(
+    "MSP-Improv",
+    [Root("MSP_IMPROV", "the MSP laboratory of UT Dallas, under an academic licence")],
+    re.compile(r"MSP-IMPROV-\w+-[FM]\d\d-\w+-\w+(?:\.wav)?"),
+    _locate,
+)

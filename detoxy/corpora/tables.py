@@ -1,0 +1,45 @@
+"""Label tables in the format of the DeToxy-B release."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from detoxy.corpora.corpus import Row, key
+from detoxy.corpora.registry import CORPORA
+from detoxy.corpora.repair import DAMAGED, ENCODING, repair
+from detoxy.errors import UserError
+from detoxy.text import table
+
+_REQUIRED = ("Dataset", "FileName", "text", "label2a")
+_TIMES = ("starting", "ending")
+
+
+def _row(line: table.Row) -> Row:
+    corpus, name = key(line["dataset"]), line["filename"]
+    if not corpus:
+        raise line.error("Dataset is empty; expected the name of a corpus")
+    if name.split() != [name] or not name.isprintable():
+        raise line.error(f"FileName is {name!r}; expected one word, such as LJ001-0001")
+    timed = corpus in CORPORA and CORPORA[corpus].timed
+    start, end = (line.parse(time, table.parse_seconds) if timed and line[time] else None for time in _TIMES)
+    text = repair(line["text"], corpus) if corpus in DAMAGED else line["text"]
+    return Row(corpus, name, " ".join(text.split()), line.parse("label2a", table.parse_label), start, end)
+
+
+def _lines(paths: Sequence[Path]) -> Iterator[table.Row]:
+    for path in paths:
+        yield from table.read_rows(path, _REQUIRED, _TIMES, encoding=ENCODING)
+
+
+def read_tables(paths: Sequence[Path]) -> list[Row]:
+    """The rows of one set, which may be spread over several tables."""
+    rows: list[Row] = []
+    first_seen: dict[str, tuple[Path, int]] = {}
+    for line in _lines(paths):
+        rows.append(row := _row(line))
+        if row.name in first_seen:
+            path, number = first_seen[row.name]
+            raise line.error(f"{row.name} is already on line {number} of {path}; remove one of the rows")
+        first_seen[row.name] = line.path, line.line
+    if not rows:
+        raise UserError(f"{paths[0]} has no rows")
+    return rows

@@ -1,0 +1,15 @@
+"""Speak the labelled rows with Piper, and note the length of each clip."""
+
+from pathlib import Path
+
+from detoxy.cli.script import script
+from detoxy.corpora.synthesis import synthesise
+from detoxy.files import Shard
+
+
+def main(voices: Path, seed: int, parts: Path, candidates: list[Path], *, shard: Shard) -> None:
+    synthesise(candidates, voices, parts, seed, shard)
+
+
+if __name__ == "__main__":
+    script(main)
