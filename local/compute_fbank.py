@@ -11,4 +11,5 @@ def main(dump: Path, data: Path, *, conf: Path, shard: Shard) -> None:
     compute_fbank(conf, dump, data, shard)
 
 
-script(main)
+if __name__ == "__main__":
+    script(main)

@@ -11,4 +11,5 @@ def main(data: Path, dump: Path, *, shard: Shard, speech: bool = False, telephon
     dump_audio(data, dump, shard, speech, telephone)
 
 
-script(main)
+if __name__ == "__main__":
+    script(main)

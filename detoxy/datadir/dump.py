@@ -63,7 +63,7 @@ def _sound(source: Source, through_telephone: bool) -> Iterator[Samples]:
 
 
 def _sources(table: Path, lines: list[tuple[int, str, str]]) -> Iterator[tuple[str, Source]]:
-    """The audio that some lines of segments or wav.scp stand for. Only their recordings are kept in memory."""
+    """The audio that some lines of segments or wav.scp stand for. Only their recordings are held."""
     data, cut = table.parent, table.name == "segments"
     segments = {key: parse_segment(value) if cut else (key, 0.0, None) for _, key, value in lines}
     wanted = {recording for recording, _, _ in segments.values()}

@@ -9,6 +9,18 @@ from detoxy.pipeline.step import Step
 _LIGHT = Resources(memory_gb=2)
 # Gigabytes for an hour of sound. FLAC keeps speech in a little over half the space.
 _WAV, _FLAC, _FBANK = 0.1152, 0.065, 0.1152
+# Rough hours, for --dry-run before stage 1 has counted them. The labelled sets are DeToxy-B's.
+_LABELLED_HOURS = {"train": 15, "dev": 3.3, "test": 3.3, "test_trigger": 1}
+_CORPUS_HOURS = {
+    "commonvoice": {"train": 890, "validated": 1690, "other": 230, "invalidated": 260, "dev": 27, "test": 27},
+    "librilight": {"small": 577, "medium": 5193, "large": 51934},
+    "librispeech": {"train-clean-100": 100, "train-clean-360": 360, "train-other-500": 500},
+    "switchboard": {"train": 300},
+    "fisher": {"train": 2000},
+    "ljspeech": {"train": 24},
+}
+_OTHER_HOURS = 5
+_LONG_CLIP_HOURS = 15 / 3600
 
 
 def dump_steps(context: Context, labelled_sets: list[str]) -> list[Step]:
@@ -36,6 +48,7 @@ def _dump(context: Context, name: str, speech: Speech | None) -> Step:
         outputs=list(gather),
         owns=[dump],
         gather=gather,
+        disk_gb=_hours(context, name, speech) * (_FLAC if speech else _WAV),
         resources=_LIGHT,
     )
 
@@ -52,5 +65,16 @@ def _fbank(context: Context, name: str) -> Step:
         outputs=[data / "feats.scp"],
         owns=[data / "feats.scp", data / "fbank"],
         gather={data / "feats.scp": data / "fbank"},
+        disk_gb=_hours(context, name, None) * _FBANK,
         resources=_LIGHT,
     )
+
+
+def _hours(context: Context, name: str, speech: Speech | None) -> float:
+    if speech is None or speech.corpus == "labelled":
+        hours = _LABELLED_HOURS["train" if speech else name]
+    else:
+        known = _CORPUS_HOURS.get(speech.corpus, {})
+        parts = speech.parts or (["train"] if "train" in known else list(known))
+        hours = sum(known.get(part, _OTHER_HOURS) for part in parts)
+    return min(hours, context.max_utts * _LONG_CLIP_HOURS) if context.max_utts else hours

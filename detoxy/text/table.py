@@ -91,15 +91,20 @@ def read_rows(
     *,
     encoding: str = "utf-8-sig",
     aliases: Mapping[str, str] | None = None,
+    on_unused: Callable[[list[str]], None] | None = None,
 ) -> Iterator[Row]:
     """The rows below the first line that names every `required` column.
 
     `aliases` maps other headings to those names. Where a table has both, the name itself is taken.
+    `on_unused` is given the headings that were not asked for, before the first row.
     """
     names = {_plain(name): name.lower() for name in (*required, *optional)}
     others = {_plain(alias): name.lower() for alias, name in (aliases or {}).items()}
     with open_text(path, encoding, newline="") as stream:
         above, separator, header, columns = _find_header(path, stream, required, names, others)
+        if on_unused:
+            used = {at for _, at in columns}
+            on_unused([cell.strip() for at, cell in enumerate(header) if at not in used and cell.strip()])
         reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True)
         line = above + 1
         try:
