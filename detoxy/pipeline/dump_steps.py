@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from detoxy.config.schema import Resources, Speech
+from detoxy.corpora.corpus import key
+from detoxy.corpora.own import audio_stamp
 from detoxy.pipeline.context import Context
 from detoxy.pipeline.step import Step
 
@@ -39,6 +41,7 @@ def _dump(context: Context, name: str, speech: Speech | None) -> Step:
     # utt2dur is not read, but it shows that the sound behind an unchanged wav.scp is new.
     tables = ("wav.scp", "segments", "reco2file_and_channel", "utt2dur")
     gather = {dump / "missing.tsv": dump / "missing", dump / "index": dump / "parts"}
+    own = context.profile.labels.data if _is_labelled(speech) else None
     return Step(
         name=f"dump_{name}",
         stage=2,
@@ -47,6 +50,7 @@ def _dump(context: Context, name: str, speech: Speech | None) -> Step:
         inputs=[data / table for table in tables],
         outputs=list(gather),
         owns=[dump],
+        signature=audio_stamp(own) if own else None,
         gather=gather,
         disk_gb=_hours(context, name, speech) * (_FLAC if speech else _WAV),
         resources=_LIGHT,
@@ -70,11 +74,15 @@ def _fbank(context: Context, name: str) -> Step:
     )
 
 
+def _is_labelled(speech: Speech | None) -> bool:
+    return speech is None or key(speech.corpus) == "labelled"
+
+
 def _hours(context: Context, name: str, speech: Speech | None) -> float:
-    if speech is None or speech.corpus == "labelled":
+    if speech is None or _is_labelled(speech):
         hours = _LABELLED_HOURS["train" if speech else name]
     else:
-        known = _CORPUS_HOURS.get(speech.corpus, {})
+        known = _CORPUS_HOURS.get(key(speech.corpus), {})
         parts = speech.parts or (["train"] if "train" in known else list(known))
         hours = sum(known.get(part, _OTHER_HOURS) for part in parts)
     return min(hours, context.max_utts * _LONG_CLIP_HOURS) if context.max_utts else hours

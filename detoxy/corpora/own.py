@@ -1,0 +1,104 @@
+"""Stage 1 for a user's own Kaldi directories, which are only ever read."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from detoxy.corpora.coverage import write_candidates
+from detoxy.corpora.sampling import cap
+from detoxy.datadir.directory import Utterance, read_directory, write_directory
+from detoxy.datadir.split import split_by_speaker
+from detoxy.datadir.tables import entries, locate
+from detoxy.errors import UserError
+from detoxy.files import write_lines
+
+# The paper's.
+SHARES = {"train": 70, "dev": 15, "test": 15}
+_FOLDERS = {
+    "train": ("train",),
+    "dev": ("dev", "valid", "val", "validation"),
+    "test": ("test", "eval"),
+    "test_trigger": ("test_trigger", "trigger_test"),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    # The directory of each set. What dev and test have none for is split off train.
+    folders: dict[str, Path]
+    seed: int
+    max_utts: int | None
+
+
+def find_sets(data: Path) -> dict[str, Path]:
+    """The data directories that `labels.data` stands for: those inside it, or else itself as train."""
+    found = {}
+    for name, spellings in _FOLDERS.items():
+        if folder := next((data / each for each in spellings if os.path.isdir(data / each)), None):
+            found[name] = folder
+    return found if "train" in found else {"train": data}
+
+
+def has_transcripts(folders: Mapping[str, Path]) -> bool:
+    return all(os.path.isfile(folder / "text") for folder in folders.values())
+
+
+@cache
+def audio_stamp(data: Path) -> str:
+    """Changes when a file named in a wav.scp appears, goes or is rewritten. A command's do not count."""
+    digest = hashlib.sha256()
+    for folder in find_sets(data).values():
+        # A table that cannot be read is for the step to report, and only to a run that needs it.
+        with suppress(UserError, OSError):
+            for _, _, value in entries(folder / "wav.scp"):
+                if not value.endswith("|"):
+                    with suppress(OSError, ValueError):
+                        status = os.stat(locate(folder, value))
+                        digest.update(f"{value} {status.st_size} {status.st_mtime_ns}\n".encode())
+    return digest.hexdigest()
+
+
+def prepare_own_data(settings: Settings, texts: Path, candidates: Path) -> None:
+    """Write `texts/<set>`, `texts/rows.tsv` and `candidates/<set>`, as label tables would give them."""
+    transcribed = has_transcripts(settings.folders)
+    sets = {name: _read(folder, transcribed) for name, folder in settings.folders.items()}
+    shares = {name: share for name, share in SHARES.items() if name == "train" or name not in sets}
+    sets |= split_by_speaker(sets["train"], shares, settings.seed)
+    if len(labels := {row.label for row in sets["train"]}) < 2:
+        raise UserError(f"every training utterance has the label {labels.pop()}; a classifier needs both")
+    _check_apart(sets, settings.folders)
+    counts = ["set\trows\tkept"]
+    for name in filter(sets.__contains__, _FOLDERS):
+        kept = cap(sets[name], settings.max_utts, settings.seed)
+        write_directory(texts / name, (replace(row, source=None, duration=None) for row in kept))
+        reasons = {row.id: "it is not in wav.scp or segments" for row in kept if row.source is None}
+        write_candidates(candidates / name, kept, reasons)
+        counts.append(f"{name}\t{len(sets[name])}\t{len(kept)}")
+    write_lines(texts / "rows.tsv", counts)
+
+
+def _read(folder: Path, transcribed: bool) -> list[Utterance]:
+    rows = read_directory(folder)
+    if not rows:
+        raise UserError(f"{folder / 'utt2spk'} lists no utterance")
+    for table, field in (("utt2label", "label"), *([("text", "text")] if transcribed else [])):
+        if lacking := [row.id for row in rows if getattr(row, field) is None]:
+            raise UserError(
+                f"{folder / table} lacks {len(lacking)} of the utterances in utt2spk, such as {lacking[0]}"
+            )
+    # The stated lengths are dropped, so that an open-ended span runs to the real end of its recording.
+    return [replace(row, text=row.text if transcribed else None, duration=None) for row in rows]
+
+
+def _check_apart(sets: Mapping[str, list[Utterance]], folders: Mapping[str, Path]) -> None:
+    trained_on = {row.source: row.id for row in sets["train"] if row.source}
+    for name in ("dev", "test"):
+        if shared := [row for row in sets[name] if row.source and row.source in trained_on]:
+            raise UserError(
+                f"{len(shared)} clips of {name} are also in train, such as {shared[0].id}; "
+                f"remove them from {folders['train']}, or the scores mean nothing"
+            )

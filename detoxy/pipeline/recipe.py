@@ -1,0 +1,61 @@
+"""`detoxy new`: a recipe folder for another data set."""
+
+import json
+import os
+import shlex
+import shutil
+from pathlib import Path
+
+from detoxy.config.profile import ROOT, SHIPPED
+from detoxy.errors import UserError
+from detoxy.files import atomic
+
+PROFILE = "own"
+
+_RUN = """\
+#!/usr/bin/env bash
+# A DeToxy recipe on your own data. It takes the options of the top run.sh.
+set -euo pipefail
+here=$(cd "$(dirname "${{BASH_SOURCE[0]}}")" && pwd -P)
+DETOXY_PROGRAM=$0 exec {top} --recipe "$here" --profile {profile} "$@"
+"""
+
+_SETTINGS = """\
+# Published base models, trained further on your data. docs/configuration.md lists what a profile can say.
+extends: voiced
+
+labels:
+  # A folder with the Kaldi directories train, dev and test, or one directory, which is split by speaker.
+  # The path is relative to this file.
+  data: {data}
+  # Your recordings, in place of the synthetic voices of the profile that this one extends.
+  audio: corpora
+"""
+
+
+def new_recipe(folder: Path, data: Path | None = None) -> Path:
+    """Write run.sh, db.sh and a profile, and give the folder in which the profile expects the data."""
+    if not (ROOT / "run.sh").exists():
+        raise UserError("a recipe needs a clone of the DeToxy repository; run `. ./path.sh` in one first")
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"{folder} is a file; expected the name of a new folder")
+    for name in ("run.sh", "db.sh", "profiles"):
+        if os.path.lexists(folder / name):
+            raise UserError(f"{folder} already has {name}; name a new folder")
+    home, data = folder.resolve(), data or folder / "data"
+    # Relative names let the clone move, and let the recipe be committed.
+    if home.is_relative_to(ROOT):
+        top = f'"$here/{os.path.relpath(ROOT / "run.sh", home)}"'
+    else:
+        top = shlex.quote(str(ROOT / "run.sh"))
+    place = data.resolve()
+    written = os.path.relpath(place, home / "profiles") if place.is_relative_to(home) else str(place)
+    with atomic(home / "profiles") as profiles:
+        profiles.mkdir()
+        text = _SETTINGS.format(data=json.dumps(written, ensure_ascii=False))
+        (profiles / f"{PROFILE}.yaml").write_text(text, "utf-8")
+    shutil.copyfile(SHIPPED.parent / "db.sh", home / "db.sh")
+    with atomic(home / "run.sh") as script:
+        script.write_text(_RUN.format(top=top, profile=PROFILE), "utf-8")
+        script.chmod(0o755)
+    return data
