@@ -6,11 +6,14 @@ import contextlib
 import sys
 from collections.abc import Sequence
 
-from detoxy.launch import local
+from detoxy.launch import cluster, local
+from detoxy.launch.grid_engine import GridEngineJob
 from detoxy.launch.request import USAGE, LaunchError, parse
+from detoxy.launch.scheduler import Job
 from detoxy.launch.signals import Interrupted
+from detoxy.launch.slurm import SlurmJob
 
-_LAUNCHERS = {"run.pl": local.run}
+_SCHEDULERS: dict[str, type[Job]] = {"slurm.pl": SlurmJob, "queue.pl": GridEngineJob}
 
 _OPTIONS = """\
 Runs COMMAND once for each number in the range, with JOB replaced by it, and waits for all tasks.
@@ -34,7 +37,8 @@ def main(launcher: str, arguments: Sequence[str]) -> int:
         return 0
     try:
         request = parse(arguments)
-        failed = _LAUNCHERS[launcher](request, say)
+        kind = _SCHEDULERS.get(launcher)
+        failed = cluster.run(kind, request, say) if kind else local.run(request, say)
     except (LaunchError, OSError) as error:
         say(str(error))
         return 1

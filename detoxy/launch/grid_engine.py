@@ -1,0 +1,107 @@
+"""Grid Engine, through qsub, qstat, qacct and qdel."""
+
+from __future__ import annotations
+
+import os
+import pwd
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+from detoxy.launch.request import LaunchError
+from detoxy.launch.scheduler import Job, Phase, State, Unreachable, ask
+
+_RECEIPT = re.compile(r"^(?:Your job(?:-array)? (\d+)|(\d+)(?:\.\d+-\d+:\d+)?\s*$)", re.MULTILINE)
+_TASKS = re.compile(r"(\d+)(?:-(\d+):(\d+))?")
+# Values of qacct's `failed`, from sge_status(5).
+_LIMIT_ENFORCED = "37"
+_SIGNALLED = ("17", "100")
+_RAN_TO_ITS_END = ("0", "12", "13", "14", "15", "16", "24", "25")
+
+
+class GridEngineJob(Job):
+    conf_name = "queue.conf"
+    task_variable = "SGE_TASK_ID"
+    no_connection = re.compile(r"unable to (send message to|contact) qmaster")
+    accounting_seconds = 20  # the accounting file is written every 15 s by default
+
+    @staticmethod
+    def array_flags(tasks: range, options: dict[str, str]) -> list[str]:
+        return ["-t", f"{tasks[0]}:{tasks[-1]}"]
+
+    @staticmethod
+    def path_flags(path: Path) -> list[str]:
+        # qsub reads these characters as host prefixes, lists and variables, and has no way to escape them.
+        output = os.devnull if re.search(r"[:,$\s]", str(path)) else str(path)
+        # It expands variables in the folder that -cwd names too. The script goes there by itself.
+        start = ["-wd", "/"] if "$" in os.getcwd() else []
+        return ["-j", "y", "-o", output, *start]
+
+    @classmethod
+    def from_receipt(cls, output: str) -> GridEngineJob | None:
+        match = _RECEIPT.search(output)
+        return cls(match[1] or match[2]) if match else None
+
+    def states(self) -> dict[int, State]:
+        user = pwd.getpwuid(os.getuid()).pw_name
+        try:
+            listing = ElementTree.fromstring(ask("qstat", "-xml", "-f", "-ne", "-s", "prs", "-u", user))
+        except ElementTree.ParseError as error:
+            raise Unreachable(f"qstat printed no listing: {error}") from error
+        if listing.tag != "job_info":  # some failures to reach qmaster come as XML too
+            raise Unreachable(f"qstat failed: {' '.join(' '.join(listing.itertext()).split())}")
+        states = {}
+        for parent in listing.iter():
+            for entry in parent.findall("job_list"):
+                if entry.findtext("JB_job_number") == self.id:
+                    state = self._state(entry.findtext("state", ""), queue=parent)
+                    states.update(dict.fromkeys(_task_numbers(entry.findtext("tasks", "1")), state))
+        return states
+
+    def cancel(self) -> None:
+        ask("qdel", self.id)
+
+    def cause_of_death(self, task: int) -> str:
+        try:
+            listing = ask("qacct", "-j", self.id)
+        except (Unreachable, LaunchError):  # no record yet, or this site keeps none
+            return ""
+        blocks = re.split(r"^=+$", listing, flags=re.MULTILINE)
+        records = [dict(re.findall(r"^(\w+) +(.*?) *$", block, re.MULTILINE)) for block in blocks]
+        ours = [record for record in records if record.get("taskid") in (str(task), "undefined")]
+        return _cause(ours[-1]) if ours else ""
+
+    def _state(self, letters: str, queue: ElementTree.Element) -> State:
+        if "E" in letters:
+            match = re.search(r"^error reason\s+\d*:\s*(.*)", ask("qstat", "-j", self.id), re.MULTILINE)
+            return State(Phase.STUCK, f"error state ({match[1] if match else letters})")
+        if "u" in queue.findtext("state", ""):
+            # Not an ending: a node looks the same while its daemon restarts and the task runs on.
+            return State(Phase.ACTIVE, f"on {queue.findtext('name')}, whose node does not answer")
+        return State(Phase.ACTIVE)
+
+
+def _task_numbers(text: str) -> list[int]:
+    """Expand a list such as `2,5-9:2`."""
+    return [
+        task
+        for first, last, step in _TASKS.findall(text)
+        for task in range(int(first), int(last or first) + 1, int(step or 1))
+    ]
+
+
+def _cause(record: dict[str, str]) -> str:
+    code, _, description = (part.strip() for part in record.get("failed", "0").partition(":"))
+    if code in _RAN_TO_ITS_END:
+        return ""
+    if code != _LIMIT_ENFORCED and code not in _SIGNALLED:
+        return f"lost by its node ({description})"
+    # The code does not tell one limit from another, so compare the time used with the time asked for.
+    limit = re.search(r"\bh_rt=(\d+)", record.get("category", ""))
+    used = re.match(r"\d+", record.get("ru_wallclock", ""))
+    if limit and used and int(used[0]) >= int(limit[1]):
+        return "time limit"
+    usage = f"after {record.get('ru_wallclock')}, at {record.get('maxvmem')} of memory"
+    if code == _LIMIT_ENFORCED:
+        return f"over a memory or time limit, {usage}"
+    return f"cancelled, or killed on its node, {usage}"

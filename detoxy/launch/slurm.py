@@ -1,0 +1,77 @@
+"""Slurm, through sbatch, squeue and scancel."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from detoxy.launch.scheduler import Job, Phase, State, Unreachable, ask
+
+_RECEIPT = re.compile(r"^(?:Submitted batch job )?(\d+)(?:(?: on cluster |;)(\S+))?\s*$", re.MULTILINE)
+_ROW = re.compile(r"^(\d+|N/A)\|(\w+)\|(.*)$", re.MULTILINE)
+_ENDINGS = {
+    "COMPLETED": "",
+    "FAILED": "",
+    "TIMEOUT": "time limit",
+    "DEADLINE": "time limit (deadline)",
+    "OUT_OF_MEMORY": "out of memory",
+    "CANCELLED": "cancelled",
+    "PREEMPTED": "pre-empted",
+    "NODE_FAIL": "node lost",
+    "BOOT_FAIL": "node lost (it did not boot)",
+}
+# Reasons for waiting. The first kind never clears by itself; the second needs someone to act.
+_HOPELESS = re.compile(r"DependencyNeverSatisfied|launch.failed.requeued.held")
+_HELD_UP = re.compile(r"Partition|JobHeld|BadConstraints|Invalid|\w+PerJob")
+
+
+class SlurmJob(Job):
+    conf_name = "slurm.conf"
+    task_variable = "SLURM_ARRAY_TASK_ID"
+    no_connection = re.compile(r"Unable to contact slurm controller \(connect failure\)")
+
+    def __init__(self, job_id: str, cluster: str | None = None) -> None:
+        super().__init__(job_id)
+        self._where = [f"--clusters={cluster}"] if cluster else []
+
+    @staticmethod
+    def array_flags(tasks: range, options: dict[str, str]) -> list[str]:
+        limit = options.pop("max_jobs_run", None)
+        return ["--array", f"{tasks[0]}-{tasks[-1]}" + (f"%{limit}" if limit else "")]
+
+    @staticmethod
+    def path_flags(path: Path) -> list[str]:
+        # sbatch expands % in the name, unless there is a backslash: then it unescapes those instead.
+        name = str(path)
+        name = name.replace("\\", "\\\\") if "\\" in name else name.replace("%", "%%")
+        return ["--open-mode=append", "--output", name, "--error", name]
+
+    @classmethod
+    def from_receipt(cls, output: str) -> SlurmJob | None:
+        match = _RECEIPT.search(output)
+        return cls(match[1], match[2]) if match else None
+
+    def states(self) -> dict[int, State]:
+        # squeue remembers an ended job for MinJobAge (five minutes), so no accounting database is needed.
+        query = ["--noheader", "--array", "--states=all", "--format=%K|%T|%r", f"--jobs={self.id}"]
+        try:
+            listing = ask("squeue", *self._where, *query)
+        except Unreachable as error:
+            if "Invalid job id" in str(error):
+                return {}
+            raise
+        rows = _ROW.findall(listing)
+        return {1 if task == "N/A" else int(task): _state(name, reason) for task, name, reason in rows}
+
+    def cancel(self) -> None:
+        ask("scancel", *self._where, self.id)
+
+
+def _state(name: str, reason: str) -> State:
+    if name in _ENDINGS:
+        return State(Phase.ENDED, _ENDINGS[name])
+    if name == "PENDING" and _HOPELESS.match(reason):
+        return State(Phase.STUCK, f"cannot start ({reason})")
+    if name == "PENDING" and _HELD_UP.match(reason):
+        return State(Phase.ACTIVE, f"held up by {reason}")
+    return State(Phase.ACTIVE)
