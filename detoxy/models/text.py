@@ -84,7 +84,9 @@ class PublishedClassifier(TextClassifier):
                 f"{folder} is no trained classifier (it lacks {self.untrained[0]}); set `train` for it"
             )
         outputs = {label.lower(): index for index, label in config.id2label.items()}
-        self.independent = config.problem_type == "multi_label_classification" or len(outputs) == 1
+        # Configs older than `problem_type` give a multi-label model away by Jigsaw's kinds of toxicity.
+        multi_label = {None: "insult" in outputs, "multi_label_classification": True}.get(config.problem_type)
+        self.independent = multi_label or len(outputs) == 1
         found = [
             outputs[label] for label in _TOXIC_LABELS[: 3 if len(outputs) == 2 else 2] if label in outputs
         ]
