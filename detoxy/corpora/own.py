@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from detoxy.audio.source import Source
 from detoxy.corpora.coverage import write_candidates
 from detoxy.corpora.sampling import cap
-from detoxy.datadir.directory import Utterance, read_directory, write_directory
+from detoxy.datadir.directory import Utterance, length_fault, read_directory, write_directory
 from detoxy.datadir.split import split_by_speaker
 from detoxy.datadir.tables import entries, locate
 from detoxy.errors import UserError
@@ -74,9 +75,10 @@ def prepare_own_data(settings: Settings, texts: Path, candidates: Path) -> None:
     counts = ["set\trows\tkept"]
     for name in filter(sets.__contains__, _FOLDERS):
         kept = cap(sets[name], settings.max_utts, settings.seed)
-        write_directory(texts / name, (replace(row, source=None, duration=None) for row in kept))
-        reasons = {row.id: "it is not in wav.scp or segments" for row in kept if row.source is None}
-        write_candidates(candidates / name, kept, reasons)
+        write_directory(texts / name, (replace(row, source=None) for row in kept))
+        reasons = {row.id: reason for row in kept if (reason := _unusable(row.source))}
+        usable = (replace(row, source=None) if row.id in reasons else row for row in kept)
+        write_candidates(candidates / name, usable, reasons)
         counts.append(f"{name}\t{len(sets[name])}\t{len(kept)}")
     write_lines(texts / "rows.tsv", counts)
 
@@ -92,6 +94,21 @@ def _read(folder: Path, transcribed: bool) -> list[Utterance]:
             )
     # The stated lengths are dropped, so that an open-ended span runs to the real end of its recording.
     return [replace(row, text=row.text if transcribed else None, duration=None) for row in rows]
+
+
+def _unusable(source: Source | None) -> str | None:
+    """What rules a clip out before it is decoded."""
+    # Planning imports this module, and must not wait for FFmpeg to load.
+    from detoxy.audio.decode import probe
+
+    if source is None:
+        return "it is not in wav.scp or segments"
+    end = source.end
+    if end is None and not source.is_command:
+        # check_audio gives the reason for a file that does not open.
+        with suppress(UserError):
+            end = probe(source.location).duration
+    return length_fault((end or 0) - source.start)
 
 
 def _check_apart(sets: Mapping[str, list[Utterance]], folders: Mapping[str, Path]) -> None:

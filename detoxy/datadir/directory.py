@@ -30,6 +30,8 @@ T = TypeVar("T")
 
 AUDIO_FILES = ("wav.scp", "segments", "reco2file_and_channel")
 FILES = (*AUDIO_FILES, "text", "utt2spk", "spk2utt", "utt2dur", "utt2label", "utt2corpus")
+# In seconds. A label is for an utterance, and the models hold a whole one in memory.
+LONGEST_UTTERANCE = 600
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +45,12 @@ class Utterance:
     duration: float | None = None
     # The recording's id, for an utterance that is a span of one. Each channel is a recording of its own.
     recording: str | None = None
+
+
+def length_fault(seconds: float) -> str | None:
+    if seconds <= LONGEST_UTTERANCE:
+        return None
+    return f"it lasts {seconds:.0f} s and an utterance may last {LONGEST_UTTERANCE} s; cut it into spans"
 
 
 def read_labels(folder: Path) -> dict[str, int]:

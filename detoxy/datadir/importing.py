@@ -12,9 +12,9 @@ from detoxy.audio.decode import measure
 from detoxy.audio.source import Source
 from detoxy.audio.unpack import MissingProgram
 from detoxy.datadir.archive import MISSING
-from detoxy.datadir.directory import FILES, Utterance, write_directory
+from detoxy.datadir.directory import FILES, Utterance, length_fault, write_directory
 from detoxy.datadir.tables import format_location
-from detoxy.datadir.validate import LONGEST_OVERSHOOT, check_length, overshoot
+from detoxy.datadir.validate import LONGEST_OVERSHOOT, overshoot
 from detoxy.errors import UserError
 from detoxy.files import write_lines
 from detoxy.progress import progress
@@ -153,7 +153,8 @@ def _measured(utterance: Utterance) -> Utterance:
     duration = measure(source)
     if (past := overshoot(source, duration)) > LONGEST_OVERSHOOT:
         raise UserError(f"the end is {past:g} s past that of {source.location}; are the times in seconds?")
-    check_length(duration)
+    if fault := length_fault(duration):
+        raise UserError(fault)
     if past > 0.001:
         source = replace(source, end=source.start + duration)
     return replace(utterance, source=source, duration=duration)

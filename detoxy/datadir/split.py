@@ -42,7 +42,7 @@ def split_by_speaker(
 def _deal(
     speakers: Mapping[str, Counts], targets: Mapping[str, list[float]]
 ) -> tuple[tuple[int, float], dict[str, str]]:
-    """Each speaker in turn goes to the set that most lacks what they bring. Also gives how bad the result is."""
+    """Give each speaker in turn to the set that most lacks their labels. The result comes with its cost."""
     held = {name: [0, 0] for name in targets}
     homes, empty = {}, list(targets)
     for speaker, counts in speakers.items():

@@ -10,14 +10,12 @@ from typing import Any
 
 from detoxy.audio.decode import measure
 from detoxy.audio.source import Source
-from detoxy.datadir.directory import source_of
+from detoxy.datadir.directory import length_fault, source_of
 from detoxy.datadir.tables import entries, parse_channel, parse_location, parse_segment, parse_word
 from detoxy.errors import UserError
 from detoxy.progress import progress
 from detoxy.text.table import parse_label, parse_seconds
 
-# In seconds. A label is for an utterance, and the models hold a whole one in memory.
-LONGEST_UTTERANCE = 600
 # Times are often rounded to the second, so a span may pass the end of its recording by that much.
 LONGEST_OVERSHOOT = 1.001
 _DURATION_TOLERANCE = 0.1
@@ -45,13 +43,6 @@ class Verdict:
 def overshoot(source: Source, duration: float) -> float:
     """How far a span of which `duration` could be decoded runs past the end of its recording."""
     return 0.0 if source.end is None else round(source.end - source.start - duration, 3)
-
-
-def check_length(duration: float) -> None:
-    if duration > LONGEST_UTTERANCE:
-        raise UserError(
-            f"it lasts {duration:.0f} s and an utterance may last {LONGEST_UTTERANCE} s; cut it into spans"
-        )
 
 
 def validate(folder: Path) -> Verdict:
@@ -196,10 +187,8 @@ class _Check:
             note(name, key, f"{key} ends {past:g} s after its recording does")
         elif abs((stated := self.values["utt2dur"].get(key, duration)) - duration) > _DURATION_TOLERANCE:
             self._warn("utt2dur", key, f"{key} lasts {duration:g} s, not {stated:g} s")
-        try:
-            check_length(duration)
-        except UserError as error:
-            (self._fault if "utt2label" in self.lines else self._warn)(name, key, f"{key}: {error}")
+        if fault := length_fault(duration):
+            (self._fault if "utt2label" in self.lines else self._warn)(name, key, f"{key}: {fault}")
 
     def _features(self) -> None:
         if "feats.scp" not in self.lines:
