@@ -5,12 +5,29 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from detoxy.corpora.corpus import Archive, Root
 from detoxy.corpora.sampling import cap
 from detoxy.corpora.search import Tree
 from detoxy.datadir.directory import Utterance, write_directory
 from detoxy.errors import UserError
 from detoxy.files import write_lines
 from detoxy.text.table import open_text, parse_label, read_rows
+
+_HOME = "https://huggingface.co/datasets/google/civil_comments"
+_REVISION = "f2970eb3a55777454c94069077cc8d9b5866312d"
+_FILES = {
+    "train-00000-of-00002": (0.19, "c20f01c3aecbdd942886cacb0ee67e995df33bc712a622fde75927ed3d6ccefe"),
+    "train-00001-of-00002": (0.19, "a76af69d7b24758bc38b196bc422d4767935c1dd7d3c1465554649c546d99ccb"),
+    "validation-00000-of-00001": (0.02, "2e0eb65474e7e1290df8689fc93eea783160c898c09ae15382c0a9662367bd03"),
+}
+ROOT = Root(
+    "CIVIL_COMMENTS",
+    _HOME,
+    {
+        name: Archive(f"{_HOME}/resolve/{_REVISION}/data/{name}.parquet", gigabytes, f"sha256:{digest}")
+        for name, (gigabytes, digest) in _FILES.items()
+    },
+)
 
 # The names that a column goes by, the best first.
 _TEXT, _SCORE = ("text", "comment_text"), ("toxicity", "target", "label")
@@ -40,6 +57,7 @@ def _read_table(path: Path) -> Iterator[Entry]:
 
 
 def _read_parquet(path: Path) -> Iterator[Entry]:
+    # Here, since every plan imports this module.
     import pyarrow.parquet
 
     try:

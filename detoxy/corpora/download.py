@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import http.client
 import logging
+import shutil
 import tarfile
 import urllib.error
 import urllib.request
@@ -100,7 +101,11 @@ def fetch_archive(archive: Archive, folder: Path) -> None:
         packed = folder.with_name(f".{folder.name}.archive")
         download(archive.url, packed, archive.checksum)
         with atomic(folder) as scratch:
-            _unpack(packed, scratch)
+            if archive.url.endswith(".parquet"):
+                scratch.mkdir()
+                shutil.copyfile(packed, scratch / archive.url.rpartition("/")[2])
+            else:
+                _unpack(packed, scratch)
             # MELD is an archive of archives.
             for inner in sorted(scratch.glob("*/[!.]*.tar.gz")):
                 _unpack(inner, inner.parent)

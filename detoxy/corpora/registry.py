@@ -1,6 +1,7 @@
 """Every speech corpus. To add one, write its module, list it here and give it a variable in db.sh."""
 
 from detoxy.corpora import (
+    civil_comments,
     cmu_mosei,
     cmu_mosi,
     commonvoice,
@@ -25,9 +26,6 @@ CORPORA: dict[str, Corpus] = {
         *(meld, msp_improv, msp_podcast, social_iq, switchboard, vctk),
     )
 }
-CIVIL_COMMENTS = Root("CIVIL_COMMENTS", "https://huggingface.co/datasets/google/civil_comments")
 # By their variable in db.sh.
-ROOTS = {
-    root.variable: root
-    for root in (*(root for corpus in CORPORA.values() for root in corpus.roots), CIVIL_COMMENTS)
-}
+ROOTS: dict[str, Root] = {root.variable: root for corpus in CORPORA.values() for root in corpus.roots}
+ROOTS[civil_comments.ROOT.variable] = civil_comments.ROOT

@@ -88,10 +88,11 @@ def read_lines(path: str | Path) -> Iterator[str]:
         yield from (line.rstrip("\r\n") for line in stream if not line.isspace())
 
 
-def stamp(root: Path) -> list[tuple[str, int, int]]:
+def stamp(root: Path, ignored: Path) -> list[tuple[str, int, int]]:
     """Times and sizes near the top of a corpus, which change when files come or go. Takes milliseconds.
 
-    A large folder, such as Common Voice's clips, is known by its own time alone.
+    A large folder, such as Common Voice's clips, is known by its own time alone. `ignored` is the
+    work folder, which may lie below the root and changes all the time.
     """
     stamps: list[tuple[str, int, int]] = []
     queue = deque([str(root)])
@@ -105,5 +106,5 @@ def stamp(root: Path) -> list[tuple[str, int, int]]:
         except OSError:  # a file, a dead link, or a folder that is not ours
             continue
         if len(names) < _LARGE_FOLDER:
-            queue.extend(sorted(names))
+            queue.extend(sorted(set(names) - {str(ignored)}))
     return stamps

@@ -37,7 +37,7 @@ def obstacle(context: Context, root: Root) -> str | None:
 
 
 def signature(context: Context, roots: Sequence[Root]) -> list[object]:
-    return [stamp(path) for root in roots if (path := location(context, root))]
+    return [stamp(path, context.layout.root) for root in roots if (path := location(context, root))]
 
 
 def _receipt(context: Context, root: Root, part: str) -> Path:
@@ -54,7 +54,8 @@ def download_steps(context: Context) -> list[Step]:
     """A step for each archive, so that only the parts that a run needs are fetched."""
     return [
         Step(
-            f"fetch_{root.variable.lower()}{'' if part == WHOLE else f'_{part}'}",
+            # With its size, so that the line that announces the step says how much it fetches.
+            f"fetch_{root.variable.lower()}{'' if part == WHOLE else f'_{part}'}_{archive.gigabytes:g}GB",
             0,
             "fetch_corpus",
             [root.variable, part, (receipt := _receipt(context, root, part)).parent],

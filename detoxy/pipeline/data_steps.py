@@ -9,9 +9,10 @@ from typing import Any
 from detoxy.config.schema import Resources, Speech
 from detoxy.config.typed import nearest
 from detoxy.corpora import labelled, speech
+from detoxy.corpora.civil_comments import ROOT as CIVIL_COMMENTS
 from detoxy.corpora.corpus import key
 from detoxy.corpora.coverage import MISSING
-from detoxy.corpora.registry import CIVIL_COMMENTS, CORPORA
+from detoxy.corpora.registry import CORPORA
 from detoxy.corpora.release import TABLES
 from detoxy.corpora.voices import VOICE_FILES, voice_folder, voices_fault
 from detoxy.datadir.directory import FILES
@@ -249,7 +250,7 @@ def _civil_comments_step(context: Context) -> Step:
         1,
         "prepare_civil_comments",
         [root, *folders, summary, context.profile.labels.seed, *limit],
-        inputs=corpus_roots.receipts(context, CIVIL_COMMENTS),
+        inputs=corpus_roots.receipts(context, CIVIL_COMMENTS, list(CIVIL_COMMENTS.archives)),
         outputs=[summary, *(path for folder in folders for path in _files(folder, ("text", "utt2label")))],
         owns=[summary, *folders],
         signature=corpus_roots.signature(context, [CIVIL_COMMENTS]),

@@ -2,12 +2,16 @@
 # Where your corpora are: a folder at or above the files, or `download` for those marked free.
 # docs/corpora.md says where to get each. Set only those that you have.
 #
-# The environment overrides this file. To keep the checkout clean, put lines of the same form in
-# db.local.sh beside it, which git ignores.
+# The environment overrides this file. To keep the checkout clean, put lines such as VCTK=/data/vctk
+# in db.local.sh beside it, which git ignores.
 
 if [ -f "$(dirname "${BASH_SOURCE[0]}")/db.local.sh" ]; then
-  # shellcheck source=/dev/null
-  . "$(dirname "${BASH_SOURCE[0]}")/db.local.sh"
+    # The environment is put back afterwards, so that it overrides that file too.
+    environment=$(export -p)
+    # shellcheck source=/dev/null
+    . "$(dirname "${BASH_SOURCE[0]}")/db.local.sh"
+    eval "$environment" 2>/dev/null || true  # read-only variables refuse
+    unset environment
 fi
 
 # The audio of DeToxy-B. The first three also serve pre-training and CTC.
@@ -30,4 +34,4 @@ fi
 : "${FISHER=}"            # audio and transcripts below one folder
 
 # Text: a folder, or one CSV, parquet or JSON Lines file.
-: "${CIVIL_COMMENTS=}"
+: "${CIVIL_COMMENTS=}"    # free, 0.4 GB

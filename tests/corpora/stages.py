@@ -1,0 +1,55 @@
+"""Runs the steps of stages 0 and 1 through their scripts, as run.sh would but in this process."""
+
+import csv
+import runpy
+from pathlib import Path
+from unittest import mock
+
+import yaml
+
+from detoxy.config.schema import Labels, Profile
+from detoxy.config.typed import plain
+from detoxy.files import gather_parts, remove, write_lines
+from detoxy.pipeline.context import Context
+from detoxy.pipeline.data_steps import corpus_steps, labelled_steps
+from detoxy.pipeline.layout import Layout
+
+ROOT = Path(__file__).parents[2]
+
+
+def make_context(folder, tables=None, corpora=None, speech=None, max_utts=None, **labels):
+    profile = Profile(Labels(tables, **labels), speech or {})
+    return Context(profile, Layout(folder / "my work"), folder, ROOT / "conf", corpora or {}, 1, max_utts)
+
+
+def all_steps(context):
+    sets, steps = labelled_steps(context)
+    return {step.name: step for step in [*steps, *corpus_steps(context, sets)]}
+
+
+def run(context, *names, tasks=1):
+    for name in names:
+        step = all_steps(context)[name]
+        assert step.obstacle is None
+        for path in step.owns:
+            remove(path)
+        words = [*map(str, step.arguments)]
+        if step.settings:
+            settings = context.layout.records / f"{name}.yaml"
+            write_lines(settings, [yaml.safe_dump(plain(step.settings))])
+            words.insert(0, str(settings))
+        for task in range(1, tasks + 1) if step.gather else [None]:
+            with mock.patch("sys.argv", [name, *words, *(["--shard", f"{task}/{tasks}"] if task else [])]):
+                runpy.run_path(str(ROOT / "local" / f"{step.script}.py"), run_name="__main__")
+        for target, parts in step.gather.items():
+            gather_parts(parts, target)
+        assert [path for path in step.outputs if not path.exists()] == []
+
+
+def run_labelled(context, tasks=1):
+    run(context, "prepare_text", "check_audio", "prepare_audio", tasks=tasks)
+
+
+def read_tsv(path):
+    with path.open(encoding="utf-8") as stream:
+        return list(csv.DictReader(stream, delimiter="\t", quoting=csv.QUOTE_NONE))

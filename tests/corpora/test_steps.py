@@ -1,0 +1,81 @@
+"""What the plan is told: needs, obstacles and freshness."""
+
+import os
+import subprocess
+
+import pytest
+
+from detoxy.config.schema import Speech
+from detoxy.corpora.registry import ROOTS
+from detoxy.pipeline.data_steps import labelled_steps
+from detoxy.pipeline.request import CORPUS_VARIABLES
+from tests.corpora.stages import ROOT, all_steps, make_context
+from tests.corpora.standins import write_table, write_text
+
+
+def needs(steps, name):
+    return {other.name for other in steps.values() if set(other.outputs) & set(steps[name].inputs)}
+
+
+def test_only_the_parts_in_use_are_downloaded_and_none_for_text(tmp_path):
+    corpora = dict.fromkeys(("LIBRISPEECH", "MELD", "LIBRILIGHT"), "download")
+    steps = all_steps(
+        make_context(tmp_path, corpora=corpora, speech={"ls": Speech("librispeech", ["dev-other"])})
+    )
+    assert needs(steps, "prepare_speech_ls") == {"fetch_librispeech_dev-other_0.31GB"}
+    assert needs(steps, "prepare_text") == {"fetch_labels"}
+    assert needs(steps, "check_audio") == {"prepare_text", "fetch_meld_10.9GB"}
+    assert not any(step.obstacle for name, step in steps.items() if name != "prepare_civil_comments")
+
+
+@pytest.mark.parametrize(
+    ("corpora", "speech", "step", "message"),
+    [
+        ({}, "labelled", "check_audio", "none of CMU_MOSEI"),
+        ({"VCTK": "/no/such"}, "labelled", "check_audio", "VCTK is /no/such, which does not exist"),
+        ({"IEMOCAP": "download"}, "labelled", "check_audio", "get it from https://sail.usc.edu/iemocap"),
+        ({}, "librispeech", "prepare_speech_a", "or set it to 'download'"),
+        ({"SWBD": "/"}, "switchboard", "prepare_speech_a", "SWBD_TRANSCRIPTS is not set"),
+        ({}, "libri_speach", "prepare_speech_a", "did you mean 'librispeech'"),
+        ({}, "librispeech dev_other", "prepare_speech_a", "did you mean 'dev-other'"),
+        ({}, "fisher one", "prepare_speech_a", "fisher has no parts"),
+        ({}, "labelled", "prepare_civil_comments", "CIVIL_COMMENTS is not set"),
+    ],
+)
+def test_obstacles_leave_the_text_free(tmp_path, corpora, speech, step, message):
+    corpus, *parts = speech.split()
+    corpora = {name: str(tmp_path) if path == "/" else path for name, path in corpora.items()}
+    steps = all_steps(make_context(tmp_path, corpora=corpora, speech={"a": Speech(corpus, parts)}))
+    assert message in steps[step].obstacle
+    assert steps["prepare_text"].obstacle is None
+
+
+def test_the_tables_decide_the_sets(tmp_path):
+    context = make_context(tmp_path, tmp_path / "labels")
+    write_table(tmp_path / "labels" / "train.csv", [])
+    assert "has no valid.csv or test.csv" in all_steps(context)["prepare_text"].obstacle
+    assert labelled_steps(context)[0] == ["train", "dev", "test"]
+    write_table(tmp_path / "labels" / "trigger_test.csv", [])
+    assert labelled_steps(context)[0] == ["train", "dev", "test", "test_trigger"]
+
+
+def test_a_new_file_in_a_corpus_makes_its_steps_stale(tmp_path):
+    write_text(tmp_path / "lj" / "wavs" / "a.wav", [])
+    context = make_context(
+        tmp_path, corpora={"LJSPEECH": str(tmp_path / "lj")}, speech={"lj": Speech("ljspeech")}
+    )
+    before = all_steps(context)
+    assert all_steps(context) == before
+    write_text(tmp_path / "lj" / "wavs" / "b.wav", [])
+    changed = {name for name, step in all_steps(context).items() if step != before[name]}
+    assert changed == {"prepare_text", "check_audio", "prepare_speech_lj"}
+
+
+def test_db_sh_has_every_variable_and_yields_to_the_local_file_and_the_environment(tmp_path):
+    (tmp_path / "db.sh").write_bytes((ROOT / "egs" / "detoxy" / "db.sh").read_bytes())
+    write_text(tmp_path / "db.local.sh", ["VCTK='/my vctk'", "MELD=/local"])
+    command = ["bash", "-euc", 'set -a; . "$0"; env', tmp_path / "db.sh"]
+    output = subprocess.check_output(command, env={"PATH": os.environ["PATH"], "MELD": "/given"}, text=True)
+    values = dict(line.split("=", 1) for line in output.splitlines())
+    assert set(ROOTS) == set(CORPUS_VARIABLES)
+    assert {name: values[name] for name in ROOTS if values[name]} == {"VCTK": "/my vctk", "MELD": "/given"}
