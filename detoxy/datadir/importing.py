@@ -4,7 +4,9 @@ import logging
 import os
 import re
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
@@ -35,6 +37,7 @@ _HEADINGS = {
 _ALIASES = {heading: name for name, headings in _HEADINGS.items() for heading in headings}
 # Ignoring one of these would put a label on the wrong stretch of sound.
 _ABOUT_TIME = re.compile(r"(start|begin|end|stop|onset|offset)(?![a-z])", re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(r"0,[0-9]+|[0-9]+,([0-9]{1,2}|[0-9]{4,})")
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,7 @@ def _check_columns(table: Path, rows: list[Row], unused: list[str]) -> None:
         log.warning("These columns are not used: %s", ", ".join(map(repr, unused)))
 
 
-def _source(row: Row) -> Source:
+def _source(row: Row, seconds: Callable[[str], float]) -> Source:
     if not row["audio"] or "\0" in row["audio"]:
         raise row.error("the column audio names no file")
     home = row.path.absolute().parent
@@ -98,8 +101,10 @@ def _source(row: Row) -> Source:
     if not os.path.exists(path):
         # A table from Windows. Elsewhere a backslash may be part of a name, which was tried first.
         path = home / os.path.expanduser(row["audio"].replace("\\", "/"))
-    start = row.parse("start", parse_seconds) if row["start"] else 0.0
-    end = row.parse("end", parse_seconds) if row["end"] else None
+    if row["end"] and row.cells.get("start") == "":
+        raise row.error("there is an end but no start; write 0 for the start of the recording")
+    start = row.parse("start", seconds) if row["start"] else 0.0
+    end = row.parse("end", seconds) if row["end"] else None
     if end is not None and end <= start:
         raise row.error(f"the end, {row['end']}, is not after the start, {row['start'] or 0}")
     # The file's own name is kept even if it is a link, since ids are made from it.
@@ -125,7 +130,9 @@ def _recording_ids(locations: set[str]) -> dict[str, str]:
 
 
 def _named(rows: list[Row]) -> list[tuple[Row, Utterance]]:
-    sources = [_source(row) for row in rows]
+    # One time such as 0,5 settles that 1,125 in the same table is not in the thousands.
+    commas = any(_DECIMAL_COMMA.fullmatch(row[column]) for row in rows for column in ("start", "end"))
+    sources = [_source(row, partial(parse_seconds, decimal_comma=commas)) for row in rows]
     recordings = _recording_ids({source.location for source in sources})
     has_text = any(row["text"] for row in rows)
     named: dict[str, tuple[Row, Utterance]] = {}

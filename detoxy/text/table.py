@@ -56,10 +56,10 @@ def parse_label(cell: str) -> int:
     return _LABELS[word]
 
 
-def parse_seconds(cell: str) -> float:
+def parse_seconds(cell: str, decimal_comma: bool = False) -> float:
     """Decimal seconds, H:MM:SS or M:SS.s. Raises ValueError, as `parse_label` does."""
     cell = cell.strip()
-    if re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", cell):
+    if not decimal_comma and re.fullmatch(r"[1-9][0-9]{0,2},[0-9]{3}", cell):
         meanings = f"{cell.replace(',', '.')} or {cell.replace(',', '')}"
         raise ValueError(f"{cell!r} could mean {meanings} seconds; write it as one of those")
     if clock := _CLOCK.fullmatch(cell) or _MINUTES.fullmatch(cell):
