@@ -11,8 +11,6 @@ fairseq:
     validate_interval: 100000
     num_workers: 0
     data_buffer_size: 0
-  optimization: {max_update: 600, lr: [4.0e-3], clip_norm: 5.0}
+  optimization: {max_update: 500, lr: [4.0e-3], clip_norm: 5.0}
   optimizer: {_name: adam, adam_betas: [0.9, 0.98], adam_eps: 1.0e-8}
   lr_scheduler: {_name: tri_stage, phase_ratio: [0.1, 0.4, 0.5], final_lr_scale: 0.05}
-  # A minute of pre-training does not finish the CNN, so it goes on learning.
-  model: {feature_grad_mult: 1.0}

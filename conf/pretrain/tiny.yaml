@@ -1,5 +1,7 @@
 # A toy that trains in a minute on two CPU threads. It has ten layers so that it can be read at layer 9.
 resources: {threads: 2, memory_gb: 2, gpu: false}
+# A minute is too short to learn a CNN, so it starts as a log-mel filter bank and stays one.
+filterbank: true
 fairseq:
   common: {log_interval: 50}
   # An epoch takes seconds, so saving and validating go by updates alone.
@@ -19,8 +21,9 @@ fairseq:
     log_keys: [prob_perplexity, code_perplexity, temp]
   model:
     # BASE's stride of 320 samples and field of 400, in fewer and narrower steps.
-    conv_feature_layers: "[(48, 80, 40), (48, 3, 2), (48, 2, 2), (48, 2, 2)]"
-    extractor_mode: layer_norm
+    conv_feature_layers: "[(120, 160, 80), (120, 4, 4), (60, 1, 1)]"
+    conv_bias: true
+    feature_grad_mult: 0.0
     layer_norm_first: true
     encoder_layers: 10
     encoder_embed_dim: 64

@@ -57,6 +57,7 @@ class Pretrain:
     fairseq: dict[str, Any]
     valid: str | None = None
     init: Weights | None = None
+    filterbank: bool = False
     resources: Resources = Resources(4, 32, gpu=True)
 
 

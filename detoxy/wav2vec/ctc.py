@@ -10,7 +10,7 @@ from typing import Any
 from fairseq.models.wav2vec import Wav2Vec2Config
 
 from detoxy.config.schema import Asr
-from detoxy.datadir.archive import read_index
+from detoxy.datadir.archive import stream_index
 from detoxy.datadir.tables import read_table
 from detoxy.errors import UserError
 from detoxy.files import write_lines
@@ -52,7 +52,7 @@ def describe_encoder(start: Start, path: Path) -> None:
 
 
 def _fit_channel_masks(model: Any, width: int) -> None:
-    """fairseq crashes on a draw of no channel mask, which a narrow model allows. Mask as much, in one span."""
+    """fairseq crashes if it draws no channel mask, as it can for a narrow model. So shorten the masks."""
     masked = model.mask_channel_prob * width
     if model.apply_mask and 0 < masked < model.mask_channel_length:
         model.mask_channel_length = max(math.floor(masked), 1)
@@ -99,7 +99,7 @@ def train_ctc(settings: Asr, data: Path, dump: Path, out: Path, init: Path, run:
         return "more labels than frames" if units.frames_needed(targets) > frames else None
 
     def rows(name: str) -> Iterator[manifest.Row]:
-        for clip in read_index(dump / name):
+        for clip in stream_index(dump / name):
             text = texts[name].get(clip.id)
             targets = split(text or "")
             yield manifest.Row(clip, targets, fault(clip.samples, text, targets))
@@ -109,4 +109,4 @@ def train_ctc(settings: Asr, data: Path, dump: Path, out: Path, init: Path, run:
     write_lines(dictionary, units.dictionary_lines(map(split, training), boundary))
     describe_encoder(start, out / _ENCODER)
     # The few clips that are held out when no set is named are too few to choose by.
-    train(config, out, start, keep_best=settings.valid is not None)
+    train(config, out, start.load_into, keep_best=settings.valid is not None)

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from detoxy.config.schema import Pretrain
-from detoxy.datadir.archive import read_index
+from detoxy.datadir.archive import stream_index
 from detoxy.wav2vec.architecture import convolutions, count_frames, transformers_config
+from detoxy.wav2vec.filterbank import start_as_filterbank
 from detoxy.wav2vec.manifest import Row, write_manifests
 from detoxy.wav2vec.settings import Run, Tree, build_config
 from detoxy.wav2vec.to_fairseq import Start
@@ -21,8 +22,10 @@ _DECIDED: Tree = {
 def pretrain(settings: Pretrain, dump: Path, out: Path, init: Path | None, run: Run) -> None:
     claim_gpus(run.ngpu)
     config = build_config(settings.fairseq, run, _DECIDED)
-    start = Start.read(init) if init else None
-    if start:
+    initialise = start_as_filterbank if settings.filterbank else None
+    if init:
+        start = Start.read(init)
+        initialise = start.load_into
         config.model.update(start.shape)
         config.task.normalize = start.normalize
     # Find out now, not days later, that the model cannot be converted.
@@ -34,10 +37,10 @@ def pretrain(settings: Pretrain, dump: Path, out: Path, init: Path | None, run: 
     shortest, fewest_frames = config.task.min_sample_size or 0, max(config.model.mask_length, 3)
 
     def rows(name: str) -> Iterator[Row]:
-        for clip in read_index(dump / name):
+        for clip in stream_index(dump / name):
             short = clip.samples < shortest or count_frames(clip.samples, layers) < fewest_frames
             yield Row(clip, reason="too short" if short else None)
 
     write_manifests(out, dump, settings.mix, settings.valid, run.seed, rows)
     # The targets are learnt too, so losses of different checkpoints do not compare: the last is kept.
-    train(config, out, start, keep_best=False)
+    train(config, out, initialise, keep_best=False)

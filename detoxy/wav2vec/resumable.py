@@ -4,6 +4,7 @@ import logging
 import os
 import shutil
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,11 @@ from fairseq_cli import train as loop
 
 from detoxy.errors import UserError
 from detoxy.files import atomic
-from detoxy.wav2vec.to_fairseq import Start
 
 log = logging.getLogger(__name__)
+
+# Sets the weights of a new model, given with its task.
+Initialiser = Callable[[Any, Any], None]
 
 SECONDS_BETWEEN_SAVES = 300
 _train_epoch, _validate_and_save = loop.train, loop.validate_and_save
@@ -118,12 +121,12 @@ def _also_save_by_the_clock(config: Any, trainer: Any, task: Any, batches: Any, 
     return outcome
 
 
-def train_resumably(config: Any, start: Start | None) -> None:
+def train_resumably(config: Any, start: Initialiser | None) -> None:
     """Run fairseq's trainer in this process, from the last checkpoint or else from `start`."""
 
     def build_trainer(config: Any, task: Any, model: Any, *others: Any) -> ResumableTrainer:
         if start and not Path(config.checkpoint.save_dir, config.checkpoint.restore_file).exists():
-            start.load_into(model, task.target_dictionary.symbols if task.target_dictionary else None)
+            start(model, task)
         return ResumableTrainer(config, task, model, *others)
 
     loop.Trainer = build_trainer

@@ -91,8 +91,9 @@ class Start:
                 for ours, theirs in shared:
                     merged[ours] = values[theirs]
 
-    def load_into(self, model: Any, symbols: list[str] | None = None) -> None:
-        """Fill a pre-training model, or a CTC model whose outputs are `symbols`."""
+    def load_into(self, model: Any, task: Any) -> None:
+        """Fill a pre-training model, or a CTC model, whose task has a dictionary."""
+        symbols = task.target_dictionary.symbols if task.target_dictionary else None
         tensors = self._tensors()
         encoder = model if symbols is None else model.w2v_encoder.w2v_model
         if symbols is not None:

@@ -16,9 +16,8 @@ from omegaconf import OmegaConf
 from detoxy.errors import UserError
 from detoxy.files import write_lines
 from detoxy.wav2vec.compat import gather_without_cuda
-from detoxy.wav2vec.resumable import train_resumably
+from detoxy.wav2vec.resumable import Initialiser, train_resumably
 from detoxy.wav2vec.settings import CHECKPOINTS
-from detoxy.wav2vec.to_fairseq import Start
 from detoxy.wav2vec.to_transformers import export
 
 log = logging.getLogger(__name__)
@@ -32,7 +31,7 @@ def claim_gpus(count: int) -> None:
         raise UserError(f"--ngpu is {count}, but PyTorch sees {torch.cuda.device_count()} GPUs")
 
 
-def _train(config: Any, start: Start | None) -> None:
+def _train(config: Any, start: Initialiser | None) -> None:
     # Only the figures: fairseq's other lines repeat the config, or come with every epoch.
     speaks = distributed.is_master(config.distributed_training)
     logging.getLogger("fairseq").setLevel(logging.WARNING)
@@ -48,7 +47,7 @@ def _train(config: Any, start: Start | None) -> None:
             progress_bar._tensorboard_writers.popitem()[1].close()
 
 
-def _rank(rank: int, config: Any, start: Start | None, faults: Any) -> None:
+def _rank(rank: int, config: Any, start: Initialiser | None, faults: Any) -> None:
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     config.distributed_training.distributed_rank = rank
     if config.common.cpu:
@@ -61,7 +60,7 @@ def _rank(rank: int, config: Any, start: Start | None, faults: Any) -> None:
     torch.distributed.destroy_process_group()
 
 
-def _spawn(config: Any, start: Start | None) -> None:
+def _spawn(config: Any, start: Initialiser | None) -> None:
     faults = torch.multiprocessing.get_context("spawn").SimpleQueue()
     # The ranks meet in a file, since a port that is picked at random may be another job's.
     with tempfile.TemporaryDirectory() as folder:
@@ -76,7 +75,7 @@ def _spawn(config: Any, start: Start | None) -> None:
             raise UserError(faults.get()) from error
 
 
-def train(config: Any, out: Path, start: Start | None, keep_best: bool) -> None:
+def train(config: Any, out: Path, start: Initialiser | None, keep_best: bool) -> None:
     """Train on the manifests in `out` and leave `out/model`, from the last checkpoint or the best."""
     write_lines(out / "fairseq.yaml", OmegaConf.to_yaml(config).splitlines())
     OmegaConf.set_struct(config, True)
