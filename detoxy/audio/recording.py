@@ -22,6 +22,8 @@ _LOSSLESS = (b"RIFF", b"RIFX", b"RF64", b"fLaC", b"NIST", b"FORM", b"caff")
 _UNKNOWN_LENGTH = 2**62
 # A lossy decoder needs earlier packets before its output is right.
 _RUN_UP_SECONDS = 1
+# Sound files in good order have a few, such as a tag between two joined MP3s or a last frame cut short.
+_BAD_PACKETS = 5
 # Only formats that hold their own sound: a playlist could name any other file or address.
 _FFMPEG_OPTIONS = {
     "protocol_whitelist": "file",
@@ -90,7 +92,7 @@ def _describe(container: Any, path: Path) -> Recording:
     if not container.streams.audio:
         raise Unreadable("has no sound track")
     stream = container.streams.audio[0]
-    frames = container.decode(stream)
+    frames = _frames(container)
     # Only a decoded frame gives the true rate: HE-AAC doubles the one in its header.
     if (head := next(frames, None)) is None:
         raise Unreadable("holds no samples")
@@ -105,7 +107,7 @@ def _describe(container: Any, path: Path) -> Recording:
             yield from _drop(_arrays(chain([head], frames), head), first)
             return
         container.seek(head.pts + int(target / stream.time_base), stream=stream)
-        later = container.decode(stream)
+        later = _frames(container)
         landed = next(later, None)
         if landed is not None and landed.pts is not None:
             position = round((landed.pts - head.pts) * stream.time_base * head.sample_rate)
@@ -114,9 +116,19 @@ def _describe(container: Any, path: Path) -> Recording:
                 return
         # A video is sought by its key frames, and a stream with no index may be overshot.
         with _open_container(path) as again:
-            yield from _drop(_arrays(again.decode(audio=0), head), first)
+            yield from _drop(_arrays(_frames(again), head), first)
 
     return Recording(head.sample_rate, head.layout.nb_channels, duration, blocks_from)
+
+
+def _frames(container: Any) -> Iterator[Any]:
+    bad = 0
+    for packet in container.demux(audio=0):
+        try:
+            yield from packet.decode()
+        except av.InvalidDataError:
+            if (bad := bad + 1) > _BAD_PACKETS:
+                raise
 
 
 def _arrays(frames: Iterator[Any], head: Any) -> Iterator[Samples]:

@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+
+from detoxy.audio.decode import read
+from detoxy.datadir.directory import read_directory
+from detoxy.datadir.importing import import_table
+from detoxy.datadir.validate import validate
+from detoxy.errors import UserError
+from tests.audio.sounds import noise, save
+from tests.datadir.support import contents
+
+
+@pytest.fixture
+def imported(tmp_path):
+    for seed, name in enumerate(("a.wav", "b.wav", "x/a.wav", "-my clip.flac")):
+        save(tmp_path / "in" / name, noise(2, seed=seed))
+
+    def run(text, **how):
+        (tmp_path / "in" / "t.csv").write_text(text, "utf-8")
+        import_table(tmp_path / "in" / "t.csv", tmp_path / "out", **how)
+        assert validate(tmp_path / "out").faults == []
+        return {each.id: each for each in read_directory(tmp_path / "out")}
+
+    return run
+
+
+def test_the_least_table(imported):
+    rows = imported("audio,label\na.wav,toxic\nx\\a.wav,FALSE\n-my clip.flac,0\n")
+    assert {key: (row.label, row.text) for key, row in rows.items()} == {
+        "a": (1, None),
+        "x_a": (0, None),
+        "-my_clip": (0, None),
+    }
+    np.testing.assert_array_equal(read(rows["x_a"].source), noise(2, seed=2))
+
+
+def test_a_spreadsheets_table_with_spans(imported):
+    rows = imported(
+        "Call labels\n\nFile;Label;Transcript;Start (s);End (s)\n"
+        "a.wav;1;Go, now;0,5;1,125\n;;;;\na.wav;0;;0:00:01;0:00:03\nb.wav;0;hello;;\n"
+    )
+    assert {key: (row.speaker, row.text, row.duration) for key, row in rows.items()} == {
+        "a_00000500-00001125": ("a", "Go, now", 0.625),
+        "a_00001000-00003000": ("a", "", 1.0),
+        "b": ("b", "hello", 2.0),
+    }
+    np.testing.assert_array_equal(read(rows["a_00000500-00001125"].source), noise(2)[8000:18000])
+
+
+@pytest.mark.parametrize(
+    ("lines", "ids"),
+    [
+        ("1_2,1,a.wav,0\n13_1,13,b.wav,1\n", ["1-1_2", "13-13_1"]),
+        ("z,Al,a.wav,0\na,Al-b,b.wav,1\n", ["Al-z", "Al_b-a"]),
+        ("one,Al B,a.wav,0\ntwo,Bo,b.wav,1\n", ["one", "two"]),
+    ],
+)
+def test_ids_come_to_sort_as_their_speakers_do(imported, lines, ids):
+    assert list(imported(f"id,speaker,audio,label\n{lines}")) == ids
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("audio,label\na.wav,1\nb.wav,rude\n", "line 3: in the column label, 'rude' is not a label"),
+        ("audio,label\na.wav,1\n./a.wav,0\n", "line 3: a is also on line 2"),
+        ("audio,label\na.wav,1\ngone.wav,0\n", r"line 3: .*gone.wav does not exist \(1 of 2 rows"),
+        ("audio,label\ntouch ran |,1\n", "line 2: Kaldi would not read"),
+        ("audio,label,start,end\na.wav,1,1,1\n", "line 2: the end, 1, is not after"),
+        ("audio,label,start,end\na.wav,1,,1\n", "line 2: there is an end but no start"),
+        ("audio,label,start,end\na.wav,1,0,1500\n", "are the times in seconds"),
+        ("audio,label,start_ms,end_ms\na.wav,1,0,1500\n", "has the column 'start_ms'"),
+        ("audio,label,start,duration\na.wav,1,1,0.5\n", "has the column 'duration'"),
+        ("audio,label\n", "no rows"),
+    ],
+)
+def test_a_fault_is_named_and_nothing_is_written(tmp_path, imported, text, message):
+    with pytest.raises(UserError, match=message):
+        imported(text)
+    assert not (tmp_path / "out").exists()
+
+
+def test_unreadable_rows_can_be_listed_instead(tmp_path, imported):
+    save(tmp_path / "in" / "long.flac", np.zeros(8000 * 601), 8000)
+    assert list(imported("audio,label\na.wav,1\ngone.wav,0\nlong.flac,0\n", skip_unreadable=True)) == ["a"]
+    gone, long = (tmp_path / "out" / "missing.tsv").read_text().splitlines()
+    assert "line 3" in gone and "does not exist" in gone
+    assert "line 4: it lasts 601 s" in long
+
+
+def test_an_import_can_be_repeated_but_overwrites_nothing(tmp_path, imported):
+    assert imported("audio,label\na.wav,1\n") == imported("audio,label\na.wav,1\n")
+    before = contents(tmp_path / "out")
+    with pytest.raises(UserError, match="already has a different utt2label"):
+        imported("audio,label\na.wav,0\n")
+    assert contents(tmp_path / "out") == before

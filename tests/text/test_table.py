@@ -1,0 +1,82 @@
+import csv
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from detoxy.errors import UserError
+from detoxy.text.table import parse_label, parse_seconds, read_rows
+
+
+def rows(tmp_path, content, **how):
+    path = tmp_path / "t.csv"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return [(row.line, row.cells) for row in read_rows(path, ["Audio", "label"], ["text"], **how)]
+
+
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        ('audio,label,text\na.wav,1,"né, no"\n', 2),
+        ("\ufeffAUDIO; Label ;Text\r\na.wav;1;né, no\r\n", 2),
+        ("text\tnote\tlabel\taudio\t\nné, no\tx\t1\ta.wav\t\n", 2),
+        ('My "audio" labels\n\nsep=,\naudio,label,text\n,,\n\na.wav, 1, "né, no"\naudio,label,text\n', 7),
+        ("audio|label|text\ra.wav|1|né, no", 2),
+    ],
+)
+def test_tables_as_people_save_them(tmp_path, content, line):
+    assert rows(tmp_path, content) == [(line, {"audio": "a.wav", "label": "1", "text": "né, no"})]
+
+
+def test_lines_are_counted_through_a_cell_of_several(tmp_path):
+    assert [line for line, _ in rows(tmp_path, 'audio,label,text\na,1,"x\ny"\nb,0,z\n')] == [2, 4]
+
+
+def test_an_alias_yields_to_the_name_itself(tmp_path):
+    unused = []
+    how = {"aliases": {"file name": "audio", "target": "label"}, "on_unused": unused.extend}
+    assert rows(tmp_path, "File_Name,target,label\na,0,1\n", **how) == [(2, {"audio": "a", "label": "1"})]
+    assert unused == ["target"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("audio,text\na,b\n", "has no column label;"),
+        ("audio,label,Label\na,1,0\n", "line 1: there are two columns for label"),
+        ("audio,label,text\na,1,one, two\n", "line 2: there are 4 cells under 3 headings"),
+        ('audio,label,text\na,1,"open\nb,0,fine\n', "line 2: a quotation mark is not closed"),
+        ('audio\tlabel\ttext\na\t1\t"open\nb\t0\tshut"\n', "line 2: a quotation mark is not closed"),
+        ("audio,label\né,1\n".encode("cp1252"), "save it as UTF-8"),
+        ("audio,label\na,1\n".encode("utf-16"), "save it as UTF-8"),
+    ],
+)
+def test_a_fault_is_named(tmp_path, content, message):
+    with pytest.raises(UserError, match=message):
+        rows(tmp_path, content)
+
+
+@given(st.lists(st.text("ab é,;|\"'\n"), min_size=1, max_size=5), st.sampled_from(",;\t|"))
+def test_what_the_csv_module_writes_comes_back(tmp_path_factory, texts, separator):
+    path = tmp_path_factory.mktemp("table") / "t"
+    with path.open("w", encoding="utf-8", newline="") as stream:
+        csv.writer(stream, delimiter=separator).writerows([("id", "text"), *enumerate(texts)])
+    assert [row["text"] for row in read_rows(path, ["id", "text"])] == [text.strip() for text in texts]
+
+
+def test_labels():
+    assert {parse_label(cell) for cell in ("1", "1.0", "TRUE", " Toxic", "yes")} == {1}
+    assert {parse_label(cell) for cell in ("0", "0,0", "False", "non-toxic", "Non Toxic", "not_toxic")} == {0}
+    for cell in ("", "2", "-1", "0.5", "10", "1.5", "maybe"):
+        with pytest.raises(ValueError, match="is not a label"):
+            parse_label(cell)
+
+
+def test_times():
+    cells = {"0": 0, "83.5": 83.5, "83,5": 83.5, "1e-05": 1e-5, "1:02:03": 3723, "00:14:38,125": 878.125}
+    assert {cell: parse_seconds(cell) for cell in cells} == cells
+    assert parse_seconds("1:23.5") == 83.5
+    assert parse_seconds("1,125", decimal_comma=True) == 1.125
+    for cell in ("", "-1", "nan", "inf", "1:23", "1,125", "0:61:00", "1e99"):
+        with pytest.raises(ValueError):
+            parse_seconds(cell)
