@@ -65,10 +65,9 @@ def measure(step: Step, folder: Path) -> None:
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{step.name} failed")
-    print(
-        f"{step.name}: {time.monotonic() - started:.0f} s elapsed, {usage.ru_utime + usage.ru_stime:.0f} s of CPU, "
-        f"{usage.ru_maxrss * 1024 / 1e9:.2f} GB at most"
-    )
+    elapsed, cpu = time.monotonic() - started, usage.ru_utime + usage.ru_stime
+    gigabytes = usage.ru_maxrss * 1024 / 1e9
+    print(f"{step.name}: {elapsed:.0f} s elapsed, {cpu:.0f} s of CPU, {gigabytes:.2f} GB at most")
 
 
 def main(*, rows: int = 1_600_000) -> None:

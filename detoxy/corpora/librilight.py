@@ -29,7 +29,7 @@ LONGEST_PAUSE = 2.0
 def pieces(voiced: Iterable[Sequence[float]]) -> Iterator[tuple[float, float]]:
     """Join voiced spans across short pauses, and cut one that is too long into equal pieces."""
     joined: list[list[float]] = []
-    for start, end in sorted(span for span in voiced if span[1] > span[0]):
+    for start, end in sorted((start, end) for start, end in voiced if end > start):
         if joined and start - joined[-1][1] <= LONGEST_PAUSE and end - joined[-1][0] <= LONGEST_PIECE:
             joined[-1][1] = max(end, joined[-1][1])
         else:
