@@ -9,7 +9,7 @@ import pytest
 from detoxy.config.profile import ROOT
 
 ROWS = [
-    {"errors", "files", "progress"},
+    {"errors", "files", "parallel", "progress"},
     {"audio", "text", "config", "launch"},
     {"datadir", "evaluation"},
     {"models", "corpora"},

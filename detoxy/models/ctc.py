@@ -1,6 +1,7 @@
 """Greedy CTC decoding, with no language model."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from itertools import groupby
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from detoxy.errors import UserError
 from detoxy.models.checkpoint import read_settings
 from detoxy.models.device import Device
 from detoxy.models.encoder import Encoder
+from detoxy.models.int8 import NARROWEST
 from detoxy.text.normalise import normalise
 
 # A longer recording is decoded in windows, each with a margin of context that is then dropped.
@@ -32,6 +34,12 @@ class Recogniser:
         if not self.encoder.ctc_head:
             raise UserError(f"{folder} has no CTC layer; expected a model that is fine-tuned for recognition")
         self.weight, self.bias = (value.to(device.where, torch.float32) for value in self.encoder.ctc_head)
+        self.in_int8 = device.int8 and self.encoder.width >= NARROWEST
+        if self.in_int8:
+            self.encoder.transformer.quantise()
+            # bf16 serves the CNN better, since it spares quantising its long, narrow inputs.
+            if device.dtype == torch.float32:
+                self.encoder.cnn.quantise()
         self.units = {
             index: unit.replace("|", " ").replace("\u2581", " ")
             for unit, index in read_settings(folder, "vocab.json").items()
@@ -40,7 +48,7 @@ class Recogniser:
 
     @torch.no_grad()
     def logits(self, samples: Samples) -> Tensor:
-        with self.device.autocast():
+        with nullcontext() if self.in_int8 else self.device.autocast():
             (frames,) = self.encoder.transformer([self.encoder.cnn(samples)])
         return functional.linear(frames.float(), self.weight, self.bias)
 

@@ -1,5 +1,6 @@
 """The one place that chooses a device and a precision."""
 
+import os
 from dataclasses import dataclass
 
 import torch
@@ -11,6 +12,8 @@ from detoxy.errors import UserError
 class Device:
     where: torch.device
     dtype: torch.dtype
+    # Whether decoding may use int8.
+    int8: bool = False
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.where.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
@@ -21,6 +24,9 @@ class Device:
 
 def choose_device(precision: str = "auto", ngpu: int | None = None) -> Device:
     """A GPU if one was asked for or, with no `ngpu`, if there is one; and bf16 where it is not emulated."""
+    # oneDNN keeps a kernel for every shape that it has seen, and clips bring ever new ones.
+    for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(cache, "128")
     if ngpu and not torch.cuda.is_available():
         raise UserError(
             "a GPU was asked for, but PyTorch finds none; use --ngpu 0, or a CUDA build of PyTorch"
@@ -32,4 +38,5 @@ def choose_device(precision: str = "auto", ngpu: int | None = None) -> Device:
     else:
         where, has_bf16 = "cpu", bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     in_bf16 = precision == "bf16" or (precision == "auto" and has_bf16)
-    return Device(torch.device(where), torch.bfloat16 if in_bf16 else torch.float32)
+    int8 = precision == "auto" and where == "cpu" and bool(torch.cpu.get_capabilities().get("avx2"))
+    return Device(torch.device(where), torch.bfloat16 if in_bf16 else torch.float32, int8)

@@ -13,6 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 from detoxy.errors import UserError
 from detoxy.models.checkpoint import read_settings
 from detoxy.models.classifier import DESCRIPTION, Classifier, read_head
+from detoxy.models.dropout import use_cheap_dropout
 
 MAX_TOKENS = 512
 _TOXIC_LABELS = ("toxic", "toxicity", "label_1")
@@ -44,6 +45,7 @@ class TextClassifier(Classifier):
         )
         super().__init__(body.config.hidden_size)
         self.body, self.untrained = body, sorted(loading["missing_keys"])
+        use_cheap_dropout(body)
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
 
     def tokenise(self, texts: Sequence[str]) -> list[list[Tensor]]:

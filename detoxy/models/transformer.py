@@ -3,13 +3,17 @@
 Parameters have the names that transformers gives them, so that weights pass between the two unchanged.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
+
+from detoxy.models.dropout import Dropout
+from detoxy.models.int8 import Int8Linear
+from detoxy.models.position import PositionalConvolution
 
 # A clip with more frames than this is trained on by recomputing each layer instead of storing it.
 FRAMES_IN_MEMORY = 3000
@@ -39,12 +43,20 @@ class Attention(nn.Module):
         super().__init__()
         self.heads = heads
         self.q_proj, self.k_proj, self.v_proj, self.out_proj = (nn.Linear(width, width) for _ in range(4))
+        self.all_three: nn.Module | None = None
+
+    def quantise(self, norm: nn.LayerNorm) -> None:
+        parts = (self.q_proj, self.k_proj, self.v_proj)
+        weight, bias = torch.cat([part.weight for part in parts]), torch.cat([part.bias for part in parts])
+        self.all_three = Int8Linear(weight, bias, norm)
+        self.add_module("out_proj", Int8Linear(self.out_proj.weight, self.out_proj.bias))
 
     def forward(self, frames: Tensor, lengths: list[int]) -> Tensor:
-        query, key, value = (
-            project(frames).unflatten(1, (self.heads, -1))
-            for project in (self.q_proj, self.k_proj, self.v_proj)
-        )
+        if self.all_three:
+            projections = self.all_three(frames).chunk(3, dim=1)
+        else:
+            projections = (self.q_proj(frames), self.k_proj(frames), self.v_proj(frames))
+        query, key, value = (each.unflatten(1, (self.heads, -1)) for each in projections)
         attend = attend_padded if frames.is_cuda else attend_apart
         output: Tensor = self.out_proj(attend(query, key, value, lengths).flatten(1))
         return output
@@ -54,6 +66,11 @@ class FeedForward(nn.Module):
     def __init__(self, width: int, inner: int) -> None:
         super().__init__()
         self.intermediate_dense, self.output_dense = nn.Linear(width, inner), nn.Linear(inner, width)
+
+    def quantise(self, norm: nn.LayerNorm) -> None:
+        first, second = self.intermediate_dense, self.output_dense
+        self.add_module("intermediate_dense", Int8Linear(first.weight, first.bias, norm))
+        self.add_module("output_dense", Int8Linear(second.weight, second.bias))
 
     def forward(self, frames: Tensor) -> Tensor:
         output: Tensor = self.output_dense(functional.gelu(self.intermediate_dense(frames)))
@@ -69,7 +86,7 @@ class Layer(nn.Module):
         self.layer_norm, self.final_layer_norm = (
             nn.LayerNorm(width, config["layer_norm_eps"]) for _ in range(2)
         )
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def forward(self, frames: Tensor, lengths: list[int]) -> Tensor:
         if self.norm_first:
@@ -79,28 +96,6 @@ class Layer(nn.Module):
             frames = self.layer_norm(frames + self.dropout(self.attention(frames, lengths)))
             frames = self.final_layer_norm(frames + self.dropout(self.feed_forward(frames)))
         return frames
-
-
-class PositionalConvolution(nn.Module):
-    """A grouped convolution under weight normalisation."""
-
-    def __init__(self, width: int, kernel: int, groups: int) -> None:
-        super().__init__()
-        self.kernel, self.groups = kernel, groups
-        shapes = {"weight_g": (1, 1, kernel), "weight_v": (width, width // groups, kernel), "bias": (width,)}
-        self.conv = nn.ParameterDict(
-            {name: nn.Parameter(torch.empty(shape)) for name, shape in shapes.items()}
-        )
-
-    def forward(self, frames: Tensor, lengths: list[int]) -> Tensor:
-        direction = self.conv["weight_v"]
-        weight = direction * (self.conv["weight_g"] / direction.square().sum((0, 1), keepdim=True).sqrt())
-        # Half a kernel of zeros between clips is all that either of them sees of the other.
-        gap = self.kernel // 2
-        spaced = torch.cat([functional.pad(clip, (0, 0, 0, gap)) for clip in frames.split(lengths)])
-        output = functional.conv1d(spaced.T[None], weight, self.conv["bias"], padding=gap, groups=self.groups)
-        clips = output[0].T[: len(spaced)].split([size for length in lengths for size in (length, gap)])
-        return functional.gelu(torch.cat(clips[::2]))
 
 
 class Transformer(nn.Module):
@@ -122,7 +117,16 @@ class Transformer(nn.Module):
                 "layers": nn.ModuleList(self.layers),
             }
         )
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
+
+    @torch.no_grad()
+    def quantise(self) -> None:
+        """Make the layers' matrix products int8. The model can then neither be trained nor saved."""
+        before = cast(nn.LayerNorm, self.encoder["layer_norm"])
+        for layer in self.layers:
+            layer.attention.quantise(layer.layer_norm if self.norm_first else before)
+            layer.feed_forward.quantise(layer.final_layer_norm if self.norm_first else layer.layer_norm)
+            before = layer.final_layer_norm
 
     def forward(self, clips: list[Tensor]) -> list[Tensor]:
         lengths = [len(clip) for clip in clips]

@@ -3,22 +3,38 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import torch
+
 from detoxy.audio.decode import blocks
 from detoxy.audio.source import Source
 from detoxy.datadir.archive import read_index
 from detoxy.errors import UserError
 from detoxy.files import Shard, pending_parts, write_lines
 from detoxy.models.ctc import Recogniser
+from detoxy.parallel import ahead
 from detoxy.progress import progress
+
+# Each takes a few hundred megabytes.
+_MOST_FILES_AT_ONCE = 8
 
 
 def transcribe_files(recogniser: Recogniser, files: list[Path]) -> Iterator[tuple[Path, str | UserError]]:
     """Each file with its words, or with why it could not be read."""
-    for file in files:
+    threads = torch.get_num_threads()
+    # A file for each thread is faster than all threads on each file, and hides the decoding of audio.
+    workers = min(threads, len(files), _MOST_FILES_AT_ONCE)
+
+    def transcribe(file: Path) -> tuple[Path, str | UserError]:
+        torch.set_num_threads(threads // workers)
         try:
-            yield file, recogniser.transcribe(blocks(Source(str(file))))
+            return file, recogniser.transcribe(blocks(Source(str(file))))
         except UserError as error:
-            yield file, error
+            return file, error
+
+    try:
+        yield from ahead(transcribe, files, workers, depth=16 * workers)
+    finally:
+        torch.set_num_threads(threads)
 
 
 def transcribe_set(recogniser: Recogniser, dump: Path, parts: Path, shard: Shard) -> None:

@@ -29,7 +29,7 @@ class FrameCache:
         except (FileNotFoundError, SafetensorError):
             frames = self.cnn(clip.read())
         if frames.nbytes < self.room:
-            data = save({"frames": frames})
+            data = save({"frames": frames.cpu()})
             self.room -= len(data)
             self.folder.mkdir(parents=True, exist_ok=True)
             # Jobs side by side may write the same entry, so each has a scratch name of its own.

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from detoxy.models.device import Device
+from detoxy.parallel import ahead
 from detoxy.progress import progress
 from detoxy.training.examples import Examples
 
@@ -13,8 +14,19 @@ from detoxy.training.examples import Examples
 _BUDGET = {"cpu": 512, "cuda": 16384}
 
 
-def fetch(examples: Examples, indexes: list[int], device: Device) -> list[Tensor]:
-    return [examples.load(index).to(device.where, non_blocking=True) for index in indexes]
+def feed(examples: Examples, groups: list[list[int]], device: Device, title: str) -> Iterator[list[Tensor]]:
+    """Each group's examples, on the device. For a GPU they are read ahead, into pinned memory."""
+
+    def load(group: list[int]) -> list[Tensor]:
+        return [examples.load(index) for index in group]
+
+    def load_pinned(group: list[int]) -> list[Tensor]:
+        return [tensor if tensor.is_cuda else tensor.pin_memory() for tensor in load(group)]
+
+    on_gpu = device.where.type == "cuda"
+    loaded = ahead(load_pinned, groups, workers=1, depth=4) if on_gpu else map(load, groups)
+    for tensors in progress(loaded, title, len(groups)):
+        yield [tensor.to(device.where, non_blocking=True) for tensor in tensors]
 
 
 @torch.no_grad()
@@ -23,12 +35,9 @@ def infer(
 ) -> Tensor:
     """`function` of each example, in the examples' own order, on the CPU."""
     groups = list(examples.passes(range(len(examples)), _BUDGET[device.where.type]))
-
-    def outputs() -> Iterator[Tensor]:
-        for group in progress(groups, title):
-            yield function(fetch(examples, group, device)).float().cpu()
-
     # One autocast for the whole set, so that each weight is cast once.
     with device.autocast():
-        shuffled = torch.cat(list(outputs()))
+        shuffled = torch.cat(
+            [function(inputs).float() for inputs in feed(examples, groups, device, title)]
+        ).cpu()
     return shuffled[torch.tensor([index for group in groups for index in group]).argsort()]

@@ -18,9 +18,8 @@ from detoxy.files import atomic, write_json
 from detoxy.models.classifier import Classifier
 from detoxy.models.device import Device
 from detoxy.models.transformer import FRAMES_IN_MEMORY
-from detoxy.progress import progress
 from detoxy.training.examples import Examples
-from detoxy.training.inference import fetch, infer
+from detoxy.training.inference import feed, infer
 
 FORMAT = 1
 SECONDS_BETWEEN_CHECKPOINTS = 180.0
@@ -102,14 +101,13 @@ class Trainer:
         self.state, self.best = State(**saved["state"]), saved["best"]
         log.info("Resuming after update %d", self.state.updates)
 
-    def _update(self, train: Labelled, batch: list[int], weights: Tensor, factor: float) -> float:
+    def _update(self, train: Labelled, batch: dict[int, Tensor], weights: Tensor, factor: float) -> float:
         torch.manual_seed(hash((self.seed, self.state.updates)))
         total = torch.zeros((), device=self.device.where)
         # A batch of long clips takes several passes, so that memory does not depend on the draw.
         for group in train.examples.passes(batch, FRAMES_IN_MEMORY):
-            inputs = fetch(train.examples, group, self.device)
             with self.device.autocast():
-                logits = self.model(inputs)
+                logits = self.model([batch[index] for index in group])
             labels = train.labels[group].to(self.device.where)
             loss = functional.cross_entropy(logits, labels, weights, reduction="sum") / len(batch)
             torch.autograd.backward(loss)
@@ -165,9 +163,10 @@ class Trainer:
                 epoch = len(self.state.history)
                 batches = train.examples.batches(self.config.batch_size, self.seed, epoch)
                 self.model.train()
-                for batch in progress(
-                    batches[self.state.updates - epoch * len(batches) :], f"epoch {epoch + 1}"
-                ):
+                left = batches[self.state.updates - epoch * len(batches) :]
+                fed = feed(train.examples, left, self.device, f"epoch {epoch + 1}")
+                for inputs, indexes in zip(fed, left, strict=True):
+                    batch = dict(zip(indexes, inputs, strict=True))
                     factor = rate_factor(
                         self.config, self.state.updates, self.config.max_epochs * len(batches)
                     )

@@ -1,0 +1,47 @@
+"""Matrix products in eight bits, for decoding on an x86 processor."""
+
+import torch
+from torch import Tensor, nn
+
+# In a narrower layer, quantising the input costs more than the product saves.
+NARROWEST = 256
+
+
+class Int8Linear(nn.Module):
+    """A linear layer whose input is quantised row by row.
+
+    So a loud frame costs a quiet one no precision, and no frame's result depends on any other.
+    """
+
+    def __init__(self, weight: Tensor, bias: Tensor, norm: nn.LayerNorm | None = None) -> None:
+        """`norm` is the layer norm that the input comes from, if any."""
+        super().__init__()
+        weight, self.bias = weight.detach().float(), bias.detach().float()
+        self.rescale: tuple[Tensor, Tensor] | None = None
+        if norm:
+            # After a layer norm a few channels are far larger than the rest, and would use up the eight bits.
+            # Each is centred, and then scaled by how much the weights care for it.
+            centre, importance = norm.bias.detach(), weight.square().mean(0).sqrt_().clamp_min_(1e-12)
+            self.rescale = (-centre * importance, importance)
+            weight, self.bias = weight / importance, self.bias + weight @ centre
+        # Without VNNI, pairs of products are summed in 16 bits, which full-range weights would overflow.
+        capabilities = torch.cpu.get_capabilities()
+        largest = 127 if capabilities.get("avx512_vnni") or capabilities.get("avx_vnni") else 63
+        self.scales = torch.maximum(weight.amax(1), -weight.amin(1)).clamp_min_(1e-12) / largest
+        levels = (weight / self.scales[:, None]).round_()
+        self.sums = levels.sum(1) * self.scales
+        self.packed = torch.ops.onednn.qlinear_prepack(levels.to(torch.int8).contiguous(), None)
+        self.zeros = torch.zeros(len(weight), dtype=torch.long)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        rows = torch.addcmul(self.rescale[0], rows, self.rescale[1]) if self.rescale else rows.float()
+        low = rows.amin(1, keepdim=True).clamp_max_(0)
+        step = (rows.amax(1, keepdim=True).clamp_min_(1e-12) - low) / 254
+        # Zero must be a level. Most outputs of a GELU are close to it, and would all be rounded the same way.
+        zero = (-low / step).ceil_()
+        # By way of int32, because only those two conversions are vectorised.
+        levels = (rows * step.reciprocal()).add_(zero + 0.5).to(torch.int32).to(torch.uint8)
+        products: Tensor = torch.ops.onednn.qlinear_pointwise(
+            levels, 1.0, 0, self.packed, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        return torch.addcmul(self.bias, products.addr_(zero[:, 0], self.sums, alpha=-1), step, out=products)

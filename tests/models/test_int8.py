@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from detoxy.models import ctc
+from detoxy.models.device import choose_device
+from detoxy.models.dropout import Dropout
+from detoxy.models.int8 import Int8Linear
+from tests import toys
+
+needs_int8 = pytest.mark.skipif(
+    not choose_device("auto", 0).int8, reason="int8 needs an x86 processor with AVX2"
+)
+
+
+def relative_error(found, exact):
+    return ((found - exact).norm(dim=1) / exact.norm(dim=1)).max().item()
+
+
+@needs_int8
+@given(seed=st.integers(0, 99), frames=st.integers(1, 40), shift=st.floats(-3, 3))
+@torch.no_grad()
+def test_each_row_is_close_to_fp32_however_loud_the_others(seed, frames, shift):
+    torch.manual_seed(seed)
+    weight, bias = torch.randn(48, 256), torch.zeros(48)
+    rows = (torch.randn(frames, 256) + shift) * 10 ** torch.randint(-4, 5, (frames, 1)).float()
+    assert relative_error(Int8Linear(weight, bias)(rows), rows @ weight.T) < 0.04
+
+
+@needs_int8
+def test_the_largest_products_do_not_overflow_and_silence_gives_the_bias():
+    layer = Int8Linear(torch.ones(16, 512), torch.full((16,), 2.0))
+    outputs = layer(torch.stack([torch.ones(512), torch.zeros(512)]))
+    assert outputs[:, 0].tolist() == pytest.approx([514, 2])
+
+
+@needs_int8
+@pytest.mark.parametrize("style", ["base", "large"])
+def test_a_quantised_recogniser_is_close_to_fp32(tmp_path, monkeypatch, style):
+    monkeypatch.setattr(ctc, "NARROWEST", 1)
+    toys.wav2vec(tmp_path, style)
+    clip = np.random.default_rng(0).uniform(-0.5, 0.5, 20000).astype(np.float32)
+    exact, rough = (
+        ctc.Recogniser(tmp_path, choose_device(each, 0)).logits(clip) for each in ("fp32", "auto")
+    )
+    assert 0.001 < relative_error(rough, exact) < 0.15
+
+
+def test_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    output = Dropout(0.1)(torch.ones(100_001, 4))
+    assert output.unique().tolist() == pytest.approx([0, 1 / 0.9])
+    assert (output == 0).float().mean(0).tolist() == pytest.approx([0.1] * 4, abs=0.005)
+    assert Dropout(0.1).eval()(torch.ones(99)).sum() == 99
