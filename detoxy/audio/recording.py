@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import av
+import numpy as np
 import soundfile
 
 from detoxy.audio import Samples
@@ -96,10 +97,9 @@ def _describe(container: Any, path: Path) -> Recording:
     # Only a decoded frame gives the true rate: HE-AAC doubles the one in its header.
     if (head := next(frames, None)) is None:
         raise Unreadable("holds no samples")
+    duration = container.duration / av.time_base if container.duration else None
     if stream.duration:
         duration = float(stream.duration * stream.time_base)
-    else:
-        duration = container.duration / av.time_base if container.duration else None
 
     def blocks_from(first: int) -> Iterator[Samples]:
         target = first / head.sample_rate - _RUN_UP_SECONDS
@@ -139,7 +139,7 @@ def _arrays(frames: Iterator[Any], head: Any) -> Iterator[Samples]:
             shape = (frame.format.name, frame.layout.name, frame.sample_rate)
             converter = av.AudioResampler("flt", head.layout, head.sample_rate)
         for converted in converter.resample(frame):
-            yield converted.to_ndarray().reshape(-1, head.layout.nb_channels)
+            yield np.asarray(converted.to_ndarray(), np.float32).reshape(-1, head.layout.nb_channels)
 
 
 def _drop(blocks: Iterator[Samples], count: int) -> Iterator[Samples]:

@@ -118,15 +118,16 @@ def _word(text: str) -> str:
 def _recording_ids(locations: set[str]) -> dict[str, str]:
     """File names without their suffix, with as much more of the path as it takes to tell them apart."""
     top = os.path.commonpath([os.path.dirname(location) for location in locations])
-    for name in (
-        lambda location: Path(location).stem,
-        lambda location: os.path.splitext(os.path.relpath(location, top))[0],
-        lambda location: os.path.relpath(location, top),
+    paths = {location: Path(location).relative_to(top) for location in sorted(locations)}
+    for names in (
+        (path.stem for path in paths.values()),
+        (os.path.splitext(path)[0] for path in paths.values()),
+        map(str, paths.values()),
     ):
-        ids = {location: _word(name(location)) for location in locations}
+        ids = dict(zip(paths, map(_word, names), strict=True))
         if len(set(ids.values())) == len(ids):
             return ids
-    return {location: f"{number:07d}_{ids[location]}" for number, location in enumerate(sorted(locations))}
+    return {location: f"{number:07d}_{ids[location]}" for number, location in enumerate(paths)}
 
 
 def _named(rows: list[Row]) -> list[tuple[Row, Utterance]]:
