@@ -59,9 +59,8 @@ def build(folder: Path, rows: int) -> None:
 def measure(step: Step, folder: Path) -> None:
     write_lines(settings := folder / f"{step.name}.yaml", [yaml.safe_dump(plain(step.settings))])
     started = time.monotonic()
-    process = subprocess.Popen(
-        [sys.executable, f"local/{step.script}.py", settings, *step.arguments], cwd=ROOT
-    )
+    command = [sys.executable, f"local/{step.script}.py", settings, *step.arguments]
+    process = subprocess.Popen([str(word) for word in command], cwd=ROOT)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{step.name} failed")
