@@ -13,7 +13,6 @@ from detoxy.audio import SAMPLE_RATE, Samples
 from detoxy.config.typed import nearest
 from detoxy.datadir.archive import FULL_SCALE, stream_index
 from detoxy.datadir.features import ARCHIVES, Matrix, append_matrix
-from detoxy.datadir.features import read_features as read_features
 from detoxy.datadir.parts import pending_rows
 from detoxy.errors import UserError
 from detoxy.files import Shard, atomic, write_lines

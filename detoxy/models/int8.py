@@ -33,6 +33,12 @@ class Int8Linear(nn.Module):
         self.packed = torch.ops.onednn.qlinear_prepack(levels.to(torch.int8).contiguous(), None)
         self.zeros = torch.zeros(len(weight), dtype=torch.long)
 
+    def multiply(self, levels: Tensor) -> Tensor:
+        products: Tensor = torch.ops.onednn.qlinear_pointwise(
+            levels, 1.0, 0, self.packed, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        return products
+
     def forward(self, rows: Tensor) -> Tensor:
         rows = torch.addcmul(self.rescale[0], rows, self.rescale[1]) if self.rescale else rows.float()
         low = rows.amin(1, keepdim=True).clamp_max_(0)
@@ -41,7 +47,5 @@ class Int8Linear(nn.Module):
         zero = (-low / step).ceil_()
         # By way of int32, because only those two conversions are vectorised.
         levels = (rows * step.reciprocal()).add_(zero + 0.5).to(torch.int32).to(torch.uint8)
-        products: Tensor = torch.ops.onednn.qlinear_pointwise(
-            levels, 1.0, 0, self.packed, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
-        )
+        products = self.multiply(levels)
         return torch.addcmul(self.bias, products.addr_(zero[:, 0], self.sums, alpha=-1), step, out=products)

@@ -62,7 +62,7 @@ class Run:
         return Contents(
             sorted(filter(None, rows), key=lambda row: row.name),
             [name for name in self.plan.sets if name != "train"],
-            profile.labels.audio == "synthetic",
+            profile.labels.audio == "synthetic" and not profile.labels.data,
             profile.notes,
         )
 

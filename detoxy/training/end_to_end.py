@@ -10,7 +10,7 @@ from detoxy.audio import SAMPLE_RATE
 from detoxy.config.schema import EndToEnd
 from detoxy.datadir.archive import read_index
 from detoxy.datadir.directory import read_labels
-from detoxy.datadir.fbank import read_features
+from detoxy.datadir.features import read_features
 from detoxy.errors import UserError
 from detoxy.evaluation.scores import write_scores
 from detoxy.models.classifier import Classifier, VectorClassifier, Wav2VecClassifier, read_head

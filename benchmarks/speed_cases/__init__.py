@@ -1,0 +1,1 @@
+"""What speed.py times. Each case runs in a process of its own."""

@@ -1,0 +1,105 @@
+"""What each shipped profile plans, and how jobs are sized."""
+
+from dataclasses import replace
+
+import pytest
+
+from detoxy.config.profile import ROOT, SHIPPED
+from detoxy.config.schema import Cluster
+from detoxy.errors import UserError
+from detoxy.pipeline import jobs
+from detoxy.pipeline.plan import make_plan
+from detoxy.pipeline.request import Request
+from detoxy.pipeline.run import Run
+from detoxy.report.paper import PAPER
+
+
+@pytest.fixture
+def asked(tmp_path):
+    return Request("./run.sh", ROOT, SHIPPED.parent, "mini", tmp_path / "work")
+
+
+def names(request):
+    return {step.name for step in make_plan(request).chosen(request.systems)}
+
+
+@pytest.mark.parametrize(
+    ("profile", "absent"), [("paper", ()), ("pretrained", ()), ("voiced", ("cv_", "swbd_"))]
+)
+def test_a_profile_has_the_papers_rows_for_which_it_has_models(asked, profile, absent):
+    rows = {step.row.name for step in make_plan(replace(asked, profile=profile)).steps.values() if step.row}
+    assert rows == {name for name in PAPER if not name.startswith(absent)}
+
+
+def test_cc_is_trained_only_if_civil_comments_is_set(asked, tmp_path):
+    asked = replace(asked, systems="gold_cc")
+    assert names(asked) == {"prepare_text", "model_unitary--toxic-bert", "score_gold_cc"}
+    assert names(replace(asked, corpora={"CIVIL_COMMENTS": str(tmp_path)})) == {
+        *("prepare_text", "prepare_civil_comments", "model_google-bert--bert-base-uncased"),
+        *("train_text_cc", "score_gold_cc"),
+    }
+
+
+def test_text_systems_need_no_corpus_and_others_say_which(asked):
+    assert Run(replace(asked, profile="paper", systems="gold_db")).problems() == []
+    problems = Run(replace(asked, profile="paper", systems="pretrain_base")).problems()
+    assert all(name in " ".join(problems) for name in ("LIBRILIGHT", "COMMONVOICE", "SWBD", "FISHER"))
+
+
+def test_a_tag_goes_to_what_the_overrides_change_and_all_that_follows(asked):
+    plan = make_plan(
+        replace(asked, tag="x", overrides="asr.cv.units=sentencepiece e2e.fbank.training.patience=1")
+    )
+    assert plan.context.layout.tagged == {"asr_cv", "cv_cc", "cv_db", "fbank"}
+    assert asked.workdir / "exp/asr_cv_x/test/text" in plan.steps["score_cv_db_x"].inputs
+    assert asked.workdir / "exp/text_db/model" in plan.steps["score_cv_db_x"].inputs
+
+
+def test_the_test_sets_are_inputs_of_no_training(asked):
+    for step in make_plan(replace(asked, profile="paper")).steps.values():
+        if step.precious:
+            assert not any(part.startswith("test") for path in step.inputs for part in path.parts[-2:])
+
+
+def test_run_sh_has_every_script_in_its_stage_after_those_that_it_needs(asked):
+    stage, order = None, {}
+    for words in map(str.split, (ROOT / "run.sh").read_text().splitlines()):
+        if words[:2] == ["if", "stage"]:
+            stage = int(words[2])
+        elif words[:1] == ["steps"]:
+            order[words[2].removeprefix("local/").removesuffix(".py")] = (stage, len(order))
+    assert order.keys() == {path.stem for path in (ROOT / "local").glob("*.py")}
+    for profile in ("mini", "paper"):
+        plan = make_plan(replace(asked, profile=profile, corpora={"LIBRISPEECH": "download"}))
+        for name, step in plan.steps.items():
+            assert order[step.script][0] == step.stage
+            assert all(order[plan.steps[need].script] < order[step.script] for need in plan.needs[name])
+
+
+def test_a_work_folder_of_a_later_format_is_refused(asked):
+    (asked.workdir / "steps").mkdir(parents=True)
+    (asked.workdir / "steps" / "format").write_text("2")
+    with pytest.raises(UserError, match="has format 2"):
+        Run(asked)
+
+
+@pytest.mark.parametrize(("launcher", "gpus", "tasks"), [("utils/run.pl", 2, 2), ("utils/slurm.pl", 8, 64)])
+def test_only_jobs_that_use_a_gpu_ask_for_one(asked, monkeypatch, launcher, gpus, tasks):
+    monkeypatch.setattr(jobs, "gpu_ids", lambda: ["0", "1"])
+    monkeypatch.setattr(jobs, "cpu_count", lambda: 4)
+    plan = make_plan(replace(asked, profile="paper"))
+    sized = jobs.Launcher(launcher, asked, Cluster(nj=64, ngpu=8)).jobs(
+        list(plan.steps.values()), plan.context.layout
+    )
+    by_name = {job.step.name: job for job in sized}
+    expected = {
+        "train_pretrain_base": gpus,
+        "train_w2v": 1,
+        "decode_asr_ls": 1,
+        "dump_train": 0,
+        "train_fbank": 0,
+    }
+    for name, count in expected.items():
+        words = by_name[name].words()
+        assert words[words.index("--gpu") + 1] == str(count)
+    assert by_name["decode_asr_ls"].tasks == tasks

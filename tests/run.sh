@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Runs the linters and all tests, building .venv first if need be. With arguments, runs only pytest on them.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+# shellcheck source=path.sh
+. ./path.sh
+
+[ $# -eq 0 ] || exec python -m pytest "$@"
+
+ruff check .
+ruff format --check .
+shellcheck --external-sources ./*.sh utils/*.sh utils/detoxy egs/*/*.sh tests/run.sh .ci/run
+mypy
+# The recipe takes every core for itself. The other tests take one each.
+OMP_NUM_THREADS=1 python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --ignore tests/recipe/test_mini.py
+python -m pytest tests/recipe/test_mini.py --capture no
