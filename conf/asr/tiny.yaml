@@ -4,11 +4,12 @@ fairseq:
   common: {log_interval: 50}
   # An epoch takes seconds, so saving and validating go by updates alone. A toy gets few whole words
   # right, so checkpoints are compared by their errors in units.
-  checkpoint: {save_interval: 100000, save_interval_updates: 200, best_checkpoint_metric: uer}
+  checkpoint: {save_interval: 100000, save_interval_updates: 100, best_checkpoint_metric: uer}
   dataset:
     max_tokens: 160000
     required_batch_size_multiple: 1
     validate_interval: 100000
+    validate_interval_updates: 100
     num_workers: 0
     data_buffer_size: 0
   optimization: {max_update: 500, lr: [4.0e-3], clip_norm: 5.0}

@@ -11,6 +11,7 @@ fairseq:
     max_tokens: 200000
     required_batch_size_multiple: 1
     validate_interval: 100000
+    validate_interval_updates: 100
     num_workers: 0
     data_buffer_size: 0
   optimization: {max_update: 300, lr: [2.0e-3], clip_norm: 5.0}

@@ -17,7 +17,7 @@ _PHASES = 4
 _LOWEST_HZ, _HIGHEST_HZ = 150, 7000
 # GELU is a plain rectifier for values this many times larger.
 _SHARPNESS = 100.0
-# Levels, relative to a band's own over the clip, at which the broken line that stands for the logarithm bends.
+# A broken line stands for the logarithm. It bends at these multiples of a band's level over the clip.
 _KNEES = (0.03, 0.15, 0.75, 3.75)
 
 

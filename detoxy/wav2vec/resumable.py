@@ -121,10 +121,19 @@ def _also_save_by_the_clock(config: Any, trainer: Any, task: Any, batches: Any, 
     return outcome
 
 
+def _stop_workers(task: Any) -> None:
+    """Left to the garbage collector, which closes their queues first, each takes five seconds to stop."""
+    for batches in task.dataset_to_epoch_iter.values():
+        if batches.dataloader is not None and batches.dataloader._iterator is not None:
+            batches.dataloader._iterator._shutdown_workers()
+
+
 def train_resumably(config: Any, start: Initialiser | None) -> None:
     """Run fairseq's trainer in this process, from the last checkpoint or else from `start`."""
+    tasks = []
 
     def build_trainer(config: Any, task: Any, model: Any, *others: Any) -> ResumableTrainer:
+        tasks.append(task)
         if start and not Path(config.checkpoint.save_dir, config.checkpoint.restore_file).exists():
             start(model, task)
         return ResumableTrainer(config, task, model, *others)
@@ -138,4 +147,8 @@ def train_resumably(config: Any, start: Initialiser | None) -> None:
     # fairseq keeps the best scores on these functions, where an earlier run may have left its own.
     vars(loop.should_stop_early).clear()
     vars(checkpoint_utils.save_checkpoint).clear()
-    loop.main(config)
+    try:
+        loop.main(config)
+    finally:
+        for task in tasks:
+            _stop_workers(task)

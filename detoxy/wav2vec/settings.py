@@ -121,8 +121,8 @@ def _share_batch(config: Any, processes: int) -> None:
     )
 
 
-def build_config(tree: Mapping[str, Any], run: Run, decided: Tree, processes: int | None = None) -> Any:
-    """The config for `processes` ranks, by default one for each GPU. `tree` may not change `decided`."""
+def build_config(tree: Mapping[str, Any], run: Run, decided: Tree) -> Any:
+    """The config for one process on each GPU. `tree` may not change what is in `decided`."""
     sections = [*_PLAIN, *_NAMED]
     for name in tree:
         if name not in sections:
@@ -136,7 +136,7 @@ def build_config(tree: Mapping[str, Any], run: Run, decided: Tree, processes: in
         raise UserError("fairseq.dataset.max_tokens is missing; expected the samples in a batch")
     if config.optimization.max_update <= 0 and config.optimization.max_epoch <= 0:
         raise UserError("fairseq.optimization.max_update must be at least 1, or training would never end")
-    _share_batch(config, processes or max(run.ngpu, 1))
+    _share_batch(config, max(run.ngpu, 1))
     try:
         return OmegaConf.create(OmegaConf.to_container(config, resolve=True, enum_to_str=True))
     except OmegaConfBaseException as error:

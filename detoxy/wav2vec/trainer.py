@@ -41,6 +41,10 @@ def _train(config: Any, start: Initialiser | None) -> None:
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
             warnings.filterwarnings("ignore", message=".*(pin_memory|requires_grad=True to a scalar)")
             train_resumably(config, start)
+    except FloatingPointError as error:
+        raise UserError(
+            f"training diverged; try a lower fairseq.optimization.lr ({error})".splitlines()[0]
+        ) from error
     finally:
         # Their paths are relative, so they must not outlive the working directory.
         while progress_bar._tensorboard_writers:

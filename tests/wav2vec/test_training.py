@@ -1,0 +1,209 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import yaml
+from transformers import Wav2Vec2Processor
+
+from detoxy.config.typed import plain
+from detoxy.errors import UserError
+from detoxy.files import read_json
+from detoxy.wav2vec import pretrain as pretraining_module
+from detoxy.wav2vec import resumable, trainer
+from detoxy.wav2vec.ctc import train_ctc
+from detoxy.wav2vec.pretrain import pretrain
+from detoxy.wav2vec.settings import Run
+from tests.wav2vec.sets import brief_pretraining, curve, fine_tuning, make_noise_set, pretraining, weights
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def out(work, request):
+    return work / "exp" / request.node.name
+
+
+def same(first, second):
+    first, second = weights(first), weights(second)
+    return all(np.array_equal(first[name], second[name]) for name in first)
+
+
+def updates(out):
+    return torch.load(out / "checkpoints" / "checkpoint_last.pt")["optimizer_history"][-1]["num_updates"]
+
+
+def interrupt(monkeypatch, at):
+    step = resumable.ResumableTrainer.train_step
+
+    def step_or_stop(self, samples):
+        if self.get_num_updates() == at:
+            monkeypatch.undo()
+            raise KeyboardInterrupt
+        return step(self, samples)
+
+    monkeypatch.setattr(resumable.ResumableTrainer, "train_step", step_or_stop)
+
+
+@pytest.mark.slow
+def test_a_killed_script_resumes_to_the_same_weights(work, out, tmp_path):
+    """With random crops, masks and dropout, and a worker that loads the batches."""
+    settings = brief_pretraining(
+        20,
+        checkpoint={"save_interval_updates": 3},
+        dataset={"max_tokens": 40000, "num_workers": 1, "data_buffer_size": 4},
+        task={"max_sample_size": 16000},
+        model={"dropout": 0.1},
+    )
+    (tmp_path / "settings.yaml").write_text(yaml.safe_dump(plain(settings)))
+    command = [
+        sys.executable,
+        "local/pretrain.py",
+        tmp_path / "settings.yaml",
+        work / "dump",
+        out,
+        "--seed",
+        "7",
+    ]
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": str(torch.get_num_threads())}
+    with subprocess.Popen(command, cwd=ROOT, env=environment, stderr=subprocess.PIPE, text=True) as job:
+        for line in job.stderr:
+            if '"valid_num_updates": "9"' in line:
+                break
+        job.kill()
+    assert not (out / "model").exists()
+    reached = updates(out)
+    pretrain(settings, work / "dump", out, None, Run(seed=7))
+    assert 6 <= reached < updates(out) == 20
+    for seed in (7, 8):
+        pretrain(settings, work / "dump", out / str(seed), None, Run(seed=seed))
+    assert same(out, out / "7")
+    assert not same(out, out / "8")
+
+
+def test_checkpoints_are_saved_by_the_clock_and_a_finished_run_stays_so(work, out, monkeypatch):
+    monkeypatch.setattr(resumable, "SECONDS_BETWEEN_SAVES", 0)
+    interrupt(monkeypatch, at=3)
+    with pytest.raises(KeyboardInterrupt):
+        pretrain(brief_pretraining(4), work / "dump", out, None, Run())
+    assert updates(out) == 3
+    for _ in range(2):
+        pretrain(brief_pretraining(4), work / "dump", out, None, Run())
+        assert updates(out) == 4
+
+
+def test_patience_survives_resuming(work, out, encoder, monkeypatch):
+    """Nothing is learnt at this rate, so the first validation is the best and the fourth is the last."""
+    settings = fine_tuning(
+        optimization={"max_update": 30, "lr": 1e-20},
+        checkpoint={"patience": 3, "save_interval_updates": 1},
+        dataset={"validate_interval_updates": 1},
+    )
+    arguments = (settings, work / "data", work / "dump", out, encoder, Run())
+    interrupt(monkeypatch, at=3)
+    with pytest.raises(KeyboardInterrupt):
+        train_ctc(*arguments)
+    for _ in range(2):
+        train_ctc(*arguments)
+        assert updates(out) == 4
+
+
+def test_a_full_disk_keeps_the_last_checkpoint(tmp_path):
+    resource = pytest.importorskip("resource")
+    path = tmp_path / "checkpoint_last.pt"
+    resumable.save({"old": 1}, str(path))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+    try:
+        with pytest.raises(UserError, match=r"cannot write .* the last checkpoint is kept"):
+            resumable.save({"new": torch.zeros(100_000)}, str(path))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert list(tmp_path.iterdir()) == [path]
+    assert torch.load(path) == {"old": 1}
+
+
+def test_a_run_without_a_checkpoint_fails(work, out):
+    with pytest.raises(UserError, match="without writing"):
+        pretrain(brief_pretraining(optimization={"stop_min_lr": 1}), work / "dump", out, None, Run())
+    assert not (out / "model").exists()
+
+
+def test_pretraining_goes_on_from_the_shape_and_weights_of_a_model(work, out, encoder):
+    settings = pretraining("base", optimization={"max_update": 1, "lr": 1e-12}, dataset={"num_workers": 0})
+    pretrain(settings, work / "dump", out, encoder, Run(seed=5))
+    for name, tensor in weights(encoder.parent).items():
+        np.testing.assert_allclose(weights(out)[name], tensor, atol=1e-6)
+    assert read_json(out / "model" / "preprocessor_config.json")["do_normalize"]
+
+
+def test_clips_that_ctc_cannot_use_are_listed(work, out, encoder):
+    # 1,360 samples are four frames: room for "abc|", but not for "aab|" with its blank.
+    clips = {
+        "fits": (1360, "ABC."),
+        "good": (16000, "a cab"),
+        "long": (160001, "a"),
+        "mute": (16000, "[noise] ..."),
+        "short": (399, "a"),
+        "tight": (1360, "aab"),
+        "untold": (16000, None),
+    }
+    make_noise_set(work, "mixed", clips)
+    settings = fine_tuning(
+        train="mixed", valid="noise", optimization={"max_update": 2}, model={"apply_mask": True}
+    )
+    train_ctc(settings, work / "data", work / "dump", out, encoder, Run())
+    assert (out / "left_out.tsv").read_text().splitlines()[1:] == [
+        "mixed\tlong\ttoo long",
+        "mixed\tmute\tno words",
+        "mixed\tshort\ttoo short",
+        "mixed\ttight\tmore labels than frames",
+        "mixed\tuntold\tno transcript",
+    ]
+    assert (out / "manifests" / "train.units").read_text() == "a b c |\na | c a b |\n"
+    assert np.isfinite(curve(out, "train", "loss")[2])
+
+
+def test_sentencepiece_units_in_bf16(work, out, encoder):
+    settings = fine_tuning(units="sentencepiece", optimization={"max_update": 2})
+    arguments = (settings, work / "data", work / "dump", out, encoder)
+    train_ctc(*arguments, Run(precision="bf16"))
+    vocabulary = Wav2Vec2Processor.from_pretrained(out / "model").tokenizer.get_vocab()
+    assert len(vocabulary) == len(weights(out)["lm_head.bias"])
+    assert "▁cab" in vocabulary
+    assert "|" not in vocabulary
+    with pytest.raises(UserError, match="same --precision"):
+        train_ctc(*arguments, Run())
+
+
+def test_only_the_gpus_that_were_asked_for(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
+    trainer.claim_gpus(0)
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == ""
+    with pytest.raises(UserError, match="--ngpu is 99"):
+        trainer.claim_gpus(99)
+
+
+@pytest.mark.slow
+def test_two_processes_share_an_update_and_one_can_take_over(work, out, monkeypatch):
+    """The path of two GPUs, with gloo on the CPU in their place."""
+
+    def on_cpu(config, *arguments, **options):
+        config.common.cpu, config.distributed_training.distributed_backend = True, "gloo"
+        trainer.train(config, *arguments, **options)
+
+    def settings(count):
+        batches = {"dataset": {"max_tokens": 16000}, "optimization": {"update_freq": 2}}
+        return brief_pretraining(count, **batches)
+
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    monkeypatch.setattr(pretraining_module, "claim_gpus", lambda count: None)
+    monkeypatch.setattr(pretraining_module, "train", on_cpu)
+    pretrain(settings(2), work / "dump", out, None, Run(ngpu=2, precision="fp32"))
+    assert yaml.safe_load((out / "fairseq.yaml").read_text())["optimization"]["update_freq"] == [1]
+    assert curve(out, "train", "bsz") == {2: 2}
+    pretrain(settings(3), work / "dump", out, None, Run())
+    assert curve(out, "train", "bsz") == {2: 2, 3: 2}
