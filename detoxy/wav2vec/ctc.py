@@ -47,7 +47,7 @@ def describe_encoder(start: Start, path: Path) -> None:
     """fairseq builds a CTC model's encoder from the config in a checkpoint. The weights come from `start`."""
     task = {"_name": "audio_pretraining", "data": "", "normalize": start.normalize}
     model = dataclasses.asdict(Wav2Vec2Config()) | start.shape | {"_name": "wav2vec2"}
-    history = [{"lr_scheduler_state": {}}]
+    history: list[Tree] = [{"lr_scheduler_state": {}}]
     save({"cfg": {"task": task, "model": model}, "optimizer_history": history, "extra_state": {}}, str(path))
 
 

@@ -20,7 +20,7 @@ Tree = dict[str, dict[str, Any]]
 
 CHECKPOINTS = "checkpoints"
 _PRECISIONS = ("auto", "fp32", "bf16")
-_PLAIN = {
+_PLAIN: dict[str, Any] = {
     field.name: type(field.default)
     for field in dataclasses.fields(FairseqConfig)
     if dataclasses.is_dataclass(field.default)

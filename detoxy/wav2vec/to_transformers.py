@@ -4,6 +4,7 @@ import dataclasses
 import filecmp
 import pickle
 import re
+import shutil
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -118,6 +119,8 @@ def _convert(path: Path, folder: Path) -> None:
     for name, content in files.items():
         write_json(folder / name, content)
     save_file(tensors, folder / "model.safetensors", metadata={"format": "pt"})
+    # safetensors makes its file private, whatever the umask.
+    shutil.copymode(folder / "config.json", folder / "model.safetensors")
 
 
 def export(checkpoint: Path, folder: Path) -> None:

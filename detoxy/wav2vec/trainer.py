@@ -12,6 +12,7 @@ import torch
 from fairseq.distributed import utils as distributed
 from fairseq.logging import progress_bar
 from omegaconf import OmegaConf
+from torch.multiprocessing.spawn import ProcessRaisedException, start_processes
 
 from detoxy.errors import UserError
 from detoxy.files import write_lines
@@ -70,10 +71,10 @@ def _spawn(config: Any, start: Initialiser | None) -> None:
     with tempfile.TemporaryDirectory() as folder:
         config.distributed_training.distributed_init_method = f"file://{folder}/ranks"
         try:
-            torch.multiprocessing.spawn(
+            start_processes(
                 _rank, (config, start, faults), config.distributed_training.distributed_world_size
             )
-        except torch.multiprocessing.ProcessRaisedException as error:
+        except ProcessRaisedException as error:
             if faults.empty():
                 raise
             raise UserError(faults.get()) from error
