@@ -13,14 +13,11 @@ from typing import IO
 
 import soundfile
 
+from detoxy.audio import MissingProgram
 from detoxy.audio.recording import Unreadable, open_recording
-from detoxy.errors import UserError
 
 _LONGEST_HEADER = 16384
-
-
-class MissingProgram(UserError):
-    """The fault is the machine's and not the recording's, so it is no reason to leave a clip out."""
+_COMMAND_NOT_FOUND = 127
 
 
 def shortened_header(path: Path) -> dict[str, str] | None:
@@ -57,6 +54,10 @@ def _output(arguments: tuple[str, ...], version: int = 0) -> IO[bytes]:
         output.close()
         outcome = f"failed with status {done.returncode}" if done.returncode else "printed nothing"
         complaint = done.stderr.decode(errors="replace").strip().splitlines()[-1:]
+        if done.returncode == _COMMAND_NOT_FOUND:
+            raise MissingProgram(
+                ": ".join([f"`{arguments[-1]}` needs a program that is not on PATH", *complaint])
+            )
         raise Unreadable(": ".join([outcome, *complaint]))
     return output
 

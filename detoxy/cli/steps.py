@@ -7,11 +7,13 @@ import sys
 from pathlib import Path
 
 from detoxy.cli.script import Parser, messages
+from detoxy.corpora.registry import ROOTS
 from detoxy.errors import UserError
+from detoxy.pipeline.corpus_roots import DOWNLOAD
 from detoxy.pipeline.execute import execute
 from detoxy.pipeline.jobs import Launcher
 from detoxy.pipeline.preview import preview
-from detoxy.pipeline.request import CORPUS_VARIABLES, Request
+from detoxy.pipeline.request import Request
 from detoxy.pipeline.run import Run
 
 
@@ -35,20 +37,26 @@ def _parse() -> tuple[argparse.Namespace, Request]:
     arguments = parser.parse_args()
     options = {k: v for k, v in vars(arguments).items() if k not in ("action", "launcher", "script")}
     corpora = {
-        name: value if value == "download" else str(_path(value))
-        for name in CORPUS_VARIABLES
+        name: value if value == DOWNLOAD else str(_path(value))
+        for name in ROOTS
         if (value := os.environ.get(name))
     }
     return arguments, Request(start=Path.cwd(), corpora=corpora, **options)
 
 
-def _start(run: Run) -> None:
+def due_scripts(run: Run) -> set[str]:
+    scripts = {step.script for step, _ in run.due()}
+    # A corpus that arrives makes steps stale that do not wait for it, such as prepare_text.
+    return {step.script for step in run.wanted()} if "fetch_corpus" in scripts else scripts
+
+
+def _start(run: Run, launcher: Launcher) -> None:
     """Take the work folder, and print the scripts that have steps due."""
     run.lock()
     run.records.claim(run.plan.steps.values())
     if problems := run.problems():
         raise UserError("\n".join(problems))
-    print(*{step.script for step, _ in run.due()})
+    print(*due_scripts(run))
     run.records.save_digests()
 
 

@@ -10,8 +10,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from detoxy.audio import MissingProgram
 from detoxy.audio.source import Source
-from detoxy.datadir.directory import Utterance, read_directory, read_table, write_directory, write_table
+from detoxy.datadir.directory import (
+    Utterance,
+    length_fault,
+    read_directory,
+    read_table,
+    write_directory,
+    write_table,
+)
+from detoxy.datadir.lengths import recording_lengths
 from detoxy.errors import UserError
 from detoxy.files import Shard, pending_parts, write_lines
 from detoxy.progress import progress
@@ -43,6 +52,8 @@ def check_audio(
             outcome: float | str
             try:
                 outcome = measure(row, source)
+            except MissingProgram:
+                raise
             except UserError as error:
                 outcome = str(error)
             lines.append(json.dumps([_key(source), outcome]))
@@ -66,6 +77,8 @@ def _divide(
             missing.append((row, reasons.get(row.id, "it has no audio")))
         elif isinstance(outcome := outcomes[_key(row.source)], str):
             missing.append((row, " ".join(outcome.split())))
+        elif fault := length_fault(outcome):
+            missing.append((row, fault))
         else:
             found.append(_measured(row, row.source, outcome))
     return found, missing
@@ -93,4 +106,4 @@ def prepare_audio(candidates: Sequence[Path], checks: Path, coverage: Path) -> N
                 f"{coverage.with_name(MISSING)} lists them all; systems that read only text need no audio"
             )
     for name, (found, _) in sets.items():
-        write_directory(coverage.with_name(name), found)
+        write_directory(coverage.with_name(name), found, recording_lengths(found))

@@ -6,6 +6,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
+from pathlib import Path
 
 from detoxy.corpora.corpus import Archive, Clip, Corpus, Root
 from detoxy.corpora.search import Tree
@@ -39,19 +40,25 @@ def pieces(voiced: Iterable[Sequence[float]]) -> Iterator[tuple[float, float]]:
         yield from pairwise(round(start + (end - start) * cut / count, 3) for cut in range(count + 1))
 
 
+def _spans(description: Path) -> list[tuple[float, float]]:
+    """A chapter with no voice activity gets one empty span, so that it is listed as left out."""
+    try:
+        voiced = read_json(description)["voice_activity"] if description.exists() else []
+        return list(pieces(voiced)) or [(0.0, 0.0)]
+    except (ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{description} has no list voice_activity; restore or remove it") from error
+
+
 def _speech(trees: Sequence[Tree], parts: Sequence[str]) -> Iterator[Clip]:
     for tree in [trees[0].part(part) for part in parts]:
-        for description in tree.ending(".json"):
-            try:
-                spans = list(pieces(read_json(description)["voice_activity"]))
-            except (ValueError, KeyError, TypeError) as error:
-                raise UserError(f"{description} has no list voice_activity; restore or remove it") from error
-            audio = description.with_suffix(".flac")
+        for audio in sorted(
+            {file.with_suffix(".flac") for end in (".flac", ".json") for file in tree.ending(end)}
+        ):
             path = str(audio) if audio.is_file() else None
             speaker, book = audio.parts[-3:-1]
             # Chapters of different books and readers can share a file name.
             chapter = "_".join(f"{speaker}-{book}-{audio.stem}".split())
-            for number, (start, end) in enumerate(spans):
+            for number, (start, end) in enumerate(_spans(audio.with_suffix(".json"))):
                 yield Clip(f"{chapter}_{number:04d}", speaker, f"{chapter}.flac", path, None, start, end)
 
 

@@ -12,6 +12,7 @@ from detoxy.audio.source import Source
 from detoxy.corpora.coverage import write_candidates
 from detoxy.corpora.sampling import cap
 from detoxy.datadir.directory import Utterance, length_fault, read_directory, write_directory
+from detoxy.datadir.lengths import header_length
 from detoxy.datadir.split import split_by_speaker
 from detoxy.datadir.tables import entries, locate
 from detoxy.errors import UserError
@@ -44,6 +45,11 @@ def find_sets(data: Path) -> dict[str, Path]:
     return found if "train" in found else {"train": data}
 
 
+def shares_of_train(folders: Mapping[str, Path]) -> dict[str, int]:
+    """The sets that the training directory is divided among: itself, and those that have none."""
+    return {name: share for name, share in SHARES.items() if name == "train" or name not in folders}
+
+
 def has_transcripts(folders: Mapping[str, Path]) -> bool:
     return all(os.path.isfile(folder / "text") for folder in folders.values())
 
@@ -67,8 +73,7 @@ def prepare_own_data(settings: Settings, texts: Path, candidates: Path) -> None:
     """Write `texts/<set>`, `texts/rows.tsv` and `candidates/<set>`, as label tables would give them."""
     transcribed = has_transcripts(settings.folders)
     sets = {name: _read(folder, transcribed) for name, folder in settings.folders.items()}
-    shares = {name: share for name, share in SHARES.items() if name == "train" or name not in sets}
-    sets |= split_by_speaker(sets["train"], shares, settings.seed)
+    sets |= split_by_speaker(sets["train"], shares_of_train(settings.folders), settings.seed)
     if len(labels := {row.label for row in sets["train"]}) < 2:
         raise UserError(f"every training utterance has the label {labels.pop()}; a classifier needs both")
     _check_apart(sets, settings.folders)
@@ -98,16 +103,12 @@ def _read(folder: Path, transcribed: bool) -> list[Utterance]:
 
 def _unusable(source: Source | None) -> str | None:
     """What rules a clip out before it is decoded."""
-    # Planning imports this module, and must not wait for FFmpeg to load.
-    from detoxy.audio.decode import probe
-
     if source is None:
         return "it is not in wav.scp or segments"
     end = source.end
     if end is None and not source.is_command:
         # check_audio gives the reason for a file that does not open.
-        with suppress(UserError):
-            end = probe(source.location).duration
+        end = header_length(source.location)
     return length_fault((end or 0) - source.start)
 
 

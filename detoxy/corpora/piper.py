@@ -20,6 +20,8 @@ class Voice:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS") or 0)
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # It would plan and keep memory for each length of sentence, and the lengths are ever new.
+        options.enable_mem_pattern = False
         session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         self._voice = PiperVoice(session, PiperConfig.from_dict(read_json(Path(f"{model}.json"))))
         self.rate: int = self._voice.config.sample_rate

@@ -1,4 +1,4 @@
-"""Sets for pre-training and CTC, less the audio that is held out. No audio is opened."""
+"""Sets for pre-training and CTC, less the audio that is held out. No audio is decoded."""
 
 import logging
 import math
@@ -7,7 +7,7 @@ import re
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from detoxy.corpora.registry import CORPORA
 from detoxy.corpora.sampling import cap
 from detoxy.corpora.search import Tree
 from detoxy.datadir.directory import Utterance, read_directory, write_directory
+from detoxy.datadir.lengths import header_length, recording_lengths
 from detoxy.errors import UserError
 from detoxy.files import write_lines
 
@@ -94,6 +95,15 @@ def _sources(folders: Sequence[Path]) -> Iterator[Source]:
     return (row.source for folder in folders for row in read_directory(folder) if row.source)
 
 
+def _lengths(corpus: str, rows: Sequence[Utterance]) -> dict[str, float]:
+    """Of a corpus, only the recordings that are cut into spans, since whole clips come in millions."""
+    if corpus == LABELLED:
+        return recording_lengths(rows)
+    cut = {row.source.location for row in rows if row.source and row.source.end is not None}
+    # Stage 2 lists the clips of a file that does not open.
+    return {location: header_length(location) or 0.0 for location in sorted(cut)}
+
+
 def prepare_speech(settings: Settings, folder: Path, account: Path) -> None:
     """Write the data directory `folder`, and in `account` what was left out of it and why."""
     held_out = HeldOut(_sources(settings.held_out))
@@ -119,4 +129,7 @@ def prepare_speech(settings: Settings, folder: Path, account: Path) -> None:
     if not kept:
         raise UserError(f"{folder.name} would be empty ({told}); check {settings.roots[0]}")
     log.info("%s: left out %d clips that are dev or test audio (%s)", folder.name, reasons[_HELD_OUT], told)
-    write_directory(folder, kept)
+    if settings.corpus != LABELLED and not CORPORA[settings.corpus].transcribed:
+        # lhotse does not read segments without a text.
+        kept = [replace(row, text="") for row in kept]
+    write_directory(folder, kept, _lengths(settings.corpus, kept))

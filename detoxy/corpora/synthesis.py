@@ -45,7 +45,8 @@ def synthesise(candidates: Sequence[Path], voices: Path, parts: Path, seed: int,
 
     from detoxy.corpora.piper import Voice
 
-    load = lru_cache(maxsize=4)(Voice)
+    # A set's rows are sorted by voice, and a voice keeps the memory that its longest sentence took.
+    load = lru_cache(maxsize=1)(Voice)
 
     def record(row: Utterance, source: Source) -> float:
         if not (clip := Path(source.location)).exists():

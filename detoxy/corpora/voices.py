@@ -45,7 +45,8 @@ def fetch_voice(voice: str, folder: Path) -> None:
         wanted = f"{language}/{locale}/{name}/{quality}/{voice}{file.removeprefix('voice')}"
         try:
             cached = hf_hub_download("rhasspy/piper-voices", wanted)
-        except OSError as error:
+        # The hub's client lets through the errors of whichever HTTP library it uses.
+        except Exception as error:
             raise UserError(
                 f"could not download the voice {voice}: {' '.join(str(error).split())}"
             ) from error

@@ -28,7 +28,7 @@ from detoxy.text.table import parse_label, parse_seconds
 
 T = TypeVar("T")
 
-AUDIO_FILES = ("wav.scp", "segments", "reco2file_and_channel")
+AUDIO_FILES = ("wav.scp", "segments", "reco2file_and_channel", "reco2dur")
 FILES = (*AUDIO_FILES, "text", "utt2spk", "spk2utt", "utt2dur", "utt2label", "utt2corpus")
 # In seconds. A label is for an utterance, and the models hold a whole one in memory.
 LONGEST_UTTERANCE = 600
@@ -103,8 +103,13 @@ def _optional(path: Path, parse: Callable[[str], T]) -> dict[str, T]:
     return read_parsed(path, parse) if path.exists() else {}
 
 
-def write_directory(folder: Path, utterances: Iterable[Utterance]) -> None:
-    """Write the files of FILES that the utterances have values for, and remove the others."""
+def write_directory(
+    folder: Path, utterances: Iterable[Utterance], lengths: Mapping[str, float] | None = None
+) -> None:
+    """Write the files of FILES that the utterances have values for, and remove the others.
+
+    `lengths` gives the seconds of whole recordings by location. With them all, there is a reco2dur.
+    """
     rows = sorted(utterances, key=attrgetter("id"))
     for row in rows:
         if row.id.split() != [row.id] or row.speaker.split() != [row.speaker]:
@@ -112,7 +117,7 @@ def write_directory(folder: Path, utterances: Iterable[Utterance]) -> None:
     for row, following in pairwise(rows):
         if row.id == following.id:
             raise UserError(f"{folder} would have two utterances with the id {row.id}")
-    tables = _audio_tables(rows)
+    tables = _audio_tables(rows, lengths or {})
     columns: dict[str, tuple[str, Callable[[Any], str]]] = {
         "text": ("text", lambda text: " ".join(text.split())),
         "utt2dur": ("duration", format_seconds),
@@ -138,7 +143,7 @@ def _column(rows: list[Utterance], field: str, show: Callable[[Any], str]) -> It
             yield f"{row.id} {show(value)}".rstrip()
 
 
-def _audio_tables(rows: list[Utterance]) -> dict[str, Iterable[str]]:
+def _audio_tables(rows: list[Utterance], lengths: Mapping[str, float]) -> dict[str, Iterable[str]]:
     has_spans = any(row.source and (row.source.start or row.source.end is not None) for row in rows)
     recordings: dict[str, Source] = {}
     for row in rows:
@@ -155,6 +160,10 @@ def _audio_tables(rows: list[Utterance]) -> dict[str, Iterable[str]]:
     }
     if has_spans:
         tables["segments"] = (_segment(row, row.source) for row in rows if row.source)
+    if all(source.location in lengths for source in recordings.values()):
+        tables["reco2dur"] = (
+            f"{name} {format_seconds(lengths[recordings[name].location])}" for name in names
+        )
     if any(source.channel is not None for source in recordings.values()):
         tables["reco2file_and_channel"] = (
             f"{name} {name.removesuffix(f'-{CHANNELS[channel]}')} {CHANNELS[channel]}"

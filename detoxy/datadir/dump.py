@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from detoxy.audio import Samples
+from detoxy.audio import MissingProgram, Samples
 from detoxy.audio.decode import blocks
 from detoxy.audio.source import Source
-from detoxy.audio.unpack import MissingProgram
 from detoxy.datadir.archive import MISSING, append_clip
 from detoxy.datadir.directory import source_of
 from detoxy.datadir.parts import pending_rows

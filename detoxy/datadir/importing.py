@@ -10,11 +10,12 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
+from detoxy.audio import MissingProgram
 from detoxy.audio.decode import measure
 from detoxy.audio.source import Source
-from detoxy.audio.unpack import MissingProgram
 from detoxy.datadir.archive import MISSING
 from detoxy.datadir.directory import FILES, Utterance, length_fault, write_directory
+from detoxy.datadir.lengths import recording_lengths
 from detoxy.datadir.tables import format_location
 from detoxy.datadir.validate import LONGEST_OVERSHOOT, overshoot
 from detoxy.errors import UserError
@@ -189,7 +190,7 @@ def _write(folder: Path, utterances: list[Utterance], faults: list[str]) -> None
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".import", dir=folder) as name:
         scratch = Path(name)
-        write_directory(scratch, utterances)
+        write_directory(scratch, utterances, recording_lengths(utterances))
         if faults:
             write_lines(scratch / MISSING, faults)
         for file in (*FILES, MISSING):

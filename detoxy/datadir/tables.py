@@ -101,6 +101,9 @@ def parse_location(folder: Path, value: str) -> Source:
     if not value.endswith("|"):
         return Source(locate(folder, value))
     command = value[:-1].rstrip()
+    # It has been here before, and must stay the same string for held-out audio to be recognised.
+    if command.startswith(("cd /", "cd '/")):
+        return Source(command, is_command=True)
     words = shlex.shlex(command, posix=True, punctuation_chars=True)
     words.whitespace_split = True
     names = [word.rpartition("=")[2] for word in words]

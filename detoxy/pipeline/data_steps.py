@@ -17,6 +17,7 @@ from detoxy.corpora.release import TABLES
 from detoxy.corpora.voices import VOICE_FILES, voice_folder, voices_fault
 from detoxy.datadir.directory import FILES
 from detoxy.pipeline import corpus_roots
+from detoxy.pipeline.amounts import labelled_rows
 from detoxy.pipeline.context import Context
 from detoxy.pipeline.layout import Layout
 from detoxy.pipeline.step import Step
@@ -29,6 +30,10 @@ _CLIP_GB = 0.0002
 
 def _local(layout: Layout) -> Path:
     return layout.root / "data" / "local"
+
+
+def _clips(layout: Layout) -> Path:
+    return layout.root / "synthetic"
 
 
 def candidates(layout: Layout, name: str) -> Path:
@@ -130,17 +135,19 @@ def _synthetic_steps(context: Context, sets: Sequence[str]) -> list[Step]:
     ]
     inputs = [path for step in fetches for path in step.outputs]
     check, prepare = audio_steps(context, sets, inputs=inputs, obstacle=fault)
-    # A row of a table takes about 100 bytes, and the release has about 18,000.
-    tables = [labels.tables / table for table in TABLES.values()] if labels.tables else []
-    rows = sum(os.path.getsize(path) for path in tables if os.path.isfile(path)) // 100 or 18000
+    # The record of what is done lies among the clips, so that it is deleted with them.
+    (checks,), parts = check.outputs, _clips(context.layout) / "checks"
     # It leaves what check_audio leaves. It does not own the clips, which outlive a change of rows.
     synthesise = replace(
         check,
         name="synthesise",
         script="synthesise",
-        arguments=[folder, labels.seed, *check.arguments],
+        arguments=[folder, labels.seed, parts, *(candidates(context.layout, name) for name in sets)],
+        outputs=[checks, parts],
+        owns=[checks, parts],
+        gather={checks: parts},
         resources=Resources(memory_gb=2),
-        disk_gb=_CLIP_GB * min(rows, len(sets) * (context.max_utts or rows)),
+        disk_gb=_CLIP_GB * sum(labelled_rows(context, name) for name in sets),
     )
     return [*fetches, synthesise, prepare]
 
@@ -167,7 +174,7 @@ def labelled_steps(context: Context) -> tuple[list[str], list[Step]]:
             "prepare_text",
             1,
             "prepare_text",
-            [counts.parent, held_out.parent, layout.root / "synthetic"],
+            [counts.parent, held_out.parent, _clips(layout)],
             inputs=[folder / table for folder in folders for table in TABLES.values()],
             outputs=[
                 *(counts, held_out),

@@ -5,24 +5,14 @@ from pathlib import Path
 from detoxy.config.schema import Resources, Speech
 from detoxy.corpora.corpus import key
 from detoxy.corpora.own import audio_stamp
+from detoxy.corpora.speech import LABELLED
+from detoxy.pipeline.amounts import labelled_hours, speech_hours
 from detoxy.pipeline.context import Context
 from detoxy.pipeline.step import Step
 
 _LIGHT = Resources(memory_gb=2)
 # Gigabytes for an hour of sound. FLAC keeps speech in a little over half the space.
 _WAV, _FLAC, _FBANK = 0.1152, 0.065, 0.1152
-# Rough hours, for --dry-run before stage 1 has counted them. The labelled sets are DeToxy-B's.
-_LABELLED_HOURS = {"train": 15, "dev": 3.3, "test": 3.3, "test_trigger": 1}
-_CORPUS_HOURS = {
-    "commonvoice": {"train": 890, "validated": 1690, "other": 230, "invalidated": 260, "dev": 27, "test": 27},
-    "librilight": {"small": 577, "medium": 5193, "large": 51934},
-    "librispeech": {"train-clean-100": 100, "train-clean-360": 360, "train-other-500": 500},
-    "switchboard": {"train": 300},
-    "fisher": {"train": 2000},
-    "ljspeech": {"train": 24},
-}
-_OTHER_HOURS = 5
-_LONG_CLIP_HOURS = 15 / 3600
 
 
 def dump_steps(context: Context, labelled_sets: list[str]) -> list[Step]:
@@ -41,7 +31,7 @@ def _dump(context: Context, name: str, speech: Speech | None) -> Step:
     # utt2dur is not read, but it shows that the sound behind an unchanged wav.scp is new.
     tables = ("wav.scp", "segments", "reco2file_and_channel", "utt2dur")
     gather = {dump / "missing.tsv": dump / "missing", dump / "index": dump / "parts"}
-    own = context.profile.labels.data if _is_labelled(speech) else None
+    own = context.profile.labels.data if speech is None or key(speech.corpus) == LABELLED else None
     return Step(
         name=f"dump_{name}",
         stage=2,
@@ -52,7 +42,7 @@ def _dump(context: Context, name: str, speech: Speech | None) -> Step:
         owns=[dump],
         signature=audio_stamp(own) if own else None,
         gather=gather,
-        disk_gb=_hours(context, name, speech) * (_FLAC if speech else _WAV),
+        disk_gb=speech_hours(context, speech) * _FLAC if speech else labelled_hours(context, name) * _WAV,
         resources=_LIGHT,
     )
 
@@ -69,20 +59,6 @@ def _fbank(context: Context, name: str) -> Step:
         outputs=[data / "feats.scp"],
         owns=[data / "feats.scp", data / "fbank"],
         gather={data / "feats.scp": data / "fbank"},
-        disk_gb=_hours(context, name, None) * _FBANK,
+        disk_gb=labelled_hours(context, name) * _FBANK,
         resources=_LIGHT,
     )
-
-
-def _is_labelled(speech: Speech | None) -> bool:
-    return speech is None or key(speech.corpus) == "labelled"
-
-
-def _hours(context: Context, name: str, speech: Speech | None) -> float:
-    if speech is None or _is_labelled(speech):
-        hours = _LABELLED_HOURS["train" if speech else name]
-    else:
-        known = _CORPUS_HOURS.get(key(speech.corpus), {})
-        parts = speech.parts or (["train"] if "train" in known else list(known))
-        hours = sum(known.get(part, _OTHER_HOURS) for part in parts)
-    return min(hours, context.max_utts * _LONG_CLIP_HOURS) if context.max_utts else hours

@@ -9,10 +9,6 @@ from detoxy.errors import UserError
 
 LAST_STAGE = 8
 DEFAULT_SEED = 1
-CORPUS_VARIABLES = (
-    *("COMMONVOICE", "SWBD", "SWBD_TRANSCRIPTS", "FISHER", "LIBRISPEECH", "LIBRILIGHT", "LJSPEECH", "VCTK"),
-    *("MELD", "IEMOCAP", "CMU_MOSEI", "CMU_MOSI", "SOCIAL_IQ", "MSP_IMPROV", "MSP_PODCAST", "CIVIL_COMMENTS"),
-)
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
 

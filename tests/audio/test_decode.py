@@ -10,9 +10,9 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
+from detoxy.audio import MissingProgram
 from detoxy.audio.decode import Info, measure, probe, read
 from detoxy.audio.source import Source
-from detoxy.audio.unpack import MissingProgram
 from detoxy.errors import UserError
 from tests.audio.sounds import encode, noise, program, save, shorten, sphere, tone
 

@@ -12,6 +12,7 @@ import soundfile
 from detoxy.config.schema import Speech
 from detoxy.corpora.tables import read_tables
 from detoxy.datadir.directory import read_directory
+from tests.audio.sounds import program, save, sphere
 from tests.corpora.stages import make_context, read_tsv, run, run_labelled
 from tests.corpora.standins import write_table
 
@@ -159,3 +160,45 @@ def test_every_released_row_is_mapped(shared_data, tmp_path):
         2.73, abs=0.005
     )
     assert min(row.duration for row in rows.values() if row.corpus == "socialiq") >= 0.7
+
+
+def test_a_missing_sph2pipe_stops_the_check_until_it_is_installed(standins, tmp_path, monkeypatch):
+    (calls := tmp_path / "swbd").mkdir()
+    sphere(calls / "sw02001.sph", "ulaw,embedded-shorten-v2.00", b"ajkg", count=16000)
+    labels = write_labels(tmp_path / "labels", [("Switchboard", "sw02001-B_000050-000125", "x", 0)])
+    context = make_context(tmp_path, labels, {**standins.variables, "SWBD": str(calls)})
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(SystemExit, match="only sph2pipe can read"):
+        run_labelled(context)
+    assert not list((context.layout.root / "data" / "local" / "checks").iterdir())
+    plain = save(tmp_path / "plain.wav", np.zeros((16000, 2)), 8000)
+    program(tmp_path, "sph2pipe", f"/bin/cat '{plain}'", monkeypatch)
+    run_labelled(context)
+    assert [row.duration for row in read_directory(context.layout.data("train"))] == [0.75]
+    assert (context.layout.data("train") / "reco2dur").read_text() == "switchboard_sw02001-B 2\n"
+
+
+def test_a_clip_that_turns_out_too_long_is_listed(standins, tmp_path):
+    save(tmp_path / "vctk" / "p225_001_mic1.flac", np.zeros(1000 * 601), 1000)
+    labels = write_labels(tmp_path / "labels", [("VCTK", "p225_001_mic1", "x", 0), lj(1)])
+    context = make_context(tmp_path, labels, {**standins.variables, "VCTK": str(tmp_path / "vctk")})
+    run_labelled(context)
+    [missing] = read_tsv(context.layout.coverage.with_name("missing.tsv"))
+    assert missing["reason"].startswith("it lasts 601 s")
+
+
+def test_a_chapter_of_libri_light_with_no_voice_activity_is_listed(standins, tmp_path):
+    book = (
+        shutil.copytree(standins.folder / "librilight" / "small", tmp_path / "light" / "small")
+        / "100"
+        / "a_book"
+    )
+    for name in ("bare", "silent"):
+        shutil.copyfile(book / "chapter_64kb.flac", book / f"{name}.flac")
+    (book / "silent.json").write_text('{"voice_activity": []}')
+    corpora = {"LIBRILIGHT": str(tmp_path / "light")}
+    context = make_context(tmp_path, standins.labels, corpora, {"light": Speech("librilight")})
+    run(context, "prepare_speech_light")
+    assert read_tsv(context.layout.root / "data" / "local" / "speech" / "light" / "left_out.tsv") == [
+        {"id": f"100-a_book-{name}_0000", "reason": "no_length"} for name in ("bare", "silent")
+    ]

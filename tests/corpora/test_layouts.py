@@ -1,12 +1,17 @@
 """Each corpus's layout gives the right samples, speakers and text."""
 
+import shutil
+
 import numpy as np
 import pytest
 
 from detoxy.audio.decode import read
 from detoxy.config.schema import Speech
 from detoxy.datadir.directory import read_directory
-from tests.corpora.stages import make_context, read_tsv, run, run_labelled
+from detoxy.datadir.fbank import compute_fbank
+from detoxy.files import Shard, gather_parts
+from tests.corpora.stages import ROOT, make_context, read_tsv, run, run_labelled
+from tests.datadir.support import dump, lhotse_import
 
 SETS = ("train", "dev", "test", "test_trigger")
 SPEECH = {
@@ -46,6 +51,25 @@ def test_every_clip_has_the_samples_of_its_file_channel_and_span(layout, standin
         # AAC pads its last frame.
         assert 0 <= len(heard) - len(meant) <= (1024 if row.corpus == "meld" else 0), clip
         assert np.corrcoef(heard[: len(meant)], meant)[0, 1] > 0.95, clip
+
+
+@pytest.mark.parametrize("name", [*SETS, *SPEECH])
+def test_lhotse_imports_every_set(layout, tmp_path, name):
+    data = shutil.copytree(layout.data(name), tmp_path / "data")
+    if name == "test_trigger":
+        compute_fbank(ROOT / "conf" / "fbank.conf", dump(data, tmp_path / "dump"), data, Shard())
+        gather_parts(data / "fbank", data / "feats.scp")
+    recordings, supervisions = lhotse_import(data, tmp_path / "out")
+    assert [(each.id, each.speaker, each.text) for each in supervisions] == [
+        (row.id, row.speaker, row.text) for row in read_directory(data)
+    ]
+    # The stand-ins' calls, chapters and videos, and otherwise a clip.
+    whole = {"sw0": 31, "fe_03": 31, "a_book": 23, "cmumosei": 8, "socialiq": 11, "": 3}
+    for each in supervisions:
+        seconds = next(seconds for mark, seconds in whole.items() if mark in each.recording_id)
+        assert (each.duration, recordings[each.recording_id].duration) == pytest.approx(
+            (3, seconds), abs=0.07
+        )
 
 
 def test_all_rows_of_all_eleven_corpora_are_found(layout):
@@ -116,7 +140,7 @@ def test_sizes_of_speech_sets(layout, name, kept, held_out):
     [summary] = read_tsv(layout.root / "data" / "local" / "speech" / name / "summary.tsv")
     assert (int(summary["kept"]), int(summary["held_out"])) == (kept, held_out)
     assert len(read_directory(layout.data(name))) == kept
-    assert (layout.data(name) / "text").exists() == (name != "light")
+    assert {bool(row.text) for row in read_directory(layout.data(name))} == {name != "light"}
 
 
 def test_the_other_side_of_a_held_out_turn_is_left_out_too(layout, standins):

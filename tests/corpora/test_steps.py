@@ -2,14 +2,19 @@
 
 import os
 import subprocess
+from dataclasses import replace
 
 import pytest
 
+from detoxy.cli.steps import due_scripts
 from detoxy.config.schema import Speech
 from detoxy.corpora.registry import ROOTS
+from detoxy.pipeline.amounts import labelled_rows, speech_hours
 from detoxy.pipeline.data_steps import labelled_steps
-from detoxy.pipeline.request import CORPUS_VARIABLES
-from tests.corpora.stages import ROOT, all_steps, make_context
+from detoxy.pipeline.dump_steps import dump_steps
+from detoxy.pipeline.request import Request
+from detoxy.pipeline.run import Run
+from tests.corpora.stages import ROOT, all_steps, make_context, run
 from tests.corpora.standins import write_table, write_text
 
 
@@ -77,5 +82,30 @@ def test_db_sh_has_every_variable_and_yields_to_the_local_file_and_the_environme
     command = ["bash", "-euc", 'set -a; . "$0"; env', tmp_path / "db.sh"]
     output = subprocess.check_output(command, env={"PATH": os.environ["PATH"], "MELD": "/given"}, text=True)
     values = dict(line.split("=", 1) for line in output.splitlines())
-    assert set(ROOTS) == set(CORPUS_VARIABLES)
     assert {name: values[name] for name in ROOTS if values[name]} == {"VCTK": "/my vctk", "MELD": "/given"}
+
+
+def test_estimates_follow_the_rows_and_the_parts(tmp_path):
+    write_table(tmp_path / "train.csv", [("mini", f"row_{at}", "x", 0) for at in range(30)])
+    assert labelled_rows(make_context(tmp_path, tmp_path), "train") == 30
+    assert labelled_rows(make_context(tmp_path, tmp_path, max_utts=7), "train") == 7
+    assert labelled_rows(make_context(tmp_path, further=[tmp_path]), "train") == 11824 + 30
+    context = make_context(tmp_path, tmp_path, speech={"clean": Speech("labelled")})
+    # Two minutes of speech, kept three times.
+    assert 0.005 < sum(step.disk_gb for step in dump_steps(context, ["train"])) < 0.02
+    hours = [speech_hours(context, Speech(corpus)) for corpus in ("librilight", "librispeech", "switchboard")]
+    assert hours == [577, 960, 300]
+
+
+def test_the_rows_are_placed_again_in_the_run_that_downloads_their_corpus(standins, tmp_path):
+    request = Request("./run.sh", ROOT, tmp_path, "pretrained", tmp_path / "work", labels=standins.labels)
+    request = replace(request, systems="fbank", corpora={"SWBD": standins.variables["SWBD"]})
+    first = Run(request)
+    step = first.plan.steps["prepare_text"]
+    first.records.begin(step)
+    run(first.plan.context, step.name)
+    first.records.end(step, "done")
+    assert "prepare_text" not in due_scripts(Run(request))
+    assert "prepare_text" in due_scripts(
+        Run(replace(request, corpora={**request.corpora, "MELD": "download"}))
+    )

@@ -20,3 +20,13 @@ def dump(data, out, tasks=1, **how):
     gather_parts(out / "parts", out / "index")
     gather_parts(out / "missing", out / "missing.tsv")
     return out
+
+
+def lhotse_import(data, out):
+    """The recordings and supervisions that `lhotse kaldi import` makes."""
+    from click.testing import CliRunner
+    from lhotse import load_manifest
+    from lhotse.bin.modes import cli
+
+    CliRunner().invoke(cli, ["kaldi", "import", str(data), "16000", str(out)], catch_exceptions=False)
+    return [load_manifest(out / f"{name}.jsonl.gz") for name in ("recordings", "supervisions")]

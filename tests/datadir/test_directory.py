@@ -11,7 +11,7 @@ from detoxy.audio.source import Source
 from detoxy.datadir.directory import Utterance, read_directory, read_labels, write_directory
 from detoxy.errors import UserError
 from tests.audio.sounds import noise, save
-from tests.datadir.support import contents, write_files
+from tests.datadir.support import contents, lhotse_import, write_files
 
 
 def test_the_files_are_kaldis(tmp_path):
@@ -85,9 +85,7 @@ def test_a_directory_that_kaldi_made(shared_data):
 
 @pytest.mark.parametrize("cut", [False, True])
 def test_lhotse_imports_a_directory(tmp_path, cut):
-    from click.testing import CliRunner
-    from lhotse import CutSet, load_manifest
-    from lhotse.bin.modes import cli
+    from lhotse import CutSet
 
     sources = [
         Source(save(tmp_path / f"clip {seed}.wav", noise(1, seed=seed)), *((0.25, 0.75) if cut else ()))
@@ -95,13 +93,7 @@ def test_lhotse_imports_a_directory(tmp_path, cut):
     ]
     utterances = [Utterance(f"s-{at}", "s", f"text {at}", at, "c", each) for at, each in enumerate(sources)]
     write_directory(tmp_path / "data", utterances)
-    done = CliRunner().invoke(
-        cli, ["kaldi", "import", str(tmp_path / "data"), "16000", str(tmp_path / "out")]
-    )
-    assert done.exit_code == 0, done.exception
-    manifests = [
-        load_manifest(tmp_path / "out" / f"{name}.jsonl.gz") for name in ("recordings", "supervisions")
-    ]
+    manifests = lhotse_import(tmp_path / "data", tmp_path / "out")
     last = list(CutSet.from_manifests(*manifests).trim_to_supervisions())[-1]
     assert (last.supervisions[0].text, last.supervisions[0].speaker) == ("text 1", "s")
     np.testing.assert_array_equal(last.load_audio()[0], noise(1, seed=1)[slice(4000, 12000) if cut else ...])

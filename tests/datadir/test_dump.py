@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from detoxy.audio import MissingProgram
 from detoxy.audio.source import Source
-from detoxy.audio.unpack import MissingProgram
 from detoxy.datadir.archive import read_index
 from detoxy.datadir.directory import Utterance, write_directory
 from detoxy.errors import UserError
@@ -86,3 +86,11 @@ def test_the_telephone_band(tmp_path):
     assert [clip.samples for clip in clips] == [80000] * 3
     levels = [clip.read()[2000:-2000].std() * 2**0.5 for clip in clips]
     assert levels == pytest.approx([0, 0.5, 0], abs=0.005)
+
+
+def test_a_corpus_is_not_dropped_for_want_of_the_program_of_a_command(tmp_path):
+    data = write_files(tmp_path / "data", wav="a no-such-decoder a.flac |\n")
+    with pytest.raises(
+        MissingProgram, match=r"`no-such-decoder a\.flac` needs a program that is not on PATH"
+    ):
+        dump(data, tmp_path / "dump", speech=True)

@@ -9,11 +9,16 @@ import sys
 import numpy as np
 import pytest
 
+from detoxy.audio.decode import measure
 from detoxy.config.profile import CONF, ROOT
 from detoxy.config.schema import Labels, Profile
+from detoxy.corpora import speech
+from detoxy.corpora.coverage import check_audio, prepare_audio
 from detoxy.corpora.own import Settings, audio_stamp, find_sets, prepare_own_data
 from detoxy.datadir.directory import read_directory, read_table
 from detoxy.errors import UserError
+from detoxy.files import Shard, gather_parts
+from detoxy.pipeline.amounts import labelled_hours
 from detoxy.pipeline.context import Context
 from detoxy.pipeline.layout import Layout
 from detoxy.pipeline.own_steps import own_steps
@@ -150,3 +155,28 @@ def test_the_commands_print_json_or_one_line(tmp_path):
     assert (checked.returncode, json.loads(checked.stdout)["faults"][0]["line"]) == (1, 1)
     refused = shell("detoxy import gone.csv other", tmp_path)
     assert (refused.returncode, refused.stderr) == (1, "detoxy import: gone.csv does not exist\n")
+
+
+def test_test_audio_behind_a_relative_command_is_kept_out_of_speech_sets(tmp_path):
+    save(tmp_path / "call.wav", noise(4))
+    spans = {"train": ("a", "0 1", "1 2.5"), "dev": ("b", "3 3.5", "3.5 4"), "test": ("c", "2 2.7", "2.7 3")}
+    for name, (speaker, *times) in spans.items():
+        segments = "".join(f"{speaker}-{label} call {span}\n" for label, span in enumerate(times))
+        kaldi(tmp_path / "data" / name, speaker, wav="call cat call.wav |\n", segments=segments)
+    work = tmp_path / "work"
+    prepare(tmp_path / "data", work)
+    train, *held_out = folders = [work / "candidates" / name for name in spans]
+    check_audio(folders, work / "parts", Shard(), lambda _, source: measure(source))
+    gather_parts(work / "parts", work / "checks")
+    prepare_audio(folders, work / "checks", work / "coverage.tsv")
+    settings = speech.Settings("labelled", [work / train.name], [], held_out)
+    speech.prepare_speech(settings, work / "clean", work / "account")
+    assert list(read_table(work / "clean" / "utt2spk")) == ["a-0"]
+
+
+def test_the_estimate_of_hours_follows_the_data(tmp_path):
+    ids = [f"{speaker}-{label}" for speaker in "abcde" for label in (0, 1)]
+    data = kaldi(tmp_path / "data", "abcde", utt2dur="".join(f"{key} 360\n" for key in ids))
+    context = Context(Profile(Labels(data=data)), Layout(tmp_path), tmp_path, CONF, {})
+    hours = [labelled_hours(context, name) for name in ("train", "dev", "test")]
+    assert hours == pytest.approx([0.7, 0.15, 0.15])

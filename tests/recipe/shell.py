@@ -6,11 +6,11 @@ import subprocess
 import sys
 
 from detoxy.config.profile import ROOT
-from detoxy.pipeline.request import CORPUS_VARIABLES
+from detoxy.corpora.registry import ROOTS
 
 
 def environment(**variables):
-    inherited = {name: value for name, value in os.environ.items() if name not in CORPUS_VARIABLES}
+    inherited = {name: value for name, value in os.environ.items() if name not in ROOTS}
     return (
         inherited
         | {"DETOXY_ENV": sys.prefix, "cmd_backend": "local"}
