@@ -80,7 +80,7 @@ def main() -> None:
         if arguments.action == "preview":
             print(*preview(run, launcher), sep="\n")
         elif arguments.action == "start":
-            _start(run)
+            _start(run, launcher)
         elif arguments.action == "run":
             steps = [step for step, _ in run.due() if step.script == arguments.script.stem]
             execute(launcher.jobs(steps, run.layout), launcher, run.records)
