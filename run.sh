@@ -4,7 +4,7 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 
 stage=0
-stop_stage=8
+stop_stage=7
 recipe=$root/egs/detoxy
 profile=mini
 workdir=

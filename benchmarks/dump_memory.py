@@ -33,7 +33,15 @@ def run(title: str, folder: Path, **tables: Iterable[str]) -> None:
     for name, lines in tables.items():
         write_lines(data / name.replace("_", "."), lines)
     started = time.perf_counter()
-    command = [sys.executable, SCRIPT, data, data / "dump", "--speech", "--shard", "1/1000000"]
+    command: list[str | Path] = [
+        sys.executable,
+        SCRIPT,
+        data,
+        data / "dump",
+        "--speech",
+        "--shard",
+        "1/1000000",
+    ]
     _, status, usage = os.wait4(subprocess.Popen(command, stderr=subprocess.DEVNULL).pid, 0)
     if status:
         sys.exit(f"{title} failed")

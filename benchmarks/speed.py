@@ -47,8 +47,10 @@ def _in_process(function: Any, *arguments: Any) -> Any:
 
 def _case(name: str, given: Inputs, options: dict[str, Any]) -> Timing:
     module, _, function = name.partition(".")
-    timing, sys.stdout = Timing(), sys.stderr
+    timing, sys.stdout, started = Timing(), sys.stderr, time.perf_counter()
     getattr(importlib.import_module(f"speed_cases.{module}"), function)(given, timing, **options)
+    # Imports and loading are in, and only the interpreter's own start and end are out.
+    timing.process_seconds = time.perf_counter() - started
     timing.peak_gb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
         1e9 if sys.platform == "darwin" else 1e6
     )
@@ -57,9 +59,7 @@ def _case(name: str, given: Inputs, options: dict[str, Any]) -> Timing:
 
 def run(name: str, given: Inputs, **options: Any) -> Timing:
     print(f"\nTiming {name} {options or ''}", file=sys.stderr)
-    started = time.perf_counter()
     timing: Timing = _in_process(_case, name, given, options)
-    timing.process_seconds = time.perf_counter() - started
     return timing
 
 

@@ -1,15 +1,13 @@
-"""Stage 0: download a published model to the Hugging Face cache, and link OUT to it."""
+"""Stage 0: download a published model to the Hugging Face cache, and link to its files from OUT."""
 
 from pathlib import Path
 
 from detoxy.cli.script import script
-from detoxy.files import atomic
-from detoxy.models.hub import locate
+from detoxy.models.hub import link_model
 
 
 def main(name: str, out: Path) -> None:
-    with atomic(out) as scratch:
-        scratch.symlink_to(locate(name).resolve())
+    link_model(name, out)
 
 
 if __name__ == "__main__":

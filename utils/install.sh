@@ -22,6 +22,11 @@ exec 8>.venv.lock
 perl -e 'open(my $lock, ">&=", 8) or die $!; flock($lock, 2) or die $!'
 is_installed && exit
 
+# The log is the first thing that this script puts in .venv, and it is never taken out.
+if [ -n "$(ls -A .venv 2>/dev/null)" ] && [ ! -f .venv/install.log ]; then
+    fail "$PWD/.venv was not made by this recipe; move it away, or use it with DETOXY_ENV=$PWD/.venv"
+fi
+
 supported='import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))'
 python=
 for candidate in "${PYTHON:-python3}" "${PYTHON:-python3.13}" "${PYTHON:-python3.12}" "${PYTHON:-python3.11}"; do
@@ -42,7 +47,11 @@ command -v "${compiler%% *}" >/dev/null ||
     fail "$python cannot make a virtual environment (Debian: apt install python3-venv)"
 
 echo "Building .venv, which takes a few minutes the first time (log: $PWD/.venv/install.log)" >&2
-"$python" -m venv --clear .venv
+mkdir -p .venv
+: >.venv/install.log
+rm -f "$stamp"
+find .venv/ -mindepth 1 -maxdepth 1 ! -name install.log -exec rm -rf {} +
+"$python" -m venv .venv
 pip_install() {
     .venv/bin/python -m pip install "$@" >>.venv/install.log 2>&1 8>&- || {
         tail -n 15 .venv/install.log >&2

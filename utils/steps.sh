@@ -21,6 +21,7 @@ cuda_cmd=${cmd:-${cuda_cmd:-$train_cmd}}
 decode_cmd=${cmd:-${decode_cmd:-$train_cmd}}
 
 workdir=${workdir:-$recipe/work/$(basename -- "$profile" .yaml)}
+workdir=${workdir/#\~\//$HOME/}
 request=("--program=${DETOXY_PROGRAM:-$0}")
 for option in recipe profile workdir stage stop_stage labels systems overrides tag max_utts seed nj ngpu cmd; do
     [ -z "${!option}" ] || request+=("--${option//_/-}=${!option}")

@@ -69,7 +69,7 @@ def write_sets(work: Path, clips: list[Path], texts: list[tuple[str, int]]) -> N
 
 def transcripts(folder: Path) -> dict[str, str]:
     """By the stem of the audio file, from whichever of LibriSpeech, Common Voice and LJ Speech are there."""
-    found = {}
+    found: dict[str, str] = {}
     for path in folder.rglob("*.trans.txt"):
         found |= {line.split()[0]: line.partition(" ")[2] for line in path.read_text("utf-8").splitlines()}
     for path in folder.rglob("metadata.csv"):

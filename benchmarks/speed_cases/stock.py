@@ -32,9 +32,12 @@ def _batches(rows: Sequence[Any], size: int) -> Iterator[list[Any]]:
 
 
 def _speech_epoch(given: Inputs, timing: Timing, epochs: int, at_once: int, frozen: bool, bf16: bool) -> None:
-    # Layerdrop would change which layer is the ninth, and neither side masks.
+    # Ours has none of these. The dropouts would slow the baseline, and layerdrop change which layer is ninth.
+    unused: dict[str, Any] = dict.fromkeys(
+        ("layerdrop", "attention_dropout", "activation_dropout", "feat_proj_dropout"), 0.0
+    )
     model: Any = transformers.Wav2Vec2Model.from_pretrained(
-        locate(WAV2VEC), layerdrop=0.0, apply_spec_augment=False
+        locate(WAV2VEC), apply_spec_augment=False, **unused
     )
     model.freeze_feature_encoder()
     model.to(WHERE).train(not frozen)
@@ -46,21 +49,25 @@ def _speech_epoch(given: Inputs, timing: Timing, epochs: int, at_once: int, froz
     optimiser = torch.optim.AdamW(trained, 1e-5, fused=True)
     labels = read_labels(given.work / "data" / "train")
     clips = [(clip.read(), labels[clip.id]) for clip in read_index(given.work / "dump" / "train")]
+
+    def update(batch: list[Any]) -> None:
+        for group in _batches(batch, at_once):
+            waves = extractor(
+                [wave for wave, _ in group], sampling_rate=16000, padding=True, return_tensors="pt"
+            )
+            with _autocast(bf16):
+                states = model(waves.input_values.to(WHERE), output_hidden_states=True).hidden_states
+                logits = head(states[-1 if frozen else inputs.LAYER].mean(1))
+            targets = torch.tensor([label for _, label in group], device=WHERE)
+            torch.autograd.backward(functional.cross_entropy(logits, targets, reduction="sum") / len(batch))
+        optimiser.step()
+        optimiser.zero_grad()
+
+    # What happens only once, such as allocating the optimiser's state, must not be scaled.
+    update(clips[:1])
     with timing.clock(epochs):
         for batch in _batches(clips, inputs.CLIPS_IN_BATCH):
-            for group in _batches(batch, at_once):
-                waves = extractor(
-                    [wave for wave, _ in group], sampling_rate=16000, padding=True, return_tensors="pt"
-                )
-                with _autocast(bf16):
-                    states = model(waves.input_values.to(WHERE), output_hidden_states=True).hidden_states
-                    logits = head(states[-1 if frozen else inputs.LAYER].mean(1))
-                targets = torch.tensor([label for _, label in group], device=WHERE)
-                torch.autograd.backward(
-                    functional.cross_entropy(logits, targets, reduction="sum") / len(batch)
-                )
-            optimiser.step()
-            optimiser.zero_grad()
+            update(batch)
 
 
 def train(given: Inputs, timing: Timing, at_once: int, bf16: bool = False) -> None:
@@ -72,7 +79,10 @@ def frozen(given: Inputs, timing: Timing, bf16: bool = False) -> None:
 
 
 def text(given: Inputs, timing: Timing, bf16: bool = False) -> None:
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(locate(BERT)).to(WHERE).train()
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(
+        locate(BERT), attention_probs_dropout_prob=0.0
+    )
+    model.to(WHERE).train()
     tokenizer = transformers.AutoTokenizer.from_pretrained(locate(BERT))
     optimiser = torch.optim.AdamW(model.parameters(), 1e-5, fused=True)
     folder = given.work / "data" / "text" / "train"

@@ -4,6 +4,7 @@ import argparse
 import os
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from detoxy.cli.script import Parser, messages
@@ -26,7 +27,7 @@ def _parse() -> tuple[argparse.Namespace, Request]:
     parser.add_argument("action", choices=["preview", "start", "run", "table"])
     parser.add_argument("launcher", nargs="?", default="run.pl")
     parser.add_argument("script", nargs="?", type=Path)
-    kinds = {
+    kinds: dict[Callable[[str], object], list[str]] = {
         str: ["program", "profile", "systems", "overrides", "tag", "cmd"],
         _path: ["recipe", "workdir", "labels"],
         int: ["stage", "stop-stage", "max-utts", "seed", "nj", "ngpu"],
@@ -56,6 +57,8 @@ def _start(run: Run, launcher: Launcher) -> None:
     run.records.claim(run.plan.steps.values())
     if problems := run.problems():
         raise UserError("\n".join(problems))
+    # Sized now, so that a lack of GPUs does not come to light stages later.
+    launcher.jobs([step for step, _ in run.due()], run.layout)
     print(*due_scripts(run))
     run.records.save_digests()
 
@@ -83,7 +86,7 @@ def main() -> None:
             _start(run, launcher)
         elif arguments.action == "run":
             steps = [step for step, _ in run.due() if step.script == arguments.script.stem]
-            execute(launcher.jobs(steps, run.layout), launcher, run.records)
+            execute(launcher.jobs(steps, run.layout), launcher, run.records, run.plan.needs)
         else:
             _table(run)
 

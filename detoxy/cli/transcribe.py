@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model",
         default="facebook/wav2vec2-base-960h",
-        help="a wav2vec 2.0 CTC model: a hub name, or a folder such as exp/asr_cv/model (default: %(default)s)",
+        help="a wav2vec 2.0 CTC model: a hub name, or a folder like exp/asr_cv/model (default: %(default)s)",
     )
     parser.add_argument("--precision", default="auto", choices=["auto", "fp32", "bf16"])
 

@@ -67,8 +67,8 @@ class VectorClassifier(Classifier):
     @torch.no_grad()
     def absorb(self, mean: Tensor, deviation: Tensor) -> None:
         """Turn a head that was trained on standardised vectors into one for the vectors themselves."""
-        self.head.weight /= deviation.to(self.head.weight)
-        self.head.bias -= self.head.weight @ mean.to(self.head.weight)
+        self.head.weight.div_(deviation.to(self.head.weight))
+        self.head.bias.sub_(self.head.weight @ mean.to(self.head.weight))
 
     def save(self, folder: Path) -> None:
         super().save(folder)

@@ -33,8 +33,8 @@ def choose_device(precision: str = "auto", ngpu: int | None = None) -> Device:
         )
     if ngpu != 0 and torch.cuda.is_available():
         where, has_bf16 = "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
-        # TF32 is on by default for convolutions, and keeps only ten bits.
-        torch.backends.cudnn.allow_tf32 = False
+        # cuDNN's attention is compiled anew for each length.
+        torch.backends.cuda.enable_cudnn_sdp(False)
     else:
         where, has_bf16 = "cpu", bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     in_bf16 = precision == "bf16" or (precision == "auto" and has_bf16)

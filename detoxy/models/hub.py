@@ -6,18 +6,35 @@ from pathlib import Path
 from huggingface_hub import HfApi, snapshot_download, try_to_load_from_cache
 
 from detoxy.errors import UserError
+from detoxy.files import atomic, read_json
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model"]
+# A model has one of these to say how its input is prepared.
+_INPUT_FILES = {
+    "preprocessor_config.json",
+    "processor_config.json",
+    "tokenizer.json",
+    "vocab.txt",
+    "merges.txt",
+}
 # In order of preference.
 _WEIGHT_FILES = ["model*.safetensors", "pytorch_model*.bin"]
 
 
+def _model_files(folder: Path) -> list[Path]:
+    """The files of a snapshot that the recipe reads, or none if it has no weights."""
+    weights = next(filter(None, (list(folder.glob(pattern)) for pattern in _WEIGHT_FILES)), [])
+    return weights and [*weights, *(path for pattern in _SMALL_FILES for path in folder.glob(pattern))]
+
+
 def _cached(name: str) -> Path | None:
-    """The model's snapshot if it has weights, which `_download` fetches last."""
-    config = try_to_load_from_cache(name, "config.json")
-    if isinstance(config, str) and any(any(Path(config).parent.glob(weights)) for weights in _WEIGHT_FILES):
-        return Path(config).parent
-    return None
+    """The model's snapshot, unless another program fetched only a part of it."""
+    if not isinstance(config := try_to_load_from_cache(name, "config.json"), str):
+        return None
+    folder = Path(config).parent
+    present = {path.name for path in _model_files(folder)}
+    is_ctc = any(kind.endswith("ForCTC") for kind in read_json(Path(config)).get("architectures") or [])
+    return folder if present & _INPUT_FILES and (not is_ctc or "vocab.json" in present) else None
 
 
 def _download(name: str) -> Path:
@@ -43,3 +60,11 @@ def locate(name: str) -> Path:
         raise UserError(
             f"'{name}' is not a folder, and could not be fetched from huggingface.co: {reason}"
         ) from error
+
+
+def link_model(name: str, out: Path) -> None:
+    """Fill `out` with links to a model's files, so that what else lands in the cache changes nothing."""
+    with atomic(out) as scratch:
+        scratch.mkdir()
+        for path in _model_files(locate(name)):
+            (scratch / path.name).symlink_to(path.resolve())

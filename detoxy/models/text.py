@@ -47,6 +47,9 @@ class TextClassifier(Classifier):
         self.body, self.untrained = body, sorted(loading["missing_keys"])
         use_cheap_dropout(body)
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        # With no files to read, transformers makes a tokeniser that knows no word.
+        if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
+            raise UserError(f"{folder} has no tokeniser; expected tokenizer.json or vocab.txt")
 
     def tokenise(self, texts: Sequence[str]) -> list[list[Tensor]]:
         """For each normalised text its token ids, in more than one window if it is too long for the model."""

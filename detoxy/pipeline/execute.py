@@ -79,7 +79,7 @@ def _finish(job: Job, code: int, seconds: float, records: Records) -> bool:
     return True
 
 
-def execute(jobs: list[Job], launcher: Launcher, records: Records) -> None:
+def execute(jobs: list[Job], launcher: Launcher, records: Records, needs: dict[str, list[str]]) -> None:
     """Run the jobs. After a failure no more are started, and those that are running may finish."""
     waiting = list(jobs)
     running: list[tuple[Job, subprocess.Popen[bytes], float]] = []
@@ -87,7 +87,11 @@ def execute(jobs: list[Job], launcher: Launcher, records: Records) -> None:
     try:
         while running or (waiting and not failed):
             for job in list(waiting):
-                if not failed and launcher.has_room(job, [entry[0] for entry in running]):
+                busy = [entry[0] for entry in running]
+                ready = not any(
+                    other.step.name in needs.get(job.step.name, ()) for other in (*waiting, *busy)
+                )
+                if ready and not failed and launcher.has_room(job, busy):
                     waiting.remove(job)
                     _status("")
                     running.append((job, _start(job, launcher, records), time.monotonic()))

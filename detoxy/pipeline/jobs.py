@@ -63,7 +63,10 @@ class Launcher:
     """A value of $cmd, with the sizes of the jobs that it is given."""
 
     def __init__(self, cmd: str, request: Request, cluster: Cluster) -> None:
-        self.words = shlex.split(cmd) or [""]
+        try:
+            self.words = shlex.split(cmd) or [""]
+        except ValueError as error:
+            raise UserError(f"the launcher {cmd}: {error}") from error
         name = self.words[0]
         found = shutil.which(request.start / name) if "/" in name else None
         if not (found := found or shutil.which(ROOT / name if "/" in name else name)):
@@ -73,10 +76,8 @@ class Launcher:
         self.cores = cpu_count()
         self.memory_gb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
         self.nj = request.nj or (self.cores if self.is_local else cluster.nj)
-        available = len(gpu_ids()) if self.is_local else cluster.ngpu
-        self.ngpu = available if request.ngpu is None else request.ngpu
-        if self.is_local and self.ngpu > available:
-            raise UserError(f"--ngpu is {self.ngpu}, but this machine shows {available} GPUs")
+        self.available = len(gpu_ids()) if self.is_local else cluster.ngpu
+        self.ngpu = self.available if request.ngpu is None else request.ngpu
 
     def jobs(self, steps: list[Step], layout: Layout) -> list[Job]:
         """Size steps that may run side by side, the largest first."""
@@ -84,6 +85,8 @@ class Launcher:
         jobs = []
         for step in steps:
             gpus = (self.ngpu if step.distributed else min(self.ngpu, 1)) if step.resources.gpu else 0
+            if self.is_local and gpus and self.ngpu > self.available:
+                raise UserError(f"--ngpu is {self.ngpu}, but this machine shows {self.available} GPUs")
             tasks = self.nj if step.gather else 1
             threads = step.resources.threads * max(gpus, 1)
             if self.is_local and step.gather:

@@ -11,8 +11,10 @@ from detoxy.pipeline.context import Context
 from detoxy.pipeline.step import Step
 from detoxy.report.contents import Row
 
-# Weights, an optimiser's two moments and the best copy, for a model of BASE's size.
-_TRAINING_GB = 2.0
+# The size of a published model, which is not known before it is fetched.
+_BASE_GB = 0.4
+# Copies of the weights: a checkpoint has three or four, and fairseq keeps several checkpoints.
+_COPIES, _FAIRSEQ_COPIES = 5, 13
 
 
 class ModelSteps:
@@ -59,8 +61,10 @@ class ModelSteps:
         source, folder = Path(name), self.layout.published(name)
         if source.is_absolute() and source.is_dir():
             return source
+        # Its config stands for the links, which dangle once the hub's cache is cleared.
+        outputs = [folder, folder / "config.json"]
         step = Step(
-            f"model_{folder.name}", 0, "fetch_model", [name, folder], [], [folder], [folder], disk_gb=0.5
+            f"model_{folder.name}", 0, "fetch_model", [name, folder], [], outputs, [folder], disk_gb=_BASE_GB
         )
         if source.is_absolute():
             step = replace(
@@ -85,6 +89,15 @@ class ModelSteps:
     def _indexes(self, sets: Iterable[str]) -> list[Path]:
         return [self.layout.dump(name) / "index" for name in sets]
 
+    def _gigabytes(self, config: Pretrain | Asr | EndToEnd | TextModel) -> float:
+        """Roughly the size of a model's weights."""
+        if not isinstance(config, Pretrain):
+            source = self.profile.pretrain.get((config.model or "").removeprefix("pretrain_"))
+            return self._gigabytes(source) if source else _BASE_GB if config.model else 0.0
+        model = config.fairseq.get("model") or {}
+        layers, width = model.get("encoder_layers", 12), model.get("encoder_embed_dim", 768)
+        return _BASE_GB * layers / 12 * (width / 768) ** 2 if type(layers) is type(width) is int else _BASE_GB
+
     def _training(
         self,
         experiment: str,
@@ -96,11 +109,12 @@ class ModelSteps:
         inputs: list[Path],
     ) -> Step:
         out, by_fairseq = self.layout.exp(experiment), isinstance(config, Pretrain | Asr)
+        start: list[str | Path] = ["--init", init] if init else []
         return Step(
             f"train_{out.name}",
             stage,
             script,
-            [*folders, out, *(["--init", init] if init else []), *self.seeded],
+            [*folders, out, *start, *self.seeded],
             inputs=[*inputs, *([init] if init else [])],
             outputs=[out / "model"],
             owns=[out],
@@ -109,7 +123,7 @@ class ModelSteps:
             distributed=by_fairseq,
             precious=True,
             experiment=experiment,
-            disk_gb=_TRAINING_GB * (4 if by_fairseq else 1),
+            disk_gb=self._gigabytes(config) * (_FAIRSEQ_COPIES if by_fairseq else _COPIES),
         )
 
     def _pretrain(self, size: str, config: Pretrain) -> None:
@@ -186,7 +200,7 @@ class ModelSteps:
         init = self._weights(config.model) if config.model else None
         inputs = [*speech(["train", "dev"]), *(layout.data(each) / "utt2label" for each in ("train", "dev"))]
         training = self._training(name, 5, "train_e2e", config, [layout.root], init, inputs)
-        self._add(replace(training, options=self.cache, disk_gb=training.disk_gb if init else 0.0))
+        self._add(replace(training, options=self.cache))
         row = Row(layout.name(name), name)
         scoring = self._scoring(
             name, 5, "score_e2e", training.outputs[0], layout.root, speech(self.scored), row

@@ -85,9 +85,8 @@ def _changed_experiments(base: Plan, changed: Plan) -> frozenset[str]:
             differing.add(name)
             if before is not None and step.experiment is None:
                 raise UserError(
-                    f"the overrides change {name}, which tagged runs share; use another --workdir instead of --tag"
+                    f"the overrides change {name}, which tags share; use another --workdir instead of --tag"
                 )
-    # An experiment that only the overrides add has no untagged folder to protect, but is theirs all the same.
     return frozenset(experiment for name in differing if (experiment := changed.steps[name].experiment))
 
 

@@ -142,8 +142,11 @@ class Records:
         """Clear what a different run of the step left, and note that this one has started."""
         before, now = self.read(step.name), self._now(step)
         if before is None or before.fingerprint != now.fingerprint:
-            # First, so that a kill half way through clearing cannot leave the old record vouching for the rest.
-            remove(self.folder / f"{step.name}.json")
+            # Records go first, so that a kill half way through clearing leaves none vouching for the rest.
+            # Under another profile, a step of another name may have written the same files.
+            for name, other in self.all():
+                if name == step.name or not set(other.outputs).isdisjoint(now.outputs):
+                    remove(self.folder / f"{name}.json")
             for path in step.owns:
                 if step.precious and path.exists():
                     names = (path.with_name(f"{path.name}.old{number}") for number in itertools.count(1))

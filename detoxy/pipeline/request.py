@@ -7,7 +7,7 @@ from pathlib import Path
 
 from detoxy.errors import UserError
 
-LAST_STAGE = 8
+LAST_STAGE = 7
 DEFAULT_SEED = 1
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
@@ -34,10 +34,10 @@ class Request:
     corpora: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if not 0 <= self.stage <= self.stop_stage:
-            raise UserError(f"--stage {self.stage} --stop-stage {self.stop_stage} is no range of stages")
-        if self.stage > LAST_STAGE:
+        if not 0 <= self.stage <= LAST_STAGE:
             raise UserError(f"--stage is {self.stage}; expected 0 to {LAST_STAGE}")
+        if self.stage > self.stop_stage:
+            raise UserError(f"--stage {self.stage} --stop-stage {self.stop_stage} is no range of stages")
         for option, least in (("max_utts", 2), ("nj", 1), ("ngpu", 0), ("seed", 0)):
             if (value := getattr(self, option)) is not None and not least <= value < 2**31:
                 raise UserError(f"--{option.replace('_', '-')} is {value}; expected {least} to {2**31 - 1}")

@@ -28,7 +28,7 @@ class Run:
         self.chosen = self.plan.chosen(self.request.systems)
 
     def lock(self) -> None:
-        """Take the work folder. The kernel gives it back when run.sh and its jobs are gone, however they end."""
+        """Take the work folder. The kernel gives it back when run.sh and its jobs end, however they do."""
         try:
             fcntl.flock(LOCK, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -92,7 +92,7 @@ class Run:
 
     def due(self) -> list[tuple[Step, str]]:
         """The wanted steps that are not fresh, each with the reason."""
-        due = []
+        due: list[tuple[Step, str]] = []
         for step in self.wanted():
             if step.name in self.plan.steps:
                 reason = self.reasons.get(step.name)
@@ -111,8 +111,9 @@ class Run:
         problems = list(dict.fromkeys(step.obstacle for step in needed if step.obstacle))
         if earlier := [step for step in needed if step.stage < request.stage]:
             first = min(earlier, key=lambda step: step.stage)
+            why = f"{first.name}: {self.reasons[first.name]}"
+            command = request.command(first.stage, request.stage - 1)
             problems.append(
-                f"stage {request.stage} needs stage {first.stage} ({first.name}: {self.reasons[first.name]}). "
-                f"Run this first: {request.command(first.stage, request.stage - 1)}"
+                f"stage {request.stage} needs stage {first.stage} ({why}). Run this first: {command}"
             )
         return problems

@@ -15,7 +15,7 @@ class Step:
 
     A step is fresh while its script's name, settings, arguments, `signature` and the contents of its
     inputs are what they were when it ran, and its outputs exist. It depends on the steps whose outputs
-    are among its inputs. Steps with the same script never depend on each other.
+    are among its inputs.
     """
 
     name: str

@@ -41,7 +41,7 @@ def markdown(results: dict[str, Any]) -> Iterator[str]:
         rows.append([system, *cells, _number(figures["test"].get("wer")), paper])
     yield from _aligned(rows)
     yield ""
-    yield "- F1 is macro-F1 at the argmax decision, as in the paper. FPR is the share of harmless rows that are flagged."
+    yield "- F1 is macro-F1 by argmax, as in the paper. FPR is the share of harmless rows that are flagged."
     if "test_trigger" in sets:
         yield "- Test-T has no toxic row, so its F1 cannot pass 0.5: read its FPR."
     if short:

@@ -14,7 +14,7 @@ from detoxy.models.text import TextClassifier, load_text_classifier
 from detoxy.text.normalise import normalise
 from detoxy.training.examples import Examples
 from detoxy.training.inference import infer
-from detoxy.training.trainer import Labelled, Trainer
+from detoxy.training.trainer import Labelled, Trainer, is_trained
 
 # The tokeniser's working memory is far larger than its output, so a big set goes through it in runs.
 _TEXTS_AT_ONCE = 4096
@@ -40,6 +40,8 @@ def read_labelled(folder: Path, model: TextClassifier, distinct: bool = False) -
 def train_text(
     config: TextModel, train: Path, dev: Path, init: Path, out: Path, seed: int, device: Device
 ) -> None:
+    if is_trained(out):
+        return
     # For any weights that the checkpoint lacks.
     torch.manual_seed(seed)
     model = TextClassifier(init, config.training.dropout)

@@ -18,8 +18,8 @@ from detoxy.models.device import Device
 from detoxy.models.encoder import Encoder
 from detoxy.training.cache import FrameCache
 from detoxy.training.examples import Examples
-from detoxy.training.inference import infer
-from detoxy.training.trainer import Labelled, Trainer
+from detoxy.training.inference import infer_in_parts
+from detoxy.training.trainer import Labelled, Trainer, is_trained
 
 LONGEST_CLIP_SECONDS = 600
 
@@ -45,11 +45,13 @@ class SpeechSets:
         sizes = [encoder.cnn.frames(clip.samples) for clip in clips]
         return [clip.id for clip in clips], Examples(sizes, lambda index: cache(clips[index]))
 
-    def vectors(self, name: str, encoder: Encoder | None) -> tuple[list[str], Tensor]:
-        """The mean over time of the encoder's frames or, with no encoder, of fbank."""
+    def vectors(self, name: str, encoder: Encoder | None, out: Path) -> tuple[list[str], Tensor]:
+        """The mean over time of the encoder's frames, kept under `out`, or with no encoder of fbank."""
         if encoder:
             ids, frames = self.frames(name, encoder)
-            return ids, infer(Wav2VecClassifier(encoder).embed, frames, self.device, f"encoding {name}")
+            return ids, infer_in_parts(
+                Wav2VecClassifier(encoder).embed, frames, self.device, out / "vectors" / name
+            )
         features = read_features(self.workdir / "data" / name / "feats.scp")
         means = {key: torch.from_numpy(matrix.mean(0)) for key, matrix in features}
         return list(means), torch.stack(list(means.values()))
@@ -60,13 +62,15 @@ class SpeechSets:
 
 
 def train_end_to_end(config: EndToEnd, sets: SpeechSets, init: Path | None, out: Path, seed: int) -> None:
+    if is_trained(out):
+        return
     encoder = Encoder(init, sets.device, config.layer, config.training.dropout) if init else None
     if encoder and not config.frozen:
         trainer = Trainer(Wav2VecClassifier(encoder), config.training, sets.device, out, seed)
         trainer.fit(*(sets.labelled(name, *sets.frames(name, encoder)) for name in ("train", "dev")))
     else:
         # Nothing below the head changes, so each clip is encoded once however many epochs follow.
-        (train_ids, train), (dev_ids, dev) = sets.vectors("train", encoder), sets.vectors("dev", encoder)
+        (train_ids, train), (dev_ids, dev) = (sets.vectors(name, encoder, out) for name in ("train", "dev"))
         mean, deviation = torch.zeros(train.shape[1]), torch.ones(train.shape[1])
         if config.standardise:
             mean, deviation = train.mean(0), train.std(0, correction=0).clamp_min(1e-3)
@@ -92,6 +96,7 @@ def score_end_to_end(folder: Path, sets: SpeechSets, names: list[str], out: Path
         if encoder:
             ids, examples = sets.frames(name, encoder)
         else:
-            ids, vectors = sets.vectors(name, None)
+            ids, vectors = sets.vectors(name, None, out)
             examples = Examples.held(list(vectors))
-        write_scores(out / name / "scores", ids, infer(model.toxicity, examples, sets.device, name).tolist())
+        scores = infer_in_parts(model.toxicity, examples, sets.device, out / name / "parts")
+        write_scores(out / name / "scores", ids, scores.tolist())

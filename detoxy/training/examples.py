@@ -26,6 +26,11 @@ class Examples:
     def __len__(self) -> int:
         return len(self.sizes)
 
+    def subset(self, indexes: Sequence[int]) -> "Examples":
+        return Examples(
+            [self.sizes[index] for index in indexes], lambda at: self.load(indexes[at]), self.padded
+        )
+
     def batches(self, size: int, seed: int, epoch: int) -> list[list[int]]:
         """Every example once, in an order that follows from the seed and the epoch alone."""
         generator = np.random.default_rng([seed, epoch])

@@ -1,10 +1,13 @@
 """Running a model over a set."""
 
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import torch
+from safetensors.torch import load_file, save_file
 from torch import Tensor
 
+from detoxy.files import Shard, atomic, pending_parts
 from detoxy.models.device import Device
 from detoxy.parallel import ahead
 from detoxy.progress import progress
@@ -41,3 +44,15 @@ def infer(
             [function(inputs).float() for inputs in feed(examples, groups, device, title)]
         ).cpu()
     return shuffled[torch.tensor([index for group in groups for index in group]).argsort()]
+
+
+def infer_in_parts(
+    function: Callable[[list[Tensor]], Tensor], examples: Examples, device: Device, folder: Path
+) -> Tensor:
+    """`infer`, for work that may take hours: what is done is kept in `folder`, and survives a kill."""
+    for part, indexes in pending_parts(range(len(examples)), folder, Shard()):
+        title = f"clips {indexes[0] + 1} to {indexes[-1] + 1} of {len(examples)}"
+        outputs = infer(function, examples.subset(indexes), device, title)
+        with atomic(part) as scratch:
+            save_file({"outputs": outputs}, scratch)
+    return torch.cat([load_file(part)["outputs"] for part in sorted(folder.glob("*.part"))])

@@ -34,7 +34,7 @@ class Labelled:
 
 @dataclass
 class State:
-    """With the weights and the optimiser, all that resuming needs: order and dropout follow from `updates`."""
+    """With weights and optimiser, all that resuming needs: order and dropout follow from `updates`."""
 
     updates: int = 0
     epoch_loss: float = 0.0
@@ -52,6 +52,11 @@ def rate_factor(config: Training, update: int, updates: int) -> float:
     if update < warmup:
         return (update + 1) / warmup
     return (updates - update) / (updates - warmup) if config.schedule == "linear" else 1.0
+
+
+def is_trained(out: Path) -> bool:
+    """The model is written last. A job that is killed after that, or requeued, has nothing left to do."""
+    return (out / "model").exists()
 
 
 class Trainer:

@@ -63,3 +63,11 @@ def test_toxic_bert_finds_an_insult_even_past_its_first_window():
     )
     assert max(plain, long_plain) < 0.05
     assert min(toxic, long_toxic) > 0.5
+
+
+def test_a_model_with_no_tokeniser_is_refused(tmp_path):
+    published(tmp_path, ["neutral", "toxic"])
+    for path in [*tmp_path.glob("tokenizer*"), *tmp_path.glob("vocab*")]:
+        path.unlink()
+    with pytest.raises(UserError, match="no tokeniser"):
+        load_text_classifier(tmp_path)

@@ -103,3 +103,12 @@ def test_only_jobs_that_use_a_gpu_ask_for_one(asked, monkeypatch, launcher, gpus
         words = by_name[name].words()
         assert words[words.index("--gpu") + 1] == str(count)
     assert by_name["decode_asr_ls"].tasks == tasks
+
+
+def test_gpus_for_the_cluster_do_not_stop_downloads_on_the_login_node(asked, monkeypatch):
+    monkeypatch.setattr(jobs, "gpu_ids", list)
+    plan, local = make_plan(asked), jobs.Launcher("utils/run.pl", replace(asked, ngpu=8), Cluster())
+    downloads = [step for step in plan.steps.values() if step.stage == 0]
+    assert {job.gpus for job in local.jobs(downloads, plan.context.layout)} == {0}
+    with pytest.raises(UserError, match="shows 0 GPUs"):
+        local.jobs([plan.steps["decode_asr_ls"]], plan.context.layout)

@@ -35,10 +35,13 @@ def test_what_is_missing_gets_one_line(install, tmp_path, variables, message):
 
 
 @pytest.mark.slow
-def test_an_interrupted_install_is_done_again(install, tmp_path):
+def test_an_interrupted_install_is_done_again_but_a_users_own_venv_is_left(install, tmp_path):
     (tmp_path / ".venv" / "bin").mkdir(parents=True)
     (tmp_path / ".venv" / "bin" / "python").symlink_to(sys.executable)
     (tmp_path / ".venv" / "half-written").touch()
+    assert "not made by this recipe" in install().stderr
+    assert (tmp_path / ".venv" / "half-written").exists()
+    (tmp_path / ".venv" / "install.log").touch()
     # With no index pip fails, which must leave the install unfinished too.
     assert "pip failed" in install().stderr
     assert not (tmp_path / ".venv" / "half-written").exists()

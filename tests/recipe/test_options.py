@@ -81,6 +81,15 @@ def test_a_failed_job_shows_the_end_of_its_log(again):
     assert "Traceback" not in errors
 
 
+def test_a_kill_just_after_training_does_not_train_again(again):
+    work, run = again
+    record, weights = work / "steps/train_fbank.json", work / "exp/fbank/model/head.safetensors"
+    record.write_text(record.read_text().replace('"done"', '"started"'))
+    written = weights.stat().st_mtime_ns
+    assert started(run()) == {"train_fbank"}
+    assert weights.stat().st_mtime_ns == written
+
+
 def test_a_second_run_in_the_same_folder_stops(again):
     work, run = again
     with (work / ".lock").open() as lock:

@@ -38,8 +38,10 @@ def test_other_weights_or_preprocessing_have_their_own_entries(tmp_path):
 def test_past_the_cap_frames_are_computed_and_not_kept(tmp_path):
     model = cnn(tmp_path / "model")
     # An entry is 49 frames of 16 floats and a short header, so two fit.
-    for audio in (clip(tmp_path, seed) for seed in range(4)):
-        assert torch.equal(FrameCache(model, tmp_path / "cache", 7000e-9)(audio), model(audio.read()))
+    jobs = [FrameCache(model, tmp_path / "cache", 7000e-9) for _ in range(2)]
+    for seed in range(6):
+        audio = clip(tmp_path, seed)
+        assert torch.equal(jobs[seed % 2](audio), model(audio.read()))
     assert len(list((tmp_path / "cache").glob("*/*"))) == 2
 
 

@@ -1,0 +1,55 @@
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from detoxy.pipeline.layout import Layout
+from detoxy.pipeline.records import Records
+from detoxy.pipeline.step import Step
+
+
+def copying(root, name="copy"):
+    return Step(name, 1, name, [root / "in"], [root / "in"], [root / "out" / "text"], [root / "out"])
+
+
+def perform(records, step, finish=True):
+    records.begin(step)
+    step.outputs[0].parent.mkdir(exist_ok=True)
+    shutil.copy(step.inputs[0], step.outputs[0])
+    if finish:
+        records.end(step, "done")
+
+
+@pytest.fixture
+def records(tmp_path):
+    (tmp_path / "in").write_text("one")
+    return Records(Layout(tmp_path))
+
+
+def test_a_step_goes_by_the_contents_of_its_inputs(records, tmp_path):
+    perform(records, step := copying(tmp_path))
+    (tmp_path / "in").write_text("one")
+    assert records.why_due(step) is None
+    (tmp_path / "in").write_text("two")
+    assert records.why_due(step) == "in changed"
+
+
+def test_an_unfinished_step_keeps_its_parts_and_a_changed_one_does_not(records, tmp_path):
+    perform(records, step := copying(tmp_path), finish=False)
+    assert records.why_due(step) == "unfinished"
+    records.begin(step)
+    assert step.outputs[0].exists()
+    records.begin(replace(step, signature=2))
+    assert not step.outputs[0].exists()
+
+
+def test_a_step_is_due_once_another_has_written_its_outputs(records, tmp_path):
+    perform(records, first := copying(tmp_path))
+    perform(records, copying(tmp_path, "other"))
+    assert records.why_due(first) == "not run yet"
+
+
+def test_a_work_folder_can_move(records, tmp_path, tmp_path_factory):
+    perform(records, copying(tmp_path))
+    moved = shutil.move(tmp_path, tmp_path_factory.mktemp("moved") / "work")
+    assert Records(Layout(moved)).why_due(copying(moved)) is None
