@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -73,6 +74,7 @@ def import_table(table: Path, folder: Path, skip_unreadable: bool = False) -> Im
             f"{faults[0]} ({len(faults)} of {len(rows)} rows have no usable audio; "
             "--skip-unreadable lists them and goes on)"
         )
+    _check_speakers(rows)
     _write(folder, _in_speaker_order(utterances), faults)
     return Imported(
         len(utterances),
@@ -92,6 +94,19 @@ def _check_columns(table: Path, rows: list[Row], unused: list[str]) -> None:
             raise UserError(f"{table} has the column '{heading}'; give times as start and end, in seconds")
     if unused:
         log.warning("These columns are not used: %s", ", ".join(map(repr, unused)))
+
+
+def _check_speakers(rows: list[Row]) -> None:
+    """Only a warning, since the case of an id may well matter."""
+    spellings = defaultdict(set)
+    for row in rows:
+        spellings["".join(filter(str.isalnum, row["speaker"])).casefold()].add(row["speaker"])
+    if alike := [" and ".join(map(repr, sorted(names))) for names in spellings.values() if len(names) > 1]:
+        log.warning(
+            "Speakers such as %s differ only in case or punctuation and count as different people; "
+            "if they are one, spell them alike, or that voice may be in both train and test",
+            alike[0],
+        )
 
 
 def _source(row: Row, seconds: Callable[[str], float]) -> Source:

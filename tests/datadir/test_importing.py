@@ -94,3 +94,9 @@ def test_an_import_can_be_repeated_but_overwrites_nothing(tmp_path, imported):
     with pytest.raises(UserError, match="already has a different utt2label"):
         imported("audio,label\na.wav,0\n")
     assert contents(tmp_path / "out") == before
+
+
+def test_speakers_who_may_be_one_person_are_pointed_out(imported, caplog):
+    rows = imported("audio,label,speaker\na.wav,1,Ann\nb.wav,0,ann.\nx/a.wav,0,bob\n")
+    assert len({row.speaker for row in rows.values()}) == 3
+    assert "Speakers such as 'Ann' and 'ann.' differ only in case or punctuation" in caplog.text
