@@ -89,13 +89,14 @@ class Layer(nn.Module):
         self.dropout = Dropout(dropout)
 
     def forward(self, frames: Tensor, lengths: list[int]) -> Tensor:
+        output: Tensor
         if self.norm_first:
             frames = frames + self.dropout(self.attention(self.layer_norm(frames), lengths))
-            frames = frames + self.dropout(self.feed_forward(self.final_layer_norm(frames)))
+            output = frames + self.dropout(self.feed_forward(self.final_layer_norm(frames)))
         else:
             frames = self.layer_norm(frames + self.dropout(self.attention(frames, lengths)))
-            frames = self.final_layer_norm(frames + self.dropout(self.feed_forward(frames)))
-        return frames
+            output = self.final_layer_norm(frames + self.dropout(self.feed_forward(frames)))
+        return output
 
 
 class Transformer(nn.Module):
