@@ -89,14 +89,11 @@ class Layer(nn.Module):
         self.dropout = Dropout(dropout)
 
     def forward(self, frames: Tensor, lengths: list[int]) -> Tensor:
-        output: Tensor
         if self.norm_first:
             frames = frames + self.dropout(self.attention(self.layer_norm(frames), lengths))
-            output = frames + self.dropout(self.feed_forward(self.final_layer_norm(frames)))
-        else:
-            frames = self.layer_norm(frames + self.dropout(self.attention(frames, lengths)))
-            output = self.final_layer_norm(frames + self.dropout(self.feed_forward(frames)))
-        return output
+            return cast(Tensor, frames + self.dropout(self.feed_forward(self.final_layer_norm(frames))))
+        frames = self.layer_norm(frames + self.dropout(self.attention(frames, lengths)))
+        return cast(Tensor, self.final_layer_norm(frames + self.dropout(self.feed_forward(frames))))
 
 
 class Transformer(nn.Module):

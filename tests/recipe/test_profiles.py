@@ -43,7 +43,7 @@ def test_the_tiny_model_is_pretrained_and_fine_tuned_on_real_recordings(shared_d
         with (tmp_path / "labels" / f"{name}.csv").open("w", encoding="utf-8") as stream:
             csv.writer(stream).writerows([("Dataset", "FileName", "text", "label2a"), *rows])
     (tmp_path / "real.yaml").write_text(REAL)
-    roots = {name: speech for name in ("LIBRISPEECH", "COMMONVOICE", "LJSPEECH")}
+    roots = dict.fromkeys(("LIBRISPEECH", "COMMONVOICE", "LJSPEECH"), speech)
     options = ["--profile", tmp_path / "real.yaml", "--workdir", work, "--systems", "asr_ls"]
     run_sh(*options, "--stage", 1, "--stop-stage", 4, **roots)
 
