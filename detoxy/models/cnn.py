@@ -14,7 +14,6 @@ from torch.nn import functional
 
 from detoxy.audio import Samples
 from detoxy.models.device import Device
-from detoxy.models.int8 import Int8Linear
 
 _EPSILON = 1e-5
 _FRAMES_AT_ONCE = {"cpu": 32, "cuda": 2048}
@@ -36,7 +35,6 @@ class Cnn:
         self.group_norm = config["feat_extract_norm"] == "group"
         self.matrices: list[Tensor] = []
         self.biases: list[Tensor] = []
-        self.int8: list[Int8Linear] = []
         self.norms: list[tuple[Tensor, Tensor]] = []
         for index in range(len(self.shapes)):
             layer = {
@@ -51,13 +49,6 @@ class Cnn:
             self.biases.append(layer.get("conv.bias", matrix.new_zeros(matrix.shape[1])).to(dtype))
             if "layer_norm.weight" in layer:
                 self.norms.append((layer["layer_norm.weight"].to(dtype), layer["layer_norm.bias"].to(dtype)))
-
-    def quantise(self) -> None:
-        """Make the matrix products after the first int8."""
-        self.int8 = [
-            Int8Linear(matrix.T, bias)
-            for matrix, bias in zip(self.matrices[1:], self.biases[1:], strict=True)
-        ]
 
     def fingerprint(self) -> str:
         """A name for everything that decides the output, but for the audio."""
@@ -95,10 +86,6 @@ class Cnn:
     def _convolve(self, index: int, values: Tensor) -> Tensor:
         (kernel, stride), matrix, width = self.shapes[index], self.matrices[index], values.shape[1]
         frames = (len(values) - kernel) // stride + 1
-        if self.int8:
-            return self.int8[index - 1].forward(
-                values.as_strided((frames, kernel * width), (stride * width, 1))
-            )
         # Windows overlap, which BLAS cannot read in place; `stride` taps at a time do not.
         output = self.biases[index]
         for tap in range(0, kernel, stride):

@@ -36,10 +36,8 @@ class Recogniser:
         self.weight, self.bias = (value.to(device.where, torch.float32) for value in self.encoder.ctc_head)
         self.in_int8 = device.int8 and self.encoder.width >= NARROWEST
         if self.in_int8:
+            # Not the CNN: its filters rely on cancellation, and in int8 its output is off by a sixth.
             self.encoder.transformer.quantise()
-            # bf16 serves the CNN better, since it spares quantising its long, narrow inputs.
-            if device.dtype == torch.float32:
-                self.encoder.cnn.quantise()
         self.units = {
             index: unit.replace("|", " ").replace("\u2581", " ")
             for unit, index in read_settings(folder, "vocab.json").items()

@@ -24,10 +24,12 @@ class Int8Linear(nn.Module):
             centre, importance = norm.bias.detach(), weight.square().mean(0).sqrt_().clamp_min_(1e-12)
             self.rescale = (-centre * importance, importance)
             weight, self.bias = weight / importance, self.bias + weight @ centre
-        # Without VNNI, pairs of products are summed in 16 bits, which full-range weights would overflow.
+        largest = torch.maximum(weight.amax(1), -weight.amin(1))
         capabilities = torch.cpu.get_capabilities()
-        largest = 127 if capabilities.get("avx512_vnni") or capabilities.get("avx_vnni") else 63
-        self.scales = torch.maximum(weight.amax(1), -weight.amin(1)).clamp_min_(1e-12) / largest
+        if not (capabilities.get("avx512_vnni") or capabilities.get("avx_vnni")):
+            # Without VNNI, neighbouring products are summed in 16 bits, so two weights share the range.
+            largest = torch.maximum(largest, (weight[:, :-1:2] + weight[:, 1::2]).abs_().amax(1))
+        self.scales = largest.clamp_min_(1e-12) / 127
         levels = (weight / self.scales[:, None]).round_()
         self.sums = levels.sum(1) * self.scales
         self.packed = torch.ops.onednn.qlinear_prepack(levels.to(torch.int8).contiguous(), None)

@@ -39,12 +39,13 @@ def train(cluster: Cluster, folder: Path, *options: str) -> tuple[subprocess.Pop
     return launcher, (folder / "id").read_text().strip()
 
 
-def assert_killed(launcher: subprocess.Popen[str], folder: Path, cause: str) -> None:
+def assert_killed(launcher: subprocess.Popen[str], folder: Path, cause: str, last: bool = True) -> None:
     status, errors = finish(launcher)
     assert status == 1
     assert f"task 1: {cause}" in errors
     assert errors.endswith("job failed, log is in log\n")
-    assert f"did not finish: {cause}" in (folder / "log").read_text().splitlines()[-1]
+    log = (folder / "log").read_text()
+    assert f"did not finish: {cause}" in (log.splitlines()[-1] if last else log)
 
 
 def test_an_array_in_an_awkward_folder(cluster: Cluster, tmp_path: Path) -> None:
@@ -169,7 +170,8 @@ def test_slurm_loses_the_node(slurm: Cluster, tmp_path: Path) -> None:
     launcher, _ = train(slurm, tmp_path, "--config", "site.conf")
     slurm.run("scontrol", "update", "NodeName=node", "State=DOWN", "Reason=test")
     try:
-        assert_killed(launcher, tmp_path, "node lost")
+        # A node that Slurm has given up may still be running, and add to the log afterwards.
+        assert_killed(launcher, tmp_path, "node lost", last=False)
     finally:
         slurm.run("scontrol", "update", "NodeName=node", "State=RESUME")
 

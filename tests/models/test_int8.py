@@ -33,7 +33,16 @@ def test_each_row_is_close_to_fp32_however_loud_the_others(seed, frames, shift):
 def test_the_largest_products_do_not_overflow_and_silence_gives_the_bias():
     layer = Int8Linear(torch.ones(16, 512), torch.full((16,), 2.0))
     outputs = layer(torch.stack([torch.ones(512), torch.zeros(512)]))
-    assert outputs[:, 0].tolist() == pytest.approx([514, 2])
+    assert outputs[:, 0].tolist() == pytest.approx([514, 2], rel=0.01)
+
+
+@needs_int8
+@pytest.mark.parametrize("frames", [1, 7, 300])
+def test_products_are_exact_whichever_two_weights_are_large(frames):
+    """Row i has its only weights at 0 and i + 1, which overflows if the processor adds those two first."""
+    weight = torch.cat([torch.ones(255, 1), torch.eye(255)], dim=1)
+    outputs = Int8Linear(weight, torch.zeros(255))(torch.ones(frames, 256))
+    torch.testing.assert_close(outputs, torch.full((frames, 255), 2.0), atol=0.02, rtol=0)
 
 
 @needs_int8

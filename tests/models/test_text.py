@@ -71,3 +71,12 @@ def test_a_model_with_no_tokeniser_is_refused(tmp_path):
         path.unlink()
     with pytest.raises(UserError, match="no tokeniser"):
         load_text_classifier(tmp_path)
+
+
+def test_bf16_sees_few_shapes_since_each_costs_memory(tmp_path):
+    published(tmp_path, ["neutral", "toxic"])
+    model, widths = load_text_classifier(tmp_path), set()
+    model.body.bert.embeddings.register_forward_hook(lambda _, __, output: widths.add(output.shape[1]))
+    for words in range(14):
+        score_texts(model, ["you " * words], choose_device("bf16", 0), "test")
+    assert widths == {4, 8, 12, 16}

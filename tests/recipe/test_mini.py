@@ -21,8 +21,8 @@ SIZES = {"dev": 50, "test": 68, "test_trigger": 20}
 def work(tmp_path_factory):
     work, begun = tmp_path_factory.mktemp("mini") / "work folder", time.monotonic()
     run_sh("--workdir", work, "--stop-stage", 0)
-    # Later stages must need neither the hub nor its name.
-    result = run_sh("--workdir", work, "--stage", 1, HF_ENDPOINT="http://127.0.0.1:9")
+    # Later stages look nothing up: they are offline, and here they have no cache to look in.
+    result = run_sh("--workdir", work, "--stage", 1, HF_HUB_CACHE=work.parent / "empty")
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
     print(
         result.stderr, result.stdout, f"{time.monotonic() - begun:.0f} s; the largest job took {peak:.1f} GB"
