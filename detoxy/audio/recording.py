@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -131,15 +131,25 @@ def _frames(container: Any) -> Iterator[Any]:
                 raise
 
 
+def _joined(frames: Iterator[Any]) -> Iterator[Any]:
+    """Frames of one shape, as blocks. A frame lasts milliseconds, too little to pay for its handling."""
+    queue = av.AudioFifo()
+    for frame in frames:
+        frame.pts = None
+        queue.write(frame)
+        if queue.samples >= _BLOCK:
+            yield queue.read()
+    if queue.samples:
+        yield queue.read()
+
+
 def _arrays(frames: Iterator[Any], head: Any) -> Iterator[Samples]:
     """Frames as floats with the rate and channels of `head`: a broadcast may change them midway."""
-    shape, converter = None, None
-    for frame in frames:
-        if converter is None or shape != (frame.format.name, frame.layout.name, frame.sample_rate):
-            shape = (frame.format.name, frame.layout.name, frame.sample_rate)
-            converter = av.AudioResampler("flt", head.layout, head.sample_rate)
-        for converted in converter.resample(frame):
-            yield np.asarray(converted.to_ndarray(), np.float32).reshape(-1, head.layout.nb_channels)
+    for _, run in groupby(frames, lambda frame: (frame.format.name, frame.layout.name, frame.sample_rate)):
+        converter = av.AudioResampler("flt", head.layout, head.sample_rate)
+        for block in _joined(run):
+            for converted in converter.resample(block):
+                yield np.asarray(converted.to_ndarray(), np.float32).reshape(-1, head.layout.nb_channels)
 
 
 def _drop(blocks: Iterator[Samples], count: int) -> Iterator[Samples]:

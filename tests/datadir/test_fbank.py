@@ -1,5 +1,6 @@
 import pickle
 
+import kaldi_native_fbank
 import kaldiio
 import numpy as np
 import pytest
@@ -8,12 +9,14 @@ from detoxy.audio.decode import read
 from detoxy.audio.source import Source
 from detoxy.config.profile import CONF
 from detoxy.datadir.directory import Utterance, write_directory
-from detoxy.datadir.fbank import compute_fbank, fbank, read_options
+from detoxy.datadir.fbank import Fbank, compute_fbank, read_options
 from detoxy.datadir.features import read_features
 from detoxy.errors import UserError
 from detoxy.files import Shard, gather_parts
 from tests.audio.sounds import noise, save, tone
 from tests.datadir.support import dump, write_files
+
+fbank = Fbank(read_options(CONF / "fbank.conf"))
 
 
 def stage_two(work, path, conf=CONF / "fbank.conf"):
@@ -34,15 +37,27 @@ def test_the_values_are_kaldis(tmp_path, shared_data, bins, name):
     assert abs(ours - kaldis).mean() < 0.002
 
 
+@pytest.mark.parametrize(
+    "line", ["", "--frame-length=32", "--frame-length=40\n--frame-shift=12.5\n--low-freq=100"]
+)
+def test_other_options_agree_with_kaldi_native_fbank(tmp_path, line):
+    (tmp_path / "conf").write_text(f"--num-mel-bins=80\n--preemphasis-coefficient=0.9\n{line}")
+    options, samples = read_options(tmp_path / "conf"), noise(3) + 0.1
+    reference = kaldi_native_fbank.OnlineFbank(options)
+    reference.accept_waveform(16000, (samples * 32768).tolist())
+    reference.input_finished()
+    expected = [reference.get_frame(frame) for frame in range(reference.num_frames_ready)]
+    np.testing.assert_allclose(Fbank(options)(samples), expected, atol=2e-3)
+
+
 def test_there_are_80_bins_and_no_dither():
-    options = read_options(CONF / "fbank.conf")
-    assert fbank(tone(440), options).shape == (98, 80)
-    assert np.ptp(fbank(np.zeros(1600, "float32"), options)) == 0
+    assert fbank(tone(440)).shape == (98, 80)
+    assert np.ptp(fbank(np.zeros(1600, "float32"))) == 0
 
 
 @pytest.mark.parametrize("length", [1, 399, 400])
 def test_a_tiny_clip_has_a_frame(length):
-    features = fbank(noise(1)[:length], read_options(CONF / "fbank.conf"))
+    features = fbank(noise(1)[:length])
     assert features.shape == (1, 80) and np.isfinite(features).all()
 
 
@@ -59,7 +74,7 @@ def test_a_bad_option_is_named(tmp_path, line, message):
 def test_kaldiio_reads_it_and_a_moved_folder_still_works(tmp_path):
     path = save(tmp_path / "a.wav", noise(1))
     scp = stage_two(tmp_path / "my work", path)
-    expected = fbank(read(Source(path)), read_options(CONF / "fbank.conf"))
+    expected = fbank(read(Source(path)))
     np.testing.assert_array_equal(kaldiio.load_scp(str(scp))["u"], expected)
     moved = (tmp_path / "my work").rename(tmp_path / "[moved] |")
     np.testing.assert_array_equal(dict(read_features(moved / "data" / "feats.scp"))["u"], expected)
