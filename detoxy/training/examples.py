@@ -9,6 +9,8 @@ from torch import Tensor
 # Batches are drawn this many at a time for sorting by length: enough to leave little padding, and few
 # enough that an example meets different batch mates in each epoch.
 _BATCHES_IN_POOL = 50
+# The tokens of padding at which a further pass is the cheaper. It matters among the longest texts.
+_MOST_PADDING = 256
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,8 @@ class Examples:
         total = 0
         for index in sorted(indexes, key=self.sizes.__getitem__):
             size = self.sizes[index]
-            if group and (size * (len(group) + 1) if self.padded else total + size) > budget:
+            padding = size * len(group) - total if self.padded else 0
+            if group and (total + size + padding > budget or padding > _MOST_PADDING):
                 yield group
                 group, total = [], 0
             group.append(index)
