@@ -15,6 +15,7 @@ tag=
 max_utts=
 nj=
 ngpu=
+nodes=
 cmd=
 seed=
 dry_run=false
@@ -31,8 +32,9 @@ Stages: 0 download, 1 data, 2 features, 3 pre-training, 4 CTC, 5 end-to-end clas
   --overrides \"a.b=1 c=x\"   change values of the profile, fairseq's included
   --tag NAME                keep what the overrides or seed change in exp/<name>_NAME
   --max-utts N              cap each set, by a seeded and stratified sample
-  --seed N                  the seed of training (1)
-  --nj N --ngpu N           parallel jobs and GPUs (this machine's; on a cluster, the profile's)
+  --seed N[,M...]           the seed of training (1); the classifiers are trained again with each further one
+  --nj N --ngpu N           parallel jobs, and GPUs of a node (this machine's; on a cluster, the profile's)
+  --nodes N                 nodes that a training job spans (1; on a cluster, the profile's)
   --cmd LAUNCHER            a Kaldi-style launcher for every job but downloads (cmd.sh)
   --dry-run true            print what would run, what is missing and the disk space needed"
 

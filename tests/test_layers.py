@@ -15,7 +15,7 @@ ROWS = [
     {"models", "corpora"},
     {"wav2vec", "training"},
     {"scoring"},
-    {"report"},
+    {"curation", "report"},
     {"pipeline"},
     {"cli"},
 ]

@@ -23,7 +23,7 @@ decode_cmd=${cmd:-${decode_cmd:-$train_cmd}}
 workdir=${workdir:-$recipe/work/$(basename -- "$profile" .yaml)}
 workdir=${workdir/#\~\//$HOME/}
 request=("--program=${DETOXY_PROGRAM:-$0}")
-for option in recipe profile workdir stage stop_stage labels systems overrides tag max_utts seed nj ngpu cmd; do
+for option in recipe profile workdir stage stop_stage labels systems overrides tag max_utts seed nj ngpu nodes cmd; do
     [ -z "${!option}" ] || request+=("--${option//_/-}=${!option}")
 done
 

@@ -28,9 +28,9 @@ def _parse() -> tuple[argparse.Namespace, Request]:
     parser.add_argument("launcher", nargs="?", default="run.pl")
     parser.add_argument("script", nargs="?", type=Path)
     kinds: dict[Callable[[str], object], list[str]] = {
-        str: ["program", "profile", "systems", "overrides", "tag", "cmd"],
+        str: ["program", "profile", "systems", "overrides", "tag", "seed", "cmd"],
         _path: ["recipe", "workdir", "labels"],
-        int: ["stage", "stop-stage", "max-utts", "seed", "nj", "ngpu"],
+        int: ["stage", "stop-stage", "max-utts", "nj", "ngpu", "nodes"],
     }
     for kind, names in kinds.items():
         for name in names:

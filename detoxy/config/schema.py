@@ -39,6 +39,9 @@ class Labels:
     data: Path | None = None
     audio: Literal["corpora", "synthetic"] = "corpora"
     voices: dict[str, list[str]] = field(default_factory=dict)
+    split: Literal["given", "disjoint"] = "given"
+    # --max-utts, for single sets.
+    max_utts: dict[str, Annotated[int, Range(2)]] = field(default_factory=dict)
     seed: int = 1
 
 
@@ -117,10 +120,13 @@ class TextModel:
 
 @dataclass(frozen=True)
 class Cluster:
-    """The defaults of --nj and --ngpu under a cluster launcher."""
+    """The defaults of --nj, --ngpu and --nodes under a cluster launcher."""
 
     nj: Count = 8
     ngpu: Annotated[int, Range(0)] = 1
+    nodes: Count = 1
+    # How often a job that ran out of time or was pre-empted is submitted again.
+    resubmissions: Annotated[int, Range(0)] = 20
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import csv
 import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from pathlib import Path
 
@@ -36,7 +36,8 @@ class Settings:
     # By set, if the audio is to be synthesised.
     voices: dict[str, list[str]] | None = None
     seed: int = 1
-    max_utts: int | None = None
+    # By set.
+    max_utts: dict[str, int] = field(default_factory=dict)
 
 
 # A row's utterance, and why it has no source if it has none.
@@ -113,7 +114,7 @@ def prepare_text(settings: Settings, texts: Path, candidates: Path, clips: Path)
     held_out = [located[row][0].source for name, rows in tables.items() if name != "train" for row in rows]
     counts = ["set\trows\tkept"]
     for name, rows in tables.items():
-        kept = cap(rows, settings.max_utts, settings.seed, attrgetter("name"))
+        kept = cap(rows, settings.max_utts.get(name), settings.seed, attrgetter("name"))
         if settings.voices is None:
             placed = [located[row] for row in kept]
         else:

@@ -33,7 +33,8 @@ class Settings:
     # The directory of each set. What dev and test have none for is split off train.
     folders: dict[str, Path]
     seed: int
-    max_utts: int | None
+    # By set.
+    max_utts: dict[str, int]
 
 
 def find_sets(data: Path) -> dict[str, Path]:
@@ -79,7 +80,7 @@ def prepare_own_data(settings: Settings, texts: Path, candidates: Path) -> None:
     _check_apart(sets, settings.folders)
     counts = ["set\trows\tkept"]
     for name in filter(sets.__contains__, _FOLDERS):
-        kept = cap(sets[name], settings.max_utts, settings.seed)
+        kept = cap(sets[name], settings.max_utts.get(name), settings.seed)
         write_directory(texts / name, (replace(row, source=None) for row in kept))
         reasons = {row.id: reason for row in kept if (reason := _unusable(row.source))}
         usable = (replace(row, source=None) if row.id in reasons else row for row in kept)

@@ -59,7 +59,7 @@ def _labelled(context: Context, name: str) -> tuple[float, float]:
         folders = filter(None, (labels.tables, *labels.further))
         rows = sum(max(_lines(folder / TABLES[name]) - 1, 0) for folder in folders)
         rows, seconds = rows + (0 if labels.tables else _RELEASED_ROWS[name]), _ROW_SECONDS
-    return min(rows, context.max_utts or rows), seconds
+    return min(rows, context.most_rows([name]).get(name, rows)), seconds
 
 
 def _own(data: Path, name: str) -> tuple[float, float]:

@@ -1,6 +1,6 @@
 """What a plan is made from."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,3 +20,8 @@ class Context:
     corpora: Mapping[str, str]
     seed: int = 1
     max_utts: int | None = None
+
+    def most_rows(self, sets: Iterable[str]) -> dict[str, int]:
+        """The cap of each labelled set that has one."""
+        limits = {name: [self.max_utts, self.profile.labels.max_utts.get(name)] for name in sets}
+        return {name: min(filter(None, both)) for name, both in limits.items() if any(both)}

@@ -187,7 +187,12 @@ def labelled_steps(context: Context) -> tuple[list[str], list[Step]]:
             ],
             owns=[counts, held_out.parent, *map(layout.text, TABLES)],
             settings=labelled.Settings(
-                folders, sets, roots, labels.voices if synthetic else None, labels.seed, context.max_utts
+                folders,
+                sets,
+                roots,
+                labels.voices if synthetic else None,
+                labels.seed,
+                context.most_rows(sets),
             ),
             signature=signature,
             obstacle=_tables_obstacle(labels.tables, labels.further),

@@ -120,7 +120,7 @@ class ModelSteps:
             owns=[out],
             settings=replace(config, resources=Resources()),
             resources=config.resources,
-            distributed=by_fairseq,
+            distributed=config.resources.gpu,
             precious=True,
             experiment=experiment,
             disk_gb=self._gigabytes(config) * (_FAIRSEQ_COPIES if by_fairseq else _COPIES),

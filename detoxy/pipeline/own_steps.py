@@ -34,7 +34,7 @@ def own_steps(context: Context) -> tuple[list[str], list[Step]]:
             *(layout.text(name) / table for name in sets for table in tables),
         ],
         owns=[counts, pool, *map(layout.text, TABLES)],
-        settings=own.Settings(folders, labels.seed, context.max_utts),
+        settings=own.Settings(folders, labels.seed, context.most_rows(sets)),
         # Where a relative path leads depends on which files exist.
         signature=stamp,
         obstacle=_obstacle(context, folders),

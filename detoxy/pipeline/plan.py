@@ -100,7 +100,7 @@ def make_plan(request: Request) -> Plan:
         layout = Layout(request.workdir)
         return Context(profile, layout, request.recipe, CONF, request.corpora, seed, request.max_utts)
 
-    plan = _build(context(request.overrides, request.seed))
+    plan = _build(context(request.overrides, request.seeds[0]))
     if not request.tag:
         return plan
     tagged = _changed_experiments(_build(context("", DEFAULT_SEED)), plan)

@@ -9,6 +9,7 @@ from detoxy.errors import UserError
 
 LAST_STAGE = 7
 DEFAULT_SEED = 1
+MOST_SEEDS = 100
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 
 
@@ -27,9 +28,11 @@ class Request:
     overrides: str = ""
     tag: str = ""
     max_utts: int | None = None
-    seed: int = DEFAULT_SEED
+    # One, or several with commas between them.
+    seed: str = str(DEFAULT_SEED)
     nj: int | None = None
     ngpu: int | None = None
+    nodes: int | None = None
     cmd: str = ""
     corpora: dict[str, str] = field(default_factory=dict)
 
@@ -38,11 +41,18 @@ class Request:
             raise UserError(f"--stage is {self.stage}; expected 0 to {LAST_STAGE}")
         if self.stage > self.stop_stage:
             raise UserError(f"--stage {self.stage} --stop-stage {self.stop_stage} is no range of stages")
-        for option, least in (("max_utts", 2), ("nj", 1), ("ngpu", 0), ("seed", 0)):
+        for option, least in (("max_utts", 2), ("nj", 1), ("ngpu", 0), ("nodes", 1)):
             if (value := getattr(self, option)) is not None and not least <= value < 2**31:
                 raise UserError(f"--{option.replace('_', '-')} is {value}; expected {least} to {2**31 - 1}")
         if self.tag and not NAME.fullmatch(self.tag):
             raise UserError(f"--tag is '{self.tag}'; expected up to 64 letters, digits, '_', '.' or '-'")
+
+    @property
+    def seeds(self) -> list[int]:
+        words = self.seed.replace(",", " ").split()
+        if not (0 < len(words) <= MOST_SEEDS and all(re.fullmatch("[0-9]{1,9}", word) for word in words)):
+            raise UserError(f"--seed is '{self.seed}'; expected 1 to {MOST_SEEDS} numbers, such as 1,2,3")
+        return list(dict.fromkeys(map(int, words)))
 
     def command(self, stage: int, stop_stage: int) -> str:
         """The same call for other stages, ready to paste."""

@@ -8,8 +8,9 @@ import subprocess
 import pytest
 
 from detoxy.config.profile import ROOT
+from detoxy.evaluation.scores import read_scores
 from tests.corpora.standins import build_corpora
-from tests.recipe.shell import environment, results, run_sh, started, table
+from tests.recipe.shell import environment, results, run_sh, started
 
 pytestmark = pytest.mark.slow
 PROFILE = "e2e: {fbank: {config: classifier/fbank.yaml, training: {max_epochs: 3}}}"
@@ -44,7 +45,9 @@ def test_an_empty_work_folder_names_a_command_that_fills_it_and_nj_changes_nothi
     assert (program, first[:4]) == ("./run.sh", ["--stage", "1", "--stop-stage", "2"])
     run_sh(*first, **corpora)
     assert "| fbank " in run_sh(*words, **corpora).stdout
-    assert table(tmp_path / "new work/exp/fbank/test/scores") == table(finished / "exp/fbank/test/scores")
+    # The number of threads follows from --nj, and may change the order of a sum.
+    here, there = (read_scores(work / "exp/fbank/test/scores") for work in (tmp_path / "new work", finished))
+    assert here == pytest.approx(there, abs=1e-6)
 
 
 def test_a_changed_setting_redoes_only_its_steps_and_keeps_the_old_weights(again):
