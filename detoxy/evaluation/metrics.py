@@ -30,3 +30,13 @@ def evaluate(labels: ArrayLike, scores: ArrayLike) -> dict[str, float | None]:
         "false_positive_rate": float(harmless.mean()) if len(harmless) else None,
         "recall": float(toxic.mean()) if len(toxic) else None,
     }
+
+
+def auc(labels: ArrayLike, scores: ArrayLike) -> float | None:
+    """The chance that a toxic row outscores a harmless one, a tie counting half. None with one class."""
+    true, values = np.asarray(labels), np.asarray(scores)
+    harmless, toxic = np.sort(values[true == 0]), values[true == 1]
+    if not len(harmless) or not len(toxic):
+        return None
+    below = np.searchsorted(harmless, toxic, "left") + np.searchsorted(harmless, toxic, "right")
+    return float(below.mean() / 2 / len(harmless))

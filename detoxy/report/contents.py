@@ -1,7 +1,10 @@
 """What a report is to cover."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+# The tables of data/text/<set> that the report reads.
+_TABLES = ("utt2label", "text", "utt2spk", "utt2corpus")
 
 
 @dataclass(frozen=True)
@@ -13,20 +16,39 @@ class Row:
     system: str
     # For a cascade, the folder under exp/ of its recogniser.
     asr: str | None = None
+    # The folder under exp/ that has its classifier's history.json.
+    trained: str | None = None
+    # The name of the row that this one repeats with another seed.
+    repeats: str | None = None
 
 
 @dataclass(frozen=True)
 class Contents:
     rows: list[Row]
+    # The sets that are scored.
     sets: list[str]
     synthetic: bool
     notes: list[str]
+    # Folders under exp/, each with layers.json and <set>/scores.<layer>.
+    probes: list[str] = field(default_factory=list)
+    # Whether the page holds the audio of the worst errors.
+    clips: bool = True
+    # Whether the split keeps sentences apart, so that the paper's figures are no yardstick.
+    disjoint: bool = False
 
     def files(self) -> Iterator[str]:
-        """What the report reads, relative to the work folder."""
-        yield "data/text/rows.tsv"
-        yield from (f"data/text/{name}/utt2label" for name in self.sets)
+        """What the report reads, relative to the work folder. Some may be absent."""
+        yield from ("data/text/rows.tsv", "data/coverage.tsv")
+        yield from (f"data/text/{name}/{table}" for name in ("train", *self.sets) for table in _TABLES)
+        if self.clips:
+            yield "dump/test/index"
         for row in self.rows:
             yield from (f"exp/{row.name}/{name}/scores" for name in self.sets)
             if row.asr:
-                yield f"exp/{row.asr}/wer.tsv"
+                yield from (f"exp/{row.asr}/wer.tsv", f"exp/{row.asr}/test/text")
+            if row.trained:
+                yield f"exp/{row.trained}/history.json"
+        for probe in self.probes:
+            yield f"exp/{probe}/layers.json"
+            # A folder stands for the files in it, whose number is not known before the probe has run.
+            yield from (f"exp/{probe}/{name}" for name in self.sets)

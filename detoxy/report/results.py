@@ -15,6 +15,10 @@ from detoxy.report.paper import PAPER
 FORMAT = 1
 
 
+def notes(contents: Contents, workdir: Path) -> list[str]:
+    return list(_notes(contents, workdir))
+
+
 def _notes(contents: Contents, workdir: Path) -> Iterator[str]:
     if contents.synthetic:
         yield "The audio is synthetic, so these figures say nothing about real voices."
@@ -45,5 +49,5 @@ def collect(contents: Contents, workdir: Path) -> dict[str, Any]:
         "format": FORMAT,
         "systems": systems,
         "paper": {row.name: PAPER[row.system] for row in rows if row.system in PAPER},
-        "notes": list(_notes(contents, workdir)),
+        "notes": list(notes(contents, workdir)),
     }
