@@ -4,7 +4,7 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 
 stage=0
-stop_stage=7
+stop_stage=8
 recipe=$root/egs/detoxy
 profile=mini
 workdir=
@@ -22,7 +22,8 @@ dry_run=false
 
 help_message="Usage: ./run.sh [options]
 
-Stages: 0 download, 1 data, 2 features, 3 pre-training, 4 CTC, 5 end-to-end classifiers, 6 cascades, 7 report
+Stages: 0 download, 1 data, 2 features, 3 pre-training, 4 CTC, 5 end-to-end classifiers, 6 cascades,
+        7 report, 8 export
 
   --stage N --stop-stage N  the first and last stage to run (all)
   --profile NAME|FILE       mini, voiced, pretrained, paper, or your own (mini)
@@ -79,8 +80,10 @@ if stage 4 "CTC fine-tuning, decoding and WER"; then
 fi
 
 if stage 5 "End-to-end classifiers"; then
+    steps "$decode_cmd" local/encode_layers.py
     steps "$cuda_cmd" local/train_e2e.py
     steps "$decode_cmd" local/score_e2e.py
+    steps "$train_cmd" local/probe_layers.py
 fi
 
 if stage 6 "Text classifiers and cascades"; then
@@ -91,4 +94,8 @@ fi
 
 if stage 7 "Report, in $workdir/exp/report"; then
     steps "$train_cmd" local/report.py
+fi
+
+if stage 8 "Export of the best speech system"; then
+    steps "$train_cmd" local/export.py
 fi

@@ -15,10 +15,13 @@ def main(
     *,
     cache: Path,
     cache_gb: float,
+    means: Path | None = None,
     precision: str = "auto",
     ngpu: int = 0,
 ) -> None:
-    score_end_to_end(model, SpeechSets(workdir, cache, cache_gb, choose_device(precision, ngpu)), sets, out)
+    score_end_to_end(
+        model, SpeechSets(workdir, cache, cache_gb, choose_device(precision, ngpu), means), sets, out
+    )
 
 
 if __name__ == "__main__":

@@ -16,12 +16,13 @@ def main(
     *,
     cache: Path,
     cache_gb: float,
+    means: Path | None = None,
     init: Path | None = None,
     seed: int = 1,
     precision: str = "auto",
     ngpu: int = 0,
 ) -> None:
-    sets = SpeechSets(workdir, cache, cache_gb, choose_device(precision, ngpu))
+    sets = SpeechSets(workdir, cache, cache_gb, choose_device(precision, ngpu), means)
     train_end_to_end(load(EndToEnd, settings), sets, init, out, seed)
 
 

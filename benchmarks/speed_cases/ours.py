@@ -12,12 +12,14 @@ from typing import Any, cast
 from detoxy.config.profile import CONF, SHIPPED, load_profile
 from detoxy.config.schema import EndToEnd
 from detoxy.datadir.fbank import compute_fbank
-from detoxy.files import Shard
+from detoxy.files import Shard, gather_parts
 from detoxy.models.ctc import Recogniser
 from detoxy.models.device import choose_device
+from detoxy.models.encoder import Encoder
 from detoxy.models.hub import locate
 from detoxy.scoring.transcribe import transcribe_files
 from detoxy.training.end_to_end import SpeechSets, train_end_to_end
+from detoxy.training.means import write_means
 from speed_cases import inputs
 from speed_cases.inputs import BERT, WAV2VEC, Inputs, Timing
 
@@ -32,10 +34,19 @@ def _for(config: Any, epochs: int, batch_size: int) -> Any:
 def _end_to_end(given: Inputs, timing: Timing, system: str, epochs: int) -> None:
     config = cast(EndToEnd, _for(VOICED.e2e[system], epochs, inputs.CLIPS_IN_BATCH))
     out, model = Path(tempfile.mkdtemp(dir=given.work)), locate(WAV2VEC)
-    sets = SpeechSets(given.work, out / "cache", VOICED.cache_gb, choose_device())
+    sets = SpeechSets(given.work, out / "cache", VOICED.cache_gb, choose_device(), out / "means")
     _import_optimiser()
     with timing.clock():
+        if config.frozen:
+            _encode(model, sets, out / "means")
         train_end_to_end(config, sets, model, out, seed=1)
+
+
+def _encode(model: Path, sets: SpeechSets, out: Path) -> None:
+    encoder = Encoder(model, sets.device)
+    for name in ("train", "dev"):
+        write_means(encoder, sets.frames(name, encoder)[1], sets.device, out / name / "parts", Shard())
+        gather_parts(out / name / "parts", out / name / "means")
 
 
 def _import_optimiser() -> None:

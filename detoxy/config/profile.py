@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Any, cast, get_args, get_type_hints
+from typing import Any, cast, get_args, get_origin, get_type_hints
 
 from detoxy.config.schema import Profile
 from detoxy.config.typed import Origin, convert, nearest, parse_yaml
@@ -14,8 +14,8 @@ SHIPPED = ROOT / "egs" / "detoxy" / "profiles"
 
 Tree = dict[str, Any]
 # The sections whose entries a profile names itself, each with the type of an entry.
-_SECTIONS = {
-    name: get_args(get_type_hints(Profile)[name])[1] for name in ("speech", "pretrain", "asr", "e2e", "text")
+SECTIONS = {
+    name: get_args(kind)[1] for name, kind in get_type_hints(Profile).items() if get_origin(kind) is dict
 }
 
 
@@ -56,7 +56,7 @@ def with_configs(
 
 def _checked(tree: Tree, origin: Origin) -> Tree:
     tree = dict(tree)
-    for section, kind in _SECTIONS.items():
+    for section, kind in SECTIONS.items():
         if isinstance(tree.get(section), dict):
             tree[section] = {
                 name: with_configs(entry, origin.folder, kind, origin.name, f"{section}.{name}")
@@ -96,7 +96,7 @@ def _overrides(text: str, profile: Tree) -> Tree:
             raise UserError(f"--overrides: '{word}' is not of the form key=value")
         parts = key.split(".")
         paths = [parts]
-        if parts[0] in _SECTIONS and parts[1:2] == ["*"]:
+        if parts[0] in SECTIONS and parts[1:2] == ["*"]:
             entries = profile.get(parts[0]) or {}
             paths = [[parts[0], name, *parts[2:]] for name, entry in entries.items() if entry is not None]
         for path in paths:
@@ -104,7 +104,7 @@ def _overrides(text: str, profile: Tree) -> Tree:
             for part in reversed(path):
                 value = {part: value}
             tree = merge(tree, value)
-    for section in _SECTIONS.keys() & tree.keys():
+    for section in SECTIONS.keys() & tree.keys():
         known = profile.get(section) or {}
         for name, entry in tree[section].items() if isinstance(tree[section], dict) else ():
             # A misspelt name would otherwise add an entry and leave the intended one as it was.

@@ -107,6 +107,15 @@ class EndToEnd:
 
 
 @dataclass(frozen=True)
+class Probe:
+    """A linear layer on the mean of each layer of a frozen encoder."""
+
+    model: Weights
+    standardise: bool = False
+    training: Training = Training()
+
+
+@dataclass(frozen=True)
 class TextModel:
     """A classifier of text. `otherwise` is used untrained when the corpus in `train` is not set."""
 
@@ -130,13 +139,29 @@ class Cluster:
 
 
 @dataclass(frozen=True)
+class Report:
+    # Whether the page has audio. Most corpora may not be passed on.
+    clips: bool = True
+
+
+@dataclass(frozen=True)
+class Export:
+    # By default the speech system that is best on dev.
+    system: str | None = None
+    onnx: bool = True
+
+
+@dataclass(frozen=True)
 class Profile:
     labels: Labels = Labels()
     speech: dict[str, Speech] = field(default_factory=dict)
     pretrain: dict[str, Pretrain] = field(default_factory=dict)
     asr: dict[str, Asr] = field(default_factory=dict)
     e2e: dict[str, EndToEnd] = field(default_factory=dict)
+    probe: dict[str, Probe] = field(default_factory=dict)
     text: dict[str, TextModel] = field(default_factory=dict)
+    report: Report = Report()
+    export: Export = Export()
     notes: list[str] = field(default_factory=list)
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     cache_gb: Amount = 20.0

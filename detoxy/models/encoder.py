@@ -1,6 +1,7 @@
-"""A wav2vec 2.0 encoder from a transformers folder, and back to one."""
+"""A wav2vec 2.0, HuBERT or WavLM encoder from a transformers folder, and back to one."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors.torch import save_file
@@ -14,18 +15,20 @@ from detoxy.models.device import Device
 from detoxy.models.transformer import Transformer
 
 _CNN = "feature_extractor."
+# By `model_type`, what the names of transformers' classes start with.
+FAMILIES = {"wav2vec2": "Wav2Vec2", "hubert": "Hubert", "wavlm": "WavLM"}
 # The one value of each that is implemented, which is also transformers' default.
 _FIXED = {
-    "model_type": "wav2vec2",
     "hidden_act": "gelu",
     "feat_extract_activation": "gelu",
     "add_adapter": False,
     "adapter_attn_dim": None,
+    "conv_pos_batch_norm": False,
 }
 
 
-def _plain_name(name: str) -> str:
-    name = name.removeprefix("wav2vec2.")
+def _plain_name(name: str, family: str) -> str:
+    name = name.removeprefix(f"{family}.")
     return name.replace("parametrizations.weight.original0", "weight_g").replace(
         "parametrizations.weight.original1", "weight_v"
     )
@@ -36,6 +39,8 @@ class Encoder:
 
     def __init__(self, folder: Path, device: Device, layer: int | None = None, dropout: float = 0.0) -> None:
         config = read_settings(folder, "config.json")
+        if (family := config.get("model_type")) not in FAMILIES:
+            raise UserError(f"{folder} has model_type = {family!r}; expected one of {', '.join(FAMILIES)}")
         for key, value in _FIXED.items():
             if config.get(key, value) != value:
                 raise UserError(f"{folder} has {key} = {config[key]!r}; only {value!r} is supported")
@@ -43,7 +48,7 @@ class Encoder:
             raise UserError(f"layer {layer} was asked for, but {folder} has {config['num_hidden_layers']}")
         self.config = config | {"num_hidden_layers": layer or config["num_hidden_layers"]}
         self.width: int = config["hidden_size"]
-        weights = {_plain_name(name): value for name, value in read_weights(folder).items()}
+        weights = {_plain_name(name, family): value for name, value in read_weights(folder).items()}
         in_cnn = {name.removeprefix(_CNN): value for name, value in weights.items() if name.startswith(_CNN)}
         with torch.device("meta"):
             self.transformer = Transformer(self.config, dropout)
@@ -55,15 +60,19 @@ class Encoder:
         self.cnn = Cnn(config, in_cnn, normalises_waveform(folder), device)
         self.ctc_head = [weights[name] for name in ("lm_head.weight", "lm_head.bias") if name in weights]
 
-    def save(self, folder: Path) -> None:
-        """Write what `Wav2Vec2Model.from_pretrained` reads."""
+    def save(self, folder: Path, head: dict[str, torch.Tensor] | None = None, **settings: Any) -> None:
+        """Write what transformers' `AutoModel` reads or, with a `head`, its `AutoModelForAudioClassification`."""
+        family = self.config["model_type"]
         weights = self.transformer.state_dict() | {
             _CNN + name: value for name, value in self.cnn.weights.items()
         }
+        if head:
+            weights = {f"{family}.{name}": value for name, value in weights.items()} | head
         save_file({name: value.contiguous() for name, value in weights.items()}, folder / "model.safetensors")
+        architecture = FAMILIES[family] + ("ForSequenceClassification" if head else "Model")
         # With masking on, transformers would look for a mask embedding.
-        changes = {"architectures": ["Wav2Vec2Model"], "mask_time_prob": 0.0, "mask_feature_prob": 0.0}
-        write_json(folder / "config.json", self.config | changes)
+        changes = {"architectures": [architecture], "mask_time_prob": 0.0, "mask_feature_prob": 0.0}
+        write_json(folder / "config.json", self.config | changes | {"dtype": "float32"} | settings)
         write_json(
             folder / "preprocessor_config.json",
             {

@@ -1,8 +1,10 @@
-"""wav2vec 2.0's transformer, on clips laid end to end with no padding.
+"""The transformer of wav2vec 2.0, HuBERT and WavLM, on clips laid end to end with no padding.
 
 Parameters have the names that transformers gives them, so that weights pass between the two unchanged.
 """
 
+from collections import deque
+from collections.abc import Iterator
 from typing import Any, cast
 
 import torch
@@ -14,6 +16,7 @@ from torch.utils.checkpoint import checkpoint
 from detoxy.models.dropout import Dropout
 from detoxy.models.int8 import Int8Linear
 from detoxy.models.position import PositionalConvolution
+from detoxy.models.relative import attend_relative, bias_by_distance
 
 # A clip with more frames than this is trained on by recomputing each layer instead of storing it.
 FRAMES_IN_MEMORY = 3000
@@ -39,11 +42,14 @@ def attend_padded(query: Tensor, key: Tensor, value: Tensor, lengths: list[int])
 
 
 class Attention(nn.Module):
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, width: int, heads: int, relative: bool) -> None:
         super().__init__()
         self.heads = heads
         self.q_proj, self.k_proj, self.v_proj, self.out_proj = (nn.Linear(width, width) for _ in range(4))
         self.all_three: nn.Module | None = None
+        if relative:
+            self.gru_rel_pos_linear = nn.Linear(width // heads, 8)
+            self.gru_rel_pos_const = nn.Parameter(torch.ones(1, heads, 1, 1))
 
     def quantise(self, norm: nn.LayerNorm) -> None:
         parts = (self.q_proj, self.k_proj, self.v_proj)
@@ -51,14 +57,24 @@ class Attention(nn.Module):
         self.all_three = Int8Linear(weight, bias, norm)
         self.add_module("out_proj", Int8Linear(self.out_proj.weight, self.out_proj.bias))
 
-    def forward(self, frames: Tensor, lengths: list[int]) -> Tensor:
+    def _gate(self, frames: Tensor) -> Tensor:
+        sums: Tensor = (
+            self.gru_rel_pos_linear(frames.unflatten(1, (self.heads, -1))).unflatten(2, (2, 4)).sum(3)
+        )
+        outer, inner = sums.float().sigmoid().chunk(2, dim=2)
+        return outer * (inner * self.gru_rel_pos_const.view(-1, 1) - 1) + 2
+
+    def forward(self, frames: Tensor, lengths: list[int], bias: Tensor | None) -> Tensor:
         if self.all_three:
             projections = self.all_three(frames).chunk(3, dim=1)
         else:
             projections = (self.q_proj(frames), self.k_proj(frames), self.v_proj(frames))
         query, key, value = (each.unflatten(1, (self.heads, -1)) for each in projections)
-        attend = attend_padded if frames.is_cuda else attend_apart
-        output: Tensor = self.out_proj(attend(query, key, value, lengths).flatten(1))
+        if bias is None:
+            attended = (attend_padded if frames.is_cuda else attend_apart)(query, key, value, lengths)
+        else:
+            attended = attend_relative(query, key, value, self._gate(frames), bias, lengths)
+        output: Tensor = self.out_proj(attended.flatten(1))
         return output
 
 
@@ -81,18 +97,18 @@ class Layer(nn.Module):
     def __init__(self, config: dict[str, Any], dropout: float) -> None:
         super().__init__()
         width, self.norm_first = config["hidden_size"], config["do_stable_layer_norm"]
-        self.attention = Attention(width, config["num_attention_heads"])
+        self.attention = Attention(width, config["num_attention_heads"], config["model_type"] == "wavlm")
         self.feed_forward = FeedForward(width, config["intermediate_size"])
         self.layer_norm, self.final_layer_norm = (
             nn.LayerNorm(width, config["layer_norm_eps"]) for _ in range(2)
         )
         self.dropout = Dropout(dropout)
 
-    def forward(self, frames: Tensor, lengths: list[int]) -> Tensor:
+    def forward(self, frames: Tensor, lengths: list[int], bias: Tensor | None) -> Tensor:
         if self.norm_first:
-            frames = frames + self.dropout(self.attention(self.layer_norm(frames), lengths))
+            frames = frames + self.dropout(self.attention(self.layer_norm(frames), lengths, bias))
             return cast(Tensor, frames + self.dropout(self.feed_forward(self.final_layer_norm(frames))))
-        frames = self.layer_norm(frames + self.dropout(self.attention(frames, lengths)))
+        frames = self.layer_norm(frames + self.dropout(self.attention(frames, lengths, bias)))
         return cast(Tensor, self.final_layer_norm(frames + self.dropout(self.feed_forward(frames))))
 
 
@@ -103,10 +119,17 @@ class Transformer(nn.Module):
         super().__init__()
         width, epsilon, channels = config["hidden_size"], config["layer_norm_eps"], config["conv_dim"][-1]
         self.norm_first = config["do_stable_layer_norm"]
+        norm = nn.LayerNorm(channels, epsilon) if config.get("feat_proj_layer_norm", True) else nn.Identity()
         self.feature_projection = nn.ModuleDict(
-            {"layer_norm": nn.LayerNorm(channels, epsilon), "projection": nn.Linear(channels, width)}
+            {"layer_norm": norm, "projection": nn.Linear(channels, width)}
         )
         self.layers = [Layer(config, dropout) for _ in range(config["num_hidden_layers"])]
+        self.farthest: int | None = None
+        if config["model_type"] == "wavlm":
+            # The first layer holds the bias that all of them use.
+            self.farthest = config["max_bucket_distance"]
+            buckets = nn.Embedding(config["num_buckets"], config["num_attention_heads"])
+            self.layers[0].attention.add_module("rel_attn_embed", buckets)
         kernel, groups = config["num_conv_pos_embeddings"], config["num_conv_pos_embedding_groups"]
         self.encoder = nn.ModuleDict(
             {
@@ -126,18 +149,32 @@ class Transformer(nn.Module):
             layer.feed_forward.quantise(layer.final_layer_norm if self.norm_first else layer.layer_norm)
             before = layer.final_layer_norm
 
-    def forward(self, clips: list[Tensor]) -> list[Tensor]:
-        lengths = [len(clip) for clip in clips]
+    def _states(self, clips: list[Tensor], lengths: list[int]) -> Iterator[Tensor]:
+        """The input of the first block, and the output of each."""
         frames = self.feature_projection["layer_norm"](torch.cat(clips).float())
         # The residual stream stays in fp32 under autocast.
         frames = self.feature_projection["projection"](frames).float()
         frames = frames + self.encoder["pos_conv_embed"](frames, lengths)
         frames = self.dropout(frames if self.norm_first else self.encoder["layer_norm"](frames))
+        yield frames
+        bias = None
+        if self.farthest:
+            buckets = cast(nn.Embedding, self.layers[0].attention.rel_attn_embed)
+            bias = bias_by_distance(buckets, self.farthest, max(lengths))
         recompute = torch.is_grad_enabled() and max(lengths) > FRAMES_IN_MEMORY
         for layer in self.layers:
-            frames = (
-                checkpoint(layer, frames, lengths, use_reentrant=False)
-                if recompute
-                else layer(frames, lengths)
-            )
+            inputs = (frames, lengths, bias)
+            yield (frames := checkpoint(layer, *inputs, use_reentrant=False) if recompute else layer(*inputs))
+
+    def _read_out(self, frames: Tensor, lengths: list[int]) -> list[Tensor]:
         return list((self.encoder["layer_norm"](frames) if self.norm_first else frames).split(lengths))
+
+    def forward(self, clips: list[Tensor]) -> list[Tensor]:
+        lengths = [len(clip) for clip in clips]
+        return self._read_out(deque(self._states(clips, lengths), maxlen=1)[0], lengths)
+
+    def layer_means(self, clips: list[Tensor]) -> Tensor:
+        """Clips by layers by channels: the mean over time that a model cut off at each layer would give."""
+        lengths = [len(clip) for clip in clips]
+        by_layer = (self._read_out(frames, lengths) for frames in self._states(clips, lengths))
+        return torch.stack([torch.stack([clip.float().mean(0) for clip in layer]) for layer in by_layer], 1)

@@ -1,6 +1,6 @@
 """What a plan is made from."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +20,8 @@ class Context:
     corpora: Mapping[str, str]
     seed: int = 1
     max_utts: int | None = None
+    # The classifiers are trained again with each of these.
+    further_seeds: Sequence[int] = ()
 
     def most_rows(self, sets: Iterable[str]) -> dict[str, int]:
         """The cap of each labelled set that has one."""

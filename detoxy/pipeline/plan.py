@@ -4,15 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 
-from detoxy.config.profile import CONF, SHIPPED, find_profile, load_profile
+from detoxy.config.profile import CONF, SECTIONS, SHIPPED, find_profile, load_profile
 from detoxy.config.schema import Profile
 from detoxy.config.typed import nearest
 from detoxy.errors import UserError
+from detoxy.pipeline.classifier_steps import ClassifierSteps, SpeechSystem
 from detoxy.pipeline.context import Context
 from detoxy.pipeline.data_steps import corpus_steps, labelled_steps
 from detoxy.pipeline.dump_steps import dump_steps
 from detoxy.pipeline.layout import Layout
-from detoxy.pipeline.model_steps import ModelSteps
 from detoxy.pipeline.own_steps import own_steps
 from detoxy.pipeline.records import describe
 from detoxy.pipeline.request import DEFAULT_SEED, NAME, Request
@@ -29,6 +29,9 @@ class Plan:
     steps: dict[str, Step]
     needs: dict[str, list[str]]
     targets: dict[str, list[str]]
+    speech_systems: dict[str, SpeechSystem]
+    # For the step of each probe, its folder under exp/.
+    probes: dict[str, str]
 
     def closure(self, names: Iterable[str]) -> list[Step]:
         """The named steps and all that they need, in order."""
@@ -51,7 +54,7 @@ class Plan:
 
 
 def _check_names(profile: Profile) -> None:
-    for section in ("speech", "pretrain", "asr", "e2e", "text"):
+    for section in SECTIONS:
         for name in getattr(profile, section):
             if not NAME.fullmatch(name) or name in _RESERVED:
                 raise UserError(
@@ -63,7 +66,7 @@ def _check_names(profile: Profile) -> None:
 def _build(context: Context) -> Plan:
     _check_names(context.profile)
     sets, labelled = (own_steps if context.profile.labels.data else labelled_steps)(context)
-    models = ModelSteps(context, sets)
+    models = ClassifierSteps(context, sets)
     listed = [*labelled, *corpus_steps(context, sets), *dump_steps(context, sets), *models.steps.values()]
     steps = {step.name: step for step in listed}
     makers = {output: step.name for step in listed for output in step.outputs}
@@ -72,7 +75,8 @@ def _build(context: Context) -> Plan:
         order = list(TopologicalSorter(needs).static_order())
     except CycleError as error:
         raise UserError(f"these steps need each other: {', '.join(error.args[1])}") from error
-    return Plan(context, sets, {name: steps[name] for name in order}, needs, models.targets)
+    ordered = {name: steps[name] for name in order}
+    return Plan(context, sets, ordered, needs, models.targets, models.speech_systems, models.probes)
 
 
 def _changed_experiments(base: Plan, changed: Plan) -> frozenset[str]:
@@ -92,15 +96,18 @@ def _changed_experiments(base: Plan, changed: Plan) -> frozenset[str]:
 
 def make_plan(request: Request) -> Plan:
     path = find_profile(request.profile, [request.recipe / "profiles", SHIPPED], request.start)
+    first, *further = request.seeds
 
     def context(overrides: str, seed: int) -> Context:
         profile = load_profile(path, overrides, request.start)
         if request.labels:
             profile = replace(profile, labels=replace(profile.labels, tables=request.labels, data=None))
         layout = Layout(request.workdir)
-        return Context(profile, layout, request.recipe, CONF, request.corpora, seed, request.max_utts)
+        return Context(
+            profile, layout, request.recipe, CONF, request.corpora, seed, request.max_utts, further
+        )
 
-    plan = _build(context(request.overrides, request.seeds[0]))
+    plan = _build(context(request.overrides, first))
     if not request.tag:
         return plan
     tagged = _changed_experiments(_build(context("", DEFAULT_SEED)), plan)

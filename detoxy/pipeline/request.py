@@ -7,7 +7,7 @@ from pathlib import Path
 
 from detoxy.errors import UserError
 
-LAST_STAGE = 7
+LAST_STAGE = 8
 DEFAULT_SEED = 1
 MOST_SEEDS = 100
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")

@@ -5,8 +5,10 @@ import os
 from dataclasses import dataclass
 from functools import cached_property
 
-from detoxy.config.schema import Resources
+from detoxy.config.typed import nearest
 from detoxy.errors import UserError
+from detoxy.pipeline.classifier_steps import SpeechSystem
+from detoxy.pipeline.final_steps import EXPORT, REPORT, best_on_dev, export_step, report_step
 from detoxy.pipeline.plan import make_plan
 from detoxy.pipeline.records import Records
 from detoxy.pipeline.request import Request
@@ -52,43 +54,56 @@ class Run:
     def _in_range(self, stage: int) -> bool:
         return self.request.stage <= stage <= self.request.stop_stage
 
+    def _covered(self, finished_only: bool = False) -> list[Step]:
+        """The chosen steps, and whichever others of the profile are up to date."""
+        chosen = set() if finished_only else {step.name for step in self.chosen}
+        return [step for name, step in self.plan.steps.items() if name in chosen or name not in self.reasons]
+
     def contents(self, finished_only: bool = False) -> Contents:
         """The table: the chosen systems, and whichever others in the work folder are up to date."""
-        chosen = set() if finished_only else {step.name for step in self.chosen}
-        steps = self.plan.steps
-        rows = [step.row for name, step in steps.items() if name in chosen or name not in self.reasons]
-        rows += [record.row for name, record in self.records.current().items() if name not in steps]
-        profile = self.plan.context.profile
+        covered, profile = self._covered(finished_only), self.plan.context.profile
+        rows = [step.row for step in covered]
+        rows += [record.row for name, record in self.records.current().items() if name not in self.plan.steps]
+        names = {row.name for row in rows if row}
         return Contents(
-            sorted(filter(None, rows), key=lambda row: row.name),
+            sorted(
+                (row for row in rows if row and (row.repeats or row.name) in names), key=lambda row: row.name
+            ),
             [name for name in self.plan.sets if name != "train"],
             profile.labels.audio == "synthetic" and not profile.labels.data,
             profile.notes,
+            [self.plan.probes[step.name] for step in covered if step.name in self.plan.probes],
+            profile.report.clips,
+            profile.labels.split == "disjoint",
         )
 
-    def _report(self) -> Step | None:
-        contents, root = self.contents(), self.layout.root
-        if not (contents.rows and self._in_range(7)):
-            return None
-        out = root / "exp" / "report"
-        outputs = [out / "results.json", out / "RESULTS.md"]
-        inputs = [root / path for path in contents.files()]
-        return Step(
-            "report",
-            7,
-            "report",
-            [root, out],
-            inputs,
-            outputs,
-            outputs,
-            contents,
-            resources=Resources(memory_gb=1),
-        )
+    def _to_export(self) -> SpeechSystem | None:
+        """Until every candidate has been scored, any of them stands for the best."""
+        systems, named = self.plan.speech_systems, self.plan.context.profile.export.system
+        steps = {step.row.name: step for step in self._covered() if step.row and step.row.name in systems}
+        if named:
+            if (name := self.layout.name(named)) not in systems:
+                raise UserError(
+                    f"export.system is '{named}', which is no speech system; {nearest(named, systems)}"
+                )
+            if name not in steps:
+                raise UserError(f"export.system is '{named}', which has not been run; add it to --systems")
+            return systems[name]
+        candidates = [systems[name] for name in steps if not systems[name].row.repeats]
+        if len(candidates) > 1 and not any(step.name in self.reasons for step in steps.values()):
+            return best_on_dev(candidates, self.layout)
+        return next(iter(candidates), None)
 
     def wanted(self) -> list[Step]:
         """The chosen steps in the chosen stages."""
-        report = self._report()
-        return [step for step in self.chosen if self._in_range(step.stage)] + ([report] if report else [])
+        steps = [step for step in self.chosen if self._in_range(step.stage)]
+        if self.request.stop_stage >= REPORT:
+            contents = self.contents()
+            if self._in_range(REPORT) and (contents.rows or contents.probes):
+                steps.append(report_step(contents, self.layout))
+            if self._in_range(EXPORT) and (system := self._to_export()):
+                steps.append(export_step(system, contents, self.plan.context))
+        return steps
 
     def due(self) -> list[tuple[Step, str]]:
         """The wanted steps that are not fresh, each with the reason."""
@@ -97,7 +112,8 @@ class Run:
             if step.name in self.plan.steps:
                 reason = self.reasons.get(step.name)
             else:
-                reason = self.records.why_due(step) or ("after the scores" if due else None)
+                waits = any(each.name in self.plan.steps for each, _ in due)
+                reason = self.records.why_due(step) or ("after the scores" if waits else None)
             if reason:
                 due.append((step, reason))
         return due
@@ -105,8 +121,9 @@ class Run:
     def problems(self) -> list[str]:
         """What stands in the way of this run."""
         request = self.request
-        # The report reads every chosen system.
-        in_range = (step.name for step in self.chosen if self._in_range(step.stage) or self._in_range(7))
+        # The report and the export read every chosen system.
+        final = request.stop_stage >= REPORT
+        in_range = (step.name for step in self.chosen if self._in_range(step.stage) or final)
         needed = [step for step in self.plan.closure(in_range) if step.name in self.reasons]
         problems = list(dict.fromkeys(step.obstacle for step in needed if step.obstacle))
         if earlier := [step for step in needed if step.stage < request.stage]:

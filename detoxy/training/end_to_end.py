@@ -19,6 +19,7 @@ from detoxy.models.encoder import Encoder
 from detoxy.training.cache import FrameCache
 from detoxy.training.examples import Examples
 from detoxy.training.inference import infer_in_parts
+from detoxy.training.means import Means, fit_head
 from detoxy.training.trainer import Labelled, Trainer, is_trained
 
 LONGEST_CLIP_SECONDS = 600
@@ -32,6 +33,8 @@ class SpeechSets:
     cache: Path
     cache_gb: float
     device: Device
+    # The folder of the layers' means, for a frozen encoder.
+    means: Path | None = None
 
     def frames(self, name: str, encoder: Encoder) -> tuple[list[str], Examples]:
         clips = read_index(self.workdir / "dump" / name)
@@ -45,20 +48,21 @@ class SpeechSets:
         sizes = [encoder.cnn.frames(clip.samples) for clip in clips]
         return [clip.id for clip in clips], Examples(sizes, lambda index: cache(clips[index]))
 
-    def vectors(self, name: str, encoder: Encoder | None, out: Path) -> tuple[list[str], Tensor]:
-        """The mean over time of the encoder's frames, kept under `out`, or with no encoder of fbank."""
+    def vectors(self, name: str, encoder: Encoder | None) -> tuple[list[str], Tensor]:
+        """The mean over time of the frozen encoder's frames, or with no encoder of fbank."""
         if encoder:
-            ids, frames = self.frames(name, encoder)
-            return ids, infer_in_parts(
-                Wav2VecClassifier(encoder).embed, frames, self.device, out / "vectors" / name
+            assert self.means is not None, "a frozen encoder is read from its means"
+            return Means(self.workdir, self.means, encoder.width).read(
+                name, encoder.config["num_hidden_layers"]
             )
         features = read_features(self.workdir / "data" / name / "feats.scp")
         means = {key: torch.from_numpy(matrix.mean(0)) for key, matrix in features}
         return list(means), torch.stack(list(means.values()))
 
-    def labelled(self, name: str, ids: list[str], examples: Examples) -> Labelled:
-        labels = read_labels(self.workdir / "data" / name)
-        return Labelled(examples, torch.tensor([labels[key] for key in ids]))
+
+def labels_of(workdir: Path, name: str, ids: list[str]) -> Tensor:
+    labels = read_labels(workdir / "data" / name)
+    return torch.tensor([labels[key] for key in ids])
 
 
 def train_end_to_end(config: EndToEnd, sets: SpeechSets, init: Path | None, out: Path, seed: int) -> None:
@@ -67,36 +71,32 @@ def train_end_to_end(config: EndToEnd, sets: SpeechSets, init: Path | None, out:
     encoder = Encoder(init, sets.device, config.layer, config.training.dropout) if init else None
     if encoder and not config.frozen:
         trainer = Trainer(Wav2VecClassifier(encoder), config.training, sets.device, out, seed)
-        trainer.fit(*(sets.labelled(name, *sets.frames(name, encoder)) for name in ("train", "dev")))
-    else:
-        # Nothing below the head changes, so each clip is encoded once however many epochs follow.
-        (train_ids, train), (dev_ids, dev) = (sets.vectors(name, encoder, out) for name in ("train", "dev"))
-        mean, deviation = torch.zeros(train.shape[1]), torch.ones(train.shape[1])
-        if config.standardise:
-            mean, deviation = train.mean(0), train.std(0, correction=0).clamp_min(1e-3)
-        model = VectorClassifier(train.shape[1], encoder)
-        trainer = Trainer(model, config.training, sets.device, out, seed)
+        frames = ((name, *sets.frames(name, encoder)) for name in ("train", "dev"))
         trainer.fit(
-            sets.labelled("train", train_ids, Examples.held(list((train - mean) / deviation))),
-            sets.labelled("dev", dev_ids, Examples.held(list((dev - mean) / deviation))),
+            *(Labelled(examples, labels_of(sets.workdir, name, ids)) for name, ids, examples in frames)
         )
-        model.absorb(mean, deviation)
+    else:
+        vectors = ((name, *sets.vectors(name, encoder)) for name in ("train", "dev"))
+        train, dev = ((rows, labels_of(sets.workdir, name, ids)) for name, ids, rows in vectors)
+        model = VectorClassifier(train[0].shape[1], encoder)
+        trainer = fit_head(model, train, dev, config.standardise, config.training, sets.device, out, seed)
     trainer.save_model()
 
 
 def score_end_to_end(folder: Path, sets: SpeechSets, names: list[str], out: Path) -> None:
     kind, head = read_head(folder)
     encoder = None if kind == "fbank" else Encoder(folder, sets.device)
-    model: Classifier = Wav2VecClassifier(encoder) if encoder else VectorClassifier(head["weight"].shape[1])
+    tuned = encoder if kind == "wav2vec" else None
+    model: Classifier = Wav2VecClassifier(tuned) if tuned else VectorClassifier(head["weight"].shape[1])
     model.head.load_state_dict(head)
     model.to(sets.device.where).eval()
     for name in names:
         if (out / name / "scores").exists():
             continue
-        if encoder:
-            ids, examples = sets.frames(name, encoder)
+        if tuned:
+            ids, examples = sets.frames(name, tuned)
         else:
-            ids, vectors = sets.vectors(name, None, out)
+            ids, vectors = sets.vectors(name, encoder)
             examples = Examples.held(list(vectors))
         scores = infer_in_parts(model.toxicity, examples, sets.device, out / name / "parts")
         write_scores(out / name / "scores", ids, scores.tolist())

@@ -21,13 +21,16 @@ asr:
 
 e2e:
   fbank: {config: classifier/fbank.yaml}
-  w2v_frozen: {config: classifier/w2v_frozen.yaml, model: pretrain_tiny, resources: {threads: 1, memory_gb: 2}}
+  w2v_frozen: {config: classifier/w2v_frozen.yaml, model: pretrain_tiny}
   w2v: {config: classifier/w2v_tiny.yaml, model: pretrain_tiny}
   w2v_l9: {config: classifier/w2v_tiny.yaml, model: pretrain_tiny, layer: 9}
   w2v_l9_published:
     config: classifier/w2v_l9.yaml
     model: facebook/wav2vec2-base-960h
     training: {max_epochs: 2, learning_rate: 1e-4}
+
+probe:
+  layers: {config: classifier/probe.yaml, model: pretrain_tiny}
 
 text:
   cc: {config: classifier/civil_comments.yaml}

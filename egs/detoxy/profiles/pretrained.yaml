@@ -14,6 +14,9 @@ e2e:
     training: {learning_rate: 1e-5, weight_decay: 0.01}
   w2v_l9: {<<: *unfrozen, layer: 9}
 
+probe:
+  layers: {config: classifier/probe.yaml, model: facebook/wav2vec2-base}
+
 text:
   cc: {config: classifier/civil_comments.yaml, otherwise: unitary/unbiased-toxic-roberta}
   db:

@@ -15,6 +15,9 @@ e2e:
   w2v: {config: classifier/w2v.yaml, model: facebook/wav2vec2-base-960h}
   w2v_l9: {config: classifier/w2v_l9.yaml, model: facebook/wav2vec2-base-960h}
 
+probe:
+  layers: {config: classifier/probe.yaml, model: facebook/wav2vec2-base-960h}
+
 text:
   cc: {config: classifier/civil_comments.yaml}
   db: {config: classifier/bert.yaml, train: labelled}

@@ -1,0 +1,77 @@
+"""The steps of stages 7 and 8, which depend on what a work folder holds as well as on the profile."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from detoxy.config.schema import Resources
+from detoxy.datadir.directory import read_labels
+from detoxy.evaluation.metrics import auc, macro_f1
+from detoxy.evaluation.scores import read_scores
+from detoxy.pipeline.classifier_steps import SpeechSystem
+from detoxy.pipeline.context import Context
+from detoxy.pipeline.layout import Layout
+from detoxy.pipeline.step import Step
+from detoxy.report.contents import Contents
+
+REPORT, EXPORT = 7, 8
+
+
+def report_step(contents: Contents, layout: Layout) -> Step:
+    out = layout.root / "exp" / "report"
+    outputs = [out / name for name in ("results.json", "RESULTS.md", "results.tex", "report.html")]
+    inputs = [layout.root / path for path in contents.files()]
+    return Step(
+        "report",
+        REPORT,
+        "report",
+        [layout.root, out],
+        inputs,
+        outputs,
+        outputs,
+        contents,
+        resources=Resources(),
+    )
+
+
+def best_on_dev(systems: Sequence[SpeechSystem], layout: Layout) -> SpeechSystem:
+    """By macro-F1, and among equals by AUC. The systems must have been scored."""
+    labels = read_labels(layout.text("dev"))
+
+    def merit(system: SpeechSystem) -> tuple[float, float]:
+        scores = read_scores(layout.root / "exp" / system.row.name / "dev" / "scores")
+        truth, values = [labels[key] for key in scores], list(scores.values())
+        return macro_f1(truth, [value > 0.5 for value in values]), auc(truth, values) or 0.0
+
+    return max(systems, key=merit)
+
+
+def export_step(system: SpeechSystem, contents: Contents, context: Context) -> Step:
+    layout = context.layout
+    out = layout.root / (f"export_{layout.tag}" if layout.tag else "export")
+    contents = replace(contents, rows=[replace(system.row, repeats=None)], probes=[], clips=False)
+    arguments: list[str | Path] = [layout.root, out]
+    inputs = [*system.folders.values(), *(layout.root / path for path in contents.files())]
+    for role, folder in system.folders.items():
+        arguments += [f"--{role}", folder]
+    if system.origins:
+        # The card is passed on, so it names a folder of weights without saying where it lies.
+        names = (Path(name).name if Path(name).is_absolute() else name for name in system.origins.values())
+        arguments += ["--origins", *names]
+    else:
+        inputs.append(context.conf / "fbank.conf")
+    if context.profile.export.onnx:
+        arguments.append("--onnx")
+    return Step(
+        out.name,
+        EXPORT,
+        "export",
+        arguments,
+        inputs,
+        outputs=[out / "export.json"],
+        owns=[out],
+        settings=contents,
+        resources=Resources(threads=4, memory_gb=8),
+        disk_gb=1.0,
+        summaries=[out / "summary.txt"],
+    )
