@@ -7,6 +7,7 @@ from functools import cached_property
 
 from detoxy.audio.source import Source
 from detoxy.corpora.search import Tree
+from detoxy.datadir.directory import UNKNOWN_SPEAKER as UNKNOWN_SPEAKER
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +67,6 @@ class Root:
 
 # The one archive of a corpus that has no parts.
 WHOLE = "all"
-UNKNOWN_SPEAKER = "unknown"
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ Candidates are a data directory for each set, in which a row may lack audio.
 
 import hashlib
 import json
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -25,13 +26,19 @@ from detoxy.errors import UserError
 from detoxy.files import Shard, pending_parts, write_lines
 from detoxy.progress import progress
 
+log = logging.getLogger(__name__)
+
 MISSING = "missing.tsv"
-_REASONS = "utt2reason"
+_REASONS, _UNSCORED = "utt2reason", "unscored"
 _NO_CORPUS = "own"
 
 
-def write_candidates(folder: Path, utterances: Iterable[Utterance], reasons: Mapping[str, str]) -> None:
-    """`reasons` says, by id, why an utterance has no source."""
+def write_candidates(
+    folder: Path, utterances: Iterable[Utterance], reasons: Mapping[str, str], unscored: bool = False
+) -> None:
+    """`reasons` says, by id, why an utterance has no source. An `unscored` set may have no audio at all."""
+    if unscored:
+        write_lines(folder / _UNSCORED, [])
     write_directory(folder, utterances)
     write_table(folder / _REASONS, ((key, " ".join(reason.split())) for key, reason in reasons.items()))
 
@@ -97,6 +104,12 @@ def prepare_audio(candidates: Sequence[Path], checks: Path, coverage: Path) -> N
         listed += [f"{name}\t{row.corpus or _NO_CORPUS}\t{row.id}\t{reason}" for row, reason in missing]
     write_lines(coverage, counts)
     write_lines(coverage.with_name(MISSING), listed)
+    for folder in candidates:
+        if (folder / _UNSCORED).exists():
+            log.warning(
+                "%s has no row in the corpora that are set, so no system is scored on it", folder.name
+            )
+            del sets[folder.name]
     for name, (found, missing) in sets.items():
         if not found:
             commonest = Counter(reason for _, reason in missing).most_common(2)

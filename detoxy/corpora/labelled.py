@@ -17,6 +17,7 @@ from detoxy.corpora.search import Tree
 from detoxy.corpora.synthesis import voiced
 from detoxy.corpora.tables import read_tables
 from detoxy.datadir.directory import Utterance, write_directory
+from detoxy.datadir.split import SHARES, TRIGGER_SET, split
 from detoxy.errors import UserError
 from detoxy.files import write_lines
 
@@ -38,6 +39,10 @@ class Settings:
     seed: int = 1
     # By set.
     max_utts: dict[str, int] = field(default_factory=dict)
+    # Whether the rows are pooled and dealt again.
+    disjoint: bool = False
+    # The sets that can have no audio, and are not scored.
+    unscored: list[str] = field(default_factory=list)
 
 
 # A row's utterance, and why it has no source if it has none.
@@ -104,6 +109,24 @@ def _with_voice(row: Row, voices: Sequence[str], seed: int, clips: Path) -> Plac
     return voiced(_utterance(row, voice), seed, clips)
 
 
+def _dealt(
+    tables: Mapping[str, list[Row]], located: Mapping[Row, Placed], settings: Settings
+) -> dict[str, list[Row]]:
+    """The rows in new sets that share no sentence. Test-T keeps its rows, and they are in no other set."""
+    pool: dict[str, Row] = {}
+    for row in (row for rows in tables.values() for row in rows):
+        if pool.setdefault(row.name, row) != row:
+            raise UserError(f"two tables have different rows for {row.name}; make them alike or remove one")
+    utterances = {name: replace(located[row][0], id=name) for name, row in pool.items()}
+    trigger = [utterances.pop(row.name) for row in tables.get(TRIGGER_SET, [])]
+    # Synthetic voices are given to each set afterwards.
+    apart = ["sentences", "speakers"] if settings.voices is None else ["sentences"]
+    dealt = split(utterances.values(), SHARES, settings.seed, apart, held_out=trigger)
+    if shared := dealt.overlap.get("speakers"):
+        log.info("%d rows of dev and test have a speaker who is in another set too", shared)
+    return {**tables, **{name: [pool[each.id] for each in rows] for name, rows in dealt.sets.items()}}
+
+
 def prepare_text(settings: Settings, texts: Path, candidates: Path, clips: Path) -> None:
     """Write `texts/<set>`, `texts/rows.tsv`, `candidates/<set>` and the held-out audio."""
     tables = {
@@ -111,6 +134,8 @@ def prepare_text(settings: Settings, texts: Path, candidates: Path, clips: Path)
         for name in settings.sets
     }
     located = locate([row for rows in tables.values() for row in rows], settings.roots)
+    if settings.disjoint:
+        tables = _dealt(tables, located, settings)
     held_out = [located[row][0].source for name, rows in tables.items() if name != "train" for row in rows]
     counts = ["set\trows\tkept"]
     for name, rows in tables.items():
@@ -123,7 +148,9 @@ def prepare_text(settings: Settings, texts: Path, candidates: Path, clips: Path)
             held_out += [utterance.source for utterance, _ in placed if name != "train"]
         write_directory(texts / name, (replace(utterance, source=None) for utterance, _ in placed))
         reasons = {utterance.id: reason for utterance, reason in placed if reason}
-        write_candidates(candidates / name, (utterance for utterance, _ in placed), reasons)
+        write_candidates(
+            candidates / name, (utterance for utterance, _ in placed), reasons, name in settings.unscored
+        )
         counts.append(f"{name}\t{len(rows)}\t{len(kept)}")
     sources = sorted(set(filter(None, held_out)), key=repr)
     write_directory(

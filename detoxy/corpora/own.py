@@ -1,6 +1,7 @@
 """Stage 1 for a user's own Kaldi directories, which are only ever read."""
 
 import hashlib
+import logging
 import os
 from collections.abc import Mapping
 from contextlib import suppress
@@ -13,13 +14,13 @@ from detoxy.corpora.coverage import write_candidates
 from detoxy.corpora.sampling import cap
 from detoxy.datadir.directory import Utterance, length_fault, read_directory, write_directory
 from detoxy.datadir.lengths import header_length
-from detoxy.datadir.split import split_by_speaker
+from detoxy.datadir.split import SHARES, TRIGGER_SET, split
 from detoxy.datadir.tables import entries, locate
 from detoxy.errors import UserError
 from detoxy.files import write_lines
 
-# The paper's.
-SHARES = {"train": 70, "dev": 15, "test": 15}
+log = logging.getLogger(__name__)
+
 _FOLDERS = {
     "train": ("train",),
     "dev": ("dev", "valid", "val", "validation"),
@@ -35,6 +36,8 @@ class Settings:
     seed: int
     # By set.
     max_utts: dict[str, int]
+    # Whether the sets are pooled and dealt again.
+    disjoint: bool = False
 
 
 def find_sets(data: Path) -> dict[str, Path]:
@@ -74,7 +77,7 @@ def prepare_own_data(settings: Settings, texts: Path, candidates: Path) -> None:
     """Write `texts/<set>`, `texts/rows.tsv` and `candidates/<set>`, as label tables would give them."""
     transcribed = has_transcripts(settings.folders)
     sets = {name: _read(folder, transcribed) for name, folder in settings.folders.items()}
-    sets |= split_by_speaker(sets["train"], shares_of_train(settings.folders), settings.seed)
+    sets |= _dealt(sets, settings, transcribed)
     if len(labels := {row.label for row in sets["train"]}) < 2:
         raise UserError(f"every training utterance has the label {labels.pop()}; a classifier needs both")
     _check_apart(sets, settings.folders)
@@ -87,6 +90,31 @@ def prepare_own_data(settings: Settings, texts: Path, candidates: Path) -> None:
         write_candidates(candidates / name, usable, reasons)
         counts.append(f"{name}\t{len(sets[name])}\t{len(kept)}")
     write_lines(texts / "rows.tsv", counts)
+
+
+def _dealt(
+    sets: Mapping[str, list[Utterance]], settings: Settings, transcribed: bool
+) -> dict[str, list[Utterance]]:
+    apart = ["speakers", "sentences"]
+    rows, shares, trigger = sets["train"], shares_of_train(settings.folders), []
+    if settings.disjoint:
+        pool: dict[str, Utterance] = {}
+        for row in (row for rows in sets.values() for row in rows):
+            if pool.setdefault(row.id, row) != row:
+                raise UserError(f"two sets have different utterances called {row.id}; rename one")
+        shares, trigger = SHARES, [pool.pop(row.id) for row in sets.get(TRIGGER_SET, [])]
+        rows = list(pool.values())
+        if transcribed:
+            apart.reverse()
+    elif len(shares) == 1:
+        return {}
+    try:
+        dealt = split(rows, shares, settings.seed, apart, held_out=trigger)
+    except UserError as error:
+        raise UserError(f"{error}; make a directory for each of train, dev and test instead") from error
+    if shared := dealt.overlap[apart[1]]:
+        log.warning("%d rows of dev and test share their %s with another set", shared, apart[1])
+    return dealt.sets
 
 
 def _read(folder: Path, transcribed: bool) -> list[Utterance]:

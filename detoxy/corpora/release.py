@@ -10,6 +10,7 @@ URL = (
 )
 # The table of each labelled set. Only test_trigger may be absent.
 TABLES = {"train": "train.csv", "dev": "valid.csv", "test": "test.csv", "test_trigger": "trigger_test.csv"}
+TRIGGER_CORPORA = {"cmumosei", "cmumosi", "commonvoice", "iemocap", "socialiq", "switchboard"}
 _SHA256 = {
     "train.csv": "d1ebf5bea8223d5d601c9506c48a31b0b9047fca768080784c16fafcebc047ae",
     "valid.csv": "7ef5b14687009ffeaf460369ec3aa6c365f3914d32514fc26463d253c251c9fa",

@@ -32,6 +32,8 @@ AUDIO_FILES = ("wav.scp", "segments", "reco2file_and_channel", "reco2dur")
 FILES = (*AUDIO_FILES, "text", "utt2spk", "spk2utt", "utt2dur", "utt2label", "utt2corpus")
 # In seconds. A label is for an utterance, and the models hold a whole one in memory.
 LONGEST_UTTERANCE = 600
+# A speaker of this name, alone or after its corpus and `_`, stands for anybody.
+UNKNOWN_SPEAKER = "unknown"
 
 
 @dataclass(frozen=True, slots=True)

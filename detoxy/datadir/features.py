@@ -1,6 +1,7 @@
 """Kaldi's feature archives. This is the only module that uses kaldiio, whose licence is narrow.
 
-kaldiio is given open files and never a name, since it runs a name that ends in a bar as a command.
+kaldiio is given open files and never a name, since it runs a name that ends in a bar as a command. It is
+imported only when it is called, so that features can be computed where it is not installed.
 """
 
 import re
@@ -10,7 +11,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from kaldiio import matio
 from numpy.typing import NDArray
 
 from detoxy.datadir.tables import entries, locate
@@ -26,6 +26,8 @@ _PLACE = re.compile(r"(.+?)(?::([0-9]+))?(?:\[(?:([0-9]+):([0-9]+)|:)?(?:,([0-9]
 
 def append_matrix(archive: BinaryIO, key: str, matrix: Matrix) -> int:
     """Add a matrix under `key`, and give the offset that feats.scp needs."""
+    from kaldiio import matio
+
     archive.write(f"{key} ".encode())
     offset = archive.tell()
     matio.write_array(archive, matrix)
@@ -43,6 +45,8 @@ def read_features(feats_scp: Path) -> Iterator[tuple[str, Matrix]]:
 
 def read_matrix(folder: Path, place: str) -> Matrix:
     """The matrix that a line of `folder`/feats.scp names. Raises ValueError with the reason."""
+    from kaldiio import matio
+
     if place.endswith("|") or not (match := _PLACE.fullmatch(place)):
         raise ValueError(f"expected an archive and an offset, such as feats.ark:17, not '{place}'")
     name, offset, *ends = match.groups()

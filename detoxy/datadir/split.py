@@ -1,57 +1,86 @@
-"""Dividing utterances among sets so that no speaker is in two."""
+"""Dividing utterances among sets, by label and corpus, with sentences and speakers kept apart."""
 
-import random
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
 
-from detoxy.datadir.directory import Utterance
+from detoxy.datadir.directory import UNKNOWN_SPEAKER, Utterance
+from detoxy.datadir.partition import Rows, partition, settle
 from detoxy.errors import UserError
+from detoxy.text.normalise import normalise
 
-# With few speakers the shares depend on luck, so the best of several draws is kept. With many, one will do.
-_MOST_DRAWS, _SPEAKERS_DRAWN = 200, 20000
+# The paper's.
+SHARES = {"train": 70, "dev": 15, "test": 15}
+TRIGGER_SET = "test_trigger"
 
-Counts = list[int]
+
+def sentence_of(row: Utterance) -> str | None:
+    return normalise(row.text or "") or None
 
 
-def split_by_speaker(
-    utterances: Sequence[Utterance], shares: Mapping[str, float], seed: int
-) -> dict[str, list[Utterance]]:
-    """Give each set about its share of each label. The order of `utterances` makes no difference."""
-    speakers: dict[str, Counts] = defaultdict(lambda: [0, 0])
-    for utterance in utterances:
-        speakers[utterance.speaker][utterance.label or 0] += 1
-    if len(speakers) < len(shares):
+def speaker_of(row: Utterance) -> str | None:
+    return None if row.speaker.rpartition("_")[2] == UNKNOWN_SPEAKER else row.speaker
+
+
+KEYS: dict[str, Callable[[Utterance], str | None]] = {"sentences": sentence_of, "speakers": speaker_of}
+
+
+@dataclass(frozen=True)
+class Split:
+    sets: dict[str, list[Utterance]]
+    # Of a strict split: the rows that would join two sets.
+    left_out: list[Utterance]
+    # For each kind that was to be kept apart, the rows outside the first set that share it with another set.
+    overlap: dict[str, int]
+
+
+def _numbers(keys: Iterable[Hashable]) -> list[int | None]:
+    known: dict[Hashable, int] = {}
+    return [None if key is None else known.setdefault(key, len(known)) for key in keys]
+
+
+def split(
+    utterances: Iterable[Utterance],
+    shares: Mapping[str, float],
+    seed: int,
+    apart: Sequence[str] = ("sentences", "speakers"),
+    *,
+    held_out: Sequence[Utterance] = (),
+    strict: bool = False,
+) -> Split:
+    """Give each set about its share of each label and corpus. The order of `utterances` makes no difference.
+
+    The first kind in `apart` is never on two sides. The second is kept apart as far as the shares allow or,
+    if `strict`, wholly, by leaving rows out. `held_out` is not dealt, but counts as a part of the last set.
+    """
+    rows, names = sorted(utterances, key=attrgetter("id")), list(shares)
+    every, last = [*rows, *sorted(held_out, key=attrgetter("id"))], len(names) - 1
+    keys = [_numbers(map(KEYS[kind], every)) for kind in apart]
+    unknown: list[int | None] = [None] * len(every)
+    first, ties = (*keys, unknown, unknown)[:2]
+    groups = [len(every) + at if key is None else key for at, key in enumerate(first)]
+    pinned = dict.fromkeys(groups[len(rows) :], last)
+    placed = [(tie, last) for tie in ties[len(rows) :] if tie is not None]
+    groups, ties = groups[: len(rows)], ties[: len(rows)]
+    if (count := len(set(groups))) < len(names):
+        kind = apart[0] if apart else "utterances"
         raise UserError(
-            f"splitting by speaker into {', '.join(shares)} takes at least {len(shares)} speakers, and there "
-            f"are {len(speakers)}; make a directory for each of train, dev and test instead"
+            f"splitting into {', '.join(names)} takes at least {len(names)} {kind}, and there are {count}"
         )
-    totals = [sum(counts[label] for counts in speakers.values()) for label in (0, 1)]
-    targets = {
-        name: [max(total, 1) * share / sum(shares.values()) for total in totals]
-        for name, share in shares.items()
-    }
-    order, chance = sorted(speakers), random.Random(seed)
-    draws = []
-    for _ in range(max(min(_SPEAKERS_DRAWN // len(order), _MOST_DRAWS), 1)):
-        chance.shuffle(order)
-        draws.append(_deal({speaker: speakers[speaker] for speaker in order}, targets))
-    homes = min(draws, key=lambda draw: draw[0])[1]
-    return {name: [each for each in utterances if homes[each.speaker] == name] for name in shares}
+    labels, sizes = [row.label or 0 for row in rows], list(shares.values())
+    homes = partition(Rows(labels, [row.corpus for row in rows], groups, ties, pinned, placed), sizes, seed)
+    chosen = settle(labels, ties, homes, sizes) if strict else {}
+    kept = [at for at, tie in enumerate(ties) if tie is None or chosen.get(tie, homes[at]) == homes[at]]
+    sets: dict[str, list[Utterance]] = {name: [] for name in names}
+    for at in kept:
+        sets[names[homes[at]]].append(rows[at])
+    if empty := [name for name in names if not sets[name]]:
+        raise UserError(f"{empty[0]} would be empty: there are too few {' and '.join(apart)} to keep apart")
+    overlap = {kind: _overlap(key, homes, kept) for kind, key in zip(apart, keys, strict=True)}
+    return Split(sets, [rows[at] for at in sorted(set(range(len(rows))).difference(kept))], overlap)
 
 
-def _deal(
-    speakers: Mapping[str, Counts], targets: Mapping[str, list[float]]
-) -> tuple[tuple[int, float], dict[str, str]]:
-    """Give each speaker in turn to the set that most lacks their labels. The result comes with its cost."""
-    held = {name: [0, 0] for name in targets}
-    homes, empty = {}, list(targets)
-    for speaker, counts in speakers.items():
-        fullness = {
-            name: sum(counts[label] * held[name][label] / targets[name][label] for label in (0, 1))
-            for name in targets
-        }
-        home = homes[speaker] = empty.pop() if empty else min(fullness, key=fullness.__getitem__)
-        held[home] = [before + more for before, more in zip(held[home], counts, strict=True)]
-    cells = [(held[name][label], targets[name][label]) for name in targets for label in (0, 1)]
-    absent_labels = sum(not count for count, _ in cells)
-    return (absent_labels, sum((count - target) ** 2 / target for count, target in cells)), homes
+def _overlap(keys: Sequence[int | None], homes: Sequence[int], kept: Sequence[int]) -> int:
+    seen: dict[int | None, int] = {}
+    divided = {keys[at] for at in kept if seen.setdefault(keys[at], homes[at]) != homes[at]} - {None}
+    return sum(homes[at] > 0 and keys[at] in divided for at in kept)

@@ -11,6 +11,7 @@ from typing import Any
 from detoxy.audio.decode import measure
 from detoxy.audio.source import Source
 from detoxy.datadir.directory import length_fault, source_of
+from detoxy.datadir.features import read_matrix
 from detoxy.datadir.tables import entries, parse_channel, parse_location, parse_segment, parse_word
 from detoxy.errors import UserError
 from detoxy.progress import progress
@@ -193,9 +194,6 @@ class _Check:
     def _features(self) -> None:
         if "feats.scp" not in self.lines:
             return
-        # kaldiio is not installed with the `detoxy` command alone, and most directories have no features.
-        from detoxy.datadir.features import read_matrix
-
         width = None
         for key, place in self.values["feats.scp"].items():
             try:

@@ -6,12 +6,13 @@ A table that cannot be read counts as empty: its faults are for the steps to rep
 from contextlib import suppress
 from pathlib import Path
 
-from detoxy.config.schema import Speech
+from detoxy.config.schema import Labels, Speech
 from detoxy.corpora import own
 from detoxy.corpora.corpus import key
 from detoxy.corpora.registry import CORPORA
 from detoxy.corpora.release import TABLES
 from detoxy.corpora.speech import LABELLED
+from detoxy.datadir.split import SHARES
 from detoxy.datadir.tables import entries
 from detoxy.errors import UserError
 from detoxy.pipeline.context import Context
@@ -53,13 +54,18 @@ def speech_hours(context: Context, speech: Speech) -> float:
 def _labelled(context: Context, name: str) -> tuple[float, float]:
     """A labelled set's rows, and the seconds of each."""
     labels = context.profile.labels
-    if labels.data:
-        rows, seconds = _own(labels.data, name)
-    else:
-        folders = filter(None, (labels.tables, *labels.further))
-        rows = sum(max(_lines(folder / TABLES[name]) - 1, 0) for folder in folders)
-        rows, seconds = rows + (0 if labels.tables else _RELEASED_ROWS[name]), _ROW_SECONDS
+    rows, seconds = _given(labels, name)
+    if labels.split == "disjoint" and name in SHARES:
+        rows = sum(_given(labels, each)[0] for each in SHARES) * SHARES[name] / sum(SHARES.values())
     return min(rows, context.most_rows([name]).get(name, rows)), seconds
+
+
+def _given(labels: Labels, name: str) -> tuple[float, float]:
+    if labels.data:
+        return _own(labels.data, name)
+    folders = filter(None, (labels.tables, *labels.further))
+    rows = sum(max(_lines(folder / TABLES[name]) - 1, 0) for folder in folders)
+    return rows + (0 if labels.tables else _RELEASED_ROWS[name]), _ROW_SECONDS
 
 
 def _own(data: Path, name: str) -> tuple[float, float]:

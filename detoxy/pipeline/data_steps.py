@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,16 +14,18 @@ from detoxy.corpora.civil_comments import ROOT as CIVIL_COMMENTS
 from detoxy.corpora.corpus import key
 from detoxy.corpora.coverage import MISSING
 from detoxy.corpora.registry import CORPORA
-from detoxy.corpora.release import TABLES
+from detoxy.corpora.release import TABLES, TRIGGER_CORPORA
+from detoxy.corpora.tables import read_tables
 from detoxy.corpora.voices import VOICE_FILES, voice_folder, voices_fault
 from detoxy.datadir.directory import FILES
+from detoxy.datadir.split import TRIGGER_SET
+from detoxy.errors import UserError
 from detoxy.pipeline import corpus_roots
 from detoxy.pipeline.amounts import labelled_rows
 from detoxy.pipeline.context import Context
 from detoxy.pipeline.layout import Layout
 from detoxy.pipeline.step import Step
 
-_OPTIONAL_SET = "test_trigger"
 # The roots that labelled rows point into, by corpus.
 _SOURCES = {name: corpus.roots[0] for name, corpus in CORPORA.items() if corpus.locate}
 _CLIP_GB = 0.0002
@@ -53,13 +56,15 @@ def audio_steps(
     inputs: Sequence[Path] = (),
     signature: Any = None,
     obstacle: str | None = None,
+    unscored: Sequence[str] = (),
 ) -> list[Step]:
     """check_audio and prepare_audio, which make `data/<set>` and the coverage from `candidates`.
 
-    The keyword arguments are those of check_audio, and so say what the audio itself depends on.
+    The keyword arguments are those of check_audio, and so say what the audio itself depends on. The rows of
+    the `unscored` sets are only counted.
     """
     layout = context.layout
-    folders = [candidates(layout, name) for name in sets]
+    folders = [candidates(layout, name) for name in (*sets, *unscored)]
     checks, parts = _local(layout) / "checks.jsonl", _local(layout) / "checks"
     # A user's own data may have no transcripts.
     made = ["wav.scp", "utt2spk", "utt2label", "utt2dur", *([] if context.profile.labels.data else ["text"])]
@@ -90,8 +95,27 @@ def audio_steps(
     return [check, prepare]
 
 
+def caps_obstacle(context: Context) -> str | None:
+    unknown = [name for name in context.profile.labels.max_utts if name not in TABLES]
+    return f"labels.max_utts has the set '{unknown[0]}'; {nearest(unknown[0], TABLES)}" if unknown else None
+
+
+def _trigger_lacks_audio(context: Context, folders: Sequence[Path]) -> bool:
+    """Whether the user has corpora, and Test-T has no row in any of them."""
+    labels = context.profile.labels
+    named = {name for name, root in _SOURCES.items() if corpus_roots.location(context, root)}
+    if labels.audio == "synthetic" or not named or (labels.tables is None and named & TRIGGER_CORPORA):
+        return False
+    given = folders if labels.tables else labels.further
+    tables = [path for folder in given if os.path.isfile(path := folder / TABLES[TRIGGER_SET])]
+    # A table that cannot be read is for prepare_text to report.
+    with suppress(UserError, OSError):
+        return named.isdisjoint(row.corpus for row in (read_tables(tables) if tables else ()))
+    return False
+
+
 def _tables_obstacle(given: Path | None, further: Sequence[Path]) -> str | None:
-    required = [table for name, table in TABLES.items() if name != _OPTIONAL_SET]
+    required = [table for name, table in TABLES.items() if name != TRIGGER_SET]
     if given and not os.path.isdir(given):
         return f"the labels {given} are not a folder; expected one with {', '.join(required)}"
     if given and (absent := [table for table in required if not os.path.isfile(given / table)]):
@@ -102,7 +126,9 @@ def _tables_obstacle(given: Path | None, further: Sequence[Path]) -> str | None:
     return None
 
 
-def _recorded_steps(context: Context, sets: Sequence[str], signature: Any) -> list[Step]:
+def _recorded_steps(
+    context: Context, sets: Sequence[str], unscored: Sequence[str], signature: Any
+) -> list[Step]:
     named = [root for root in _SOURCES.values() if corpus_roots.location(context, root)]
     obstacle = next(filter(None, (corpus_roots.obstacle(context, root) for root in named)), None)
     if not named:
@@ -112,7 +138,9 @@ def _recorded_steps(context: Context, sets: Sequence[str], signature: Any) -> li
             f"is set in {context.recipe / 'db.sh'}; docs/corpora.md says where to get them"
         )
     inputs = [path for root in named for path in corpus_roots.receipts(context, root)]
-    return audio_steps(context, sets, inputs=inputs, signature=signature, obstacle=obstacle)
+    return audio_steps(
+        context, sets, inputs=inputs, signature=signature, obstacle=obstacle, unscored=unscored
+    )
 
 
 def _synthetic_steps(context: Context, sets: Sequence[str]) -> list[Step]:
@@ -160,8 +188,9 @@ def labelled_steps(context: Context) -> tuple[list[str], list[Step]]:
     if labels.tables is None:
         fetched = _files(folders[0], list(TABLES.values()))
         steps.append(Step("fetch_labels", 0, "fetch_labels", folders[:1], [], fetched, owns=fetched))
-    has_optional = not labels.tables or any(os.path.exists(each / TABLES[_OPTIONAL_SET]) for each in folders)
-    sets = [name for name in TABLES if name != _OPTIONAL_SET or has_optional]
+    has_optional = not labels.tables or any(os.path.exists(each / TABLES[TRIGGER_SET]) for each in folders)
+    sets = [name for name in TABLES if name != TRIGGER_SET or has_optional]
+    unscored = [TRIGGER_SET] if has_optional and _trigger_lacks_audio(context, folders) else []
 
     # Speakers and files come from the corpora that are there now. The text needs none, so it waits for none.
     places = {name: corpus_roots.location(context, root) for name, root in _SOURCES.items()}
@@ -193,13 +222,18 @@ def labelled_steps(context: Context) -> tuple[list[str], list[Step]]:
                 labels.voices if synthetic else None,
                 labels.seed,
                 context.most_rows(sets),
+                labels.split == "disjoint",
+                unscored,
             ),
             signature=signature,
-            obstacle=_tables_obstacle(labels.tables, labels.further),
+            obstacle=_tables_obstacle(labels.tables, labels.further) or caps_obstacle(context),
             summaries=[counts],
         )
     )
-    steps += _synthetic_steps(context, sets) if synthetic else _recorded_steps(context, sets, signature)
+    sets = [name for name in sets if name not in unscored]
+    steps += (
+        _synthetic_steps(context, sets) if synthetic else _recorded_steps(context, sets, unscored, signature)
+    )
     return sets, steps
 
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from detoxy.corpora import own
 from detoxy.corpora.release import TABLES
 from detoxy.datadir.directory import FILES
+from detoxy.datadir.split import SHARES
 from detoxy.pipeline.context import Context
-from detoxy.pipeline.data_steps import audio_steps, candidates
+from detoxy.pipeline.data_steps import audio_steps, candidates, caps_obstacle
 from detoxy.pipeline.step import Step
 
 
@@ -17,7 +18,7 @@ def own_steps(context: Context) -> tuple[list[str], list[Step]]:
     layout, labels = context.layout, context.profile.labels
     assert labels.data is not None
     folders = own.find_sets(labels.data)
-    sets = [name for name in TABLES if name in own.SHARES or name in folders]
+    sets = [name for name in TABLES if name in SHARES or name in folders]
     transcribed = own.has_transcripts(folders)
     counts, pool = layout.text("rows.tsv"), candidates(layout, "train").parent
     tables = ["utt2spk", "utt2label", *(["text"] if transcribed else [])]
@@ -34,10 +35,10 @@ def own_steps(context: Context) -> tuple[list[str], list[Step]]:
             *(layout.text(name) / table for name in sets for table in tables),
         ],
         owns=[counts, pool, *map(layout.text, TABLES)],
-        settings=own.Settings(folders, labels.seed, context.most_rows(sets)),
+        settings=own.Settings(folders, labels.seed, context.most_rows(sets), labels.split == "disjoint"),
         # Where a relative path leads depends on which files exist.
         signature=stamp,
-        obstacle=_obstacle(context, folders),
+        obstacle=_obstacle(context, folders) or caps_obstacle(context),
         summaries=[counts],
     )
     silent = next((folder for folder in folders.values() if not os.path.isfile(folder / "wav.scp")), None)

@@ -10,8 +10,11 @@ import pytest
 import soundfile
 
 from detoxy.config.schema import Speech
+from detoxy.corpora.release import TRIGGER_CORPORA
 from detoxy.corpora.tables import read_tables
 from detoxy.datadir.directory import read_directory
+from detoxy.pipeline.data_steps import labelled_steps
+from detoxy.text.normalise import normalise
 from tests.audio.sounds import program, save, sphere
 from tests.corpora.stages import make_context, read_tsv, run, run_labelled
 from tests.corpora.standins import write_table
@@ -64,6 +67,51 @@ def test_an_empty_set_stops_the_run_with_the_cause(standins, tmp_path):
     context = make_context(tmp_path, labels, {"LJSPEECH": standins.variables["LJSPEECH"]})
     with pytest.raises(SystemExit, match=r"none of the 1 rows of train has audio \(1: VCTK is not set\)"):
         run_labelled(context)
+
+
+def test_a_test_t_with_no_row_in_the_corpora_is_counted_and_not_scored(standins, tmp_path):
+    labels = write_labels(tmp_path / "labels", [lj(1)])
+    write_table(labels / "trigger_test.csv", [("VCTK", "p225_001_mic1", "x", 0)])
+    corpora = {"LJSPEECH": standins.variables["LJSPEECH"]}
+    run_labelled(context := make_context(tmp_path, labels, corpora))
+    assert {"set": "test_trigger", "corpus": "vctk", "rows": "1", "found": "0"} in read_tsv(
+        context.layout.coverage
+    )
+    for tables in (labels, None):
+        assert labelled_steps(make_context(tmp_path, tables, corpora))[0] == ["train", "dev", "test"]
+        for others in ({}, standins.variables):
+            assert "test_trigger" in labelled_steps(make_context(tmp_path, tables, others))[0]
+
+
+def test_what_is_held_out_of_speech_sets_follows_a_disjoint_split(tmp_path):
+    rows = [("LJ Speech", f"LJ001-{at:04d}", f"line {at // 2}", at // 2 % 2) for at in range(40)]
+    for table, part in (("train", rows[::2]), ("valid", rows[1:20:2]), ("test", rows[21::2])):
+        write_table(tmp_path / "labels" / f"{table}.csv", part)
+    write_table(tmp_path / "labels" / "trigger_test.csv", rows[:1])
+    for row in rows:
+        save(tmp_path / "lj" / "wavs" / f"{row[1]}.wav", np.zeros(800))
+    (tmp_path / "lj" / "metadata.csv").write_text("".join(f"{row[1]}|x|x\n" for row in rows))
+    corpora, speech = {"LJSPEECH": str(tmp_path / "lj")}, {"lj": Speech("ljspeech")}
+    context = make_context(tmp_path, tmp_path / "labels", corpora, speech, split="disjoint")
+    run(context, "prepare_text", "prepare_speech_lj")
+    train = {row.id[-10:] for row in read_directory(context.layout.text("train"))}
+    assert 26 <= len(train) <= 30 and train.isdisjoint({"LJ001-0000", "LJ001-0001"})
+    assert {row.id[-10:] for row in read_directory(context.layout.data("lj"))} == train
+
+
+def test_a_disjoint_split_of_the_release(shared_data, tmp_path):
+    run(context := make_context(tmp_path, shared_data / "detoxy-b", split="disjoint"), "prepare_text")
+    sets = [read_directory(context.layout.text(name)) for name in ("train", "dev", "test", "test_trigger")]
+    assert sum(map(len, sets)) == len({row.id for rows in sets for row in rows}) == 16976
+    assert {row.corpus for row in sets[3]} == TRIGGER_CORPORA and len(sets[3]) == 807
+    train, dev, test, trigger = ({normalise(row.text) for row in rows} - {""} for rows in sets)
+    assert train.isdisjoint(dev) and (train | dev).isdisjoint(test | trigger)
+    for rows, share in zip(sets, (0.7, 0.15, 0.15), strict=False):
+        assert len(rows) == pytest.approx((16976 - 807) * share, rel=0.02)
+        assert sum(row.label for row in rows) == pytest.approx(4256 * share, rel=0.02)
+        assert sum(row.label for row in rows if row.corpus == "commonvoice") == pytest.approx(
+            2888 * share, rel=0.2
+        )
 
 
 def test_social_iq_spans_are_widened_when_empty_and_stop_at_the_end(standins, tmp_path):

@@ -43,7 +43,7 @@ def kaldi(folder, speakers, **changes):
     return write_files(folder, **files | changes)
 
 
-def prepare(data, out, max_utts=None):
+def prepare(data, out, **max_utts):
     prepare_own_data(Settings(find_sets(data), 1, max_utts), out / "text", out / "candidates")
     return (out / "text" / "rows.tsv").read_text().splitlines()[1:]
 
@@ -97,8 +97,45 @@ def test_kaldi_directories_with_relative_paths_pipes_and_a_missing_file(tmp_path
 def test_what_has_no_directory_is_split_off_train(tmp_path):
     kaldi(tmp_path / "data" / "train", "abcdef")
     kaldi(tmp_path / "data" / "test", "xy")
-    assert prepare(tmp_path / "data", tmp_path / "out", 4) == ["train\t10\t4", "dev\t2\t2", "test\t4\t4"]
+    assert prepare(tmp_path / "data", tmp_path / "out", train=4) == [
+        "train\t10\t4",
+        "dev\t2\t2",
+        "test\t4\t4",
+    ]
     assert sorted(row.label for row in read_directory(tmp_path / "out" / "text" / "train")) == [0, 0, 1, 1]
+
+
+def test_a_profile_caps_single_sets_and_a_misspelt_one_is_refused(tmp_path):
+    def step(most=None, **caps):
+        profile = Profile(Labels(data=tmp_path / "data", max_utts=caps))
+        return own_steps(Context(profile, Layout(tmp_path / "work"), tmp_path, CONF, {}, 1, most))[1][0]
+
+    for name, speakers in (("train", "abcd"), ("dev", "efg"), ("test", "xyz")):
+        kaldi(tmp_path / "data" / name, speakers)
+    for most, kept in ((None, "264"), (3, "233")):
+        prepare_own_data(step(most, train=2, test=4).settings, tmp_path / "text", tmp_path / "candidates")
+        assert (
+            "".join(line[-1] for line in (tmp_path / "text" / "rows.tsv").read_text().splitlines()[1:])
+            == kept
+        )
+    assert "labels.max_utts has the set 'trian'; did you mean 'train'" in step(trian=2).obstacle
+
+
+def test_a_disjoint_split_pools_the_directories_and_holds_test_t_out(tmp_path):
+    for name, speakers in (("train", "abcdefgh"), ("test", "ijklmn"), ("test_trigger", "a")):
+        text = "".join(
+            f"{each}-{label} {'abcdefg'[ord(each) % 7]} {label}\n" for each in speakers for label in (0, 1)
+        )
+        kaldi(tmp_path / "data" / name, speakers, text=text, wav="")
+    prepare_own_data(
+        Settings(find_sets(tmp_path / "data"), 1, {}, True), tmp_path / "text", tmp_path / "pool"
+    )
+    texts = [
+        read_table(tmp_path / "text" / name / "text") for name in ("train", "dev", "test", "test_trigger")
+    ]
+    assert sum(map(len, texts)) == len({key for table in texts for key in table}) == 28
+    assert sum(len(set(table.values())) for table in texts[:3]) == 14
+    assert {"h-0", "h-1"} <= texts[2].keys()
 
 
 def test_an_overlong_utterance_is_listed(tmp_path):
