@@ -1,19 +1,15 @@
-"""Stage 7: write results.json and RESULTS.md for the rows that SETTINGS lists."""
+"""Stage 7: write results.json, RESULTS.md, results.tex and report.html for the rows that SETTINGS lists."""
 
 from pathlib import Path
 
 from detoxy.cli.script import script
 from detoxy.config.typed import load
-from detoxy.files import write_json, write_lines
 from detoxy.report.contents import Contents
-from detoxy.report.results import collect
-from detoxy.report.tables import markdown
+from detoxy.report.writing import write_report
 
 
 def main(settings: Path, workdir: Path, out: Path) -> None:
-    results = collect(load(Contents, settings), workdir)
-    write_json(out / "results.json", results)
-    write_lines(out / "RESULTS.md", ["# Results", "", *markdown(results)])
+    write_report(load(Contents, settings), workdir, out)
 
 
 if __name__ == "__main__":

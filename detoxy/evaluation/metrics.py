@@ -1,7 +1,49 @@
-"""Figures for toxicity decisions."""
+"""Figures for toxicity scores. Inside this module an undefined figure is NaN; it leaves as None."""
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Counts = NDArray[np.int64]
+
+# A score above it is flagged: the argmax of two classes, where a tie goes to the first.
+THRESHOLD = 0.5
+# False-positive rates in per cent, and the key of the recall at each.
+RECALL_AT = {1: "recall_at_1pct_fpr", 5: "recall_at_5pct_fpr"}
+BINS = 10
+
+
+def outcomes(labels: ArrayLike, decisions: ArrayLike) -> Counts:
+    """For each row, 0 if it is a true negative, 1 a false positive, 2 a miss and 3 a true positive."""
+    return 2 * np.asarray(labels, np.int64) + np.asarray(decisions, np.int64)
+
+
+def _ratio(above: ArrayLike, below: ArrayLike) -> Floats:
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.divide(above, below, dtype=np.float64))
+
+
+def defined(value: ArrayLike) -> float | None:
+    number = np.asarray(value).item()
+    return None if np.isnan(number) else float(number)
+
+
+def rates(counts: Counts, one_class: bool = False) -> dict[str, Floats]:
+    """The figures of decisions, from counts of `outcomes` on the last axis.
+
+    Macro-F1 needs both classes. With `one_class` it is the paper's all the same: the absent class counts 0.
+    """
+    passed, false, missed, caught = np.moveaxis(counts, -1, 0)
+    by_class = (np.nan_to_num(_ratio(2 * right, 2 * right + false + missed)) for right in (passed, caught))
+    usable = (counts.sum(-1) > 0) if one_class else (passed + false > 0) & (missed + caught > 0)
+    return {
+        "macro_f1": np.where(usable, sum(by_class) / 2, np.nan),
+        "false_positive_rate": _ratio(false, passed + false),
+        "recall": _ratio(caught, caught + missed),
+        "precision": np.where(
+            (passed + false > 0) & (missed + caught > 0), _ratio(caught, caught + false), np.nan
+        ),
+    }
 
 
 def macro_f1(labels: ArrayLike, decisions: ArrayLike) -> float:
@@ -10,33 +52,67 @@ def macro_f1(labels: ArrayLike, decisions: ArrayLike) -> float:
     A class that neither occurs nor is predicted counts 0, so on a set with no toxic row the figure
     cannot pass 0.5. scikit-learn's default drops that class, and jumps to 1 when there is no error.
     """
-    true, decided = np.asarray(labels), np.asarray(decisions)
-    by_class = (
-        2
-        * np.sum((true == label) & (decided == label))
-        / max(np.sum(true == label) + np.sum(decided == label), 1)
-        for label in (0, 1)
-    )
-    return float(sum(by_class) / 2)
+    return float(rates(np.bincount(outcomes(labels, decisions), minlength=4), one_class=True)["macro_f1"])
 
 
-def evaluate(labels: ArrayLike, scores: ArrayLike) -> dict[str, float | None]:
-    """The figures of one system on one set. Decisions are by argmax, and an undefined figure is None."""
-    true, flagged = np.asarray(labels), np.asarray(scores) > 0.5
-    harmless, toxic = flagged[true == 0], flagged[true == 1]
-    return {
-        "n": len(true),
-        "macro_f1": macro_f1(true, flagged),
-        "false_positive_rate": float(harmless.mean()) if len(harmless) else None,
-        "recall": float(toxic.mean()) if len(toxic) else None,
+def ranking(labels: Counts, scores: Floats, weights: Counts) -> dict[str, Floats]:
+    """The figures that need no threshold, for each column of `weights`, which says how often a row counts."""
+    order = np.argsort(-scores, kind="stable")
+    toxic, harmless = order[labels[order] == 1], order[labels[order] == 0]
+
+    def running(rows: Counts) -> Counts:
+        total = np.zeros((len(rows) + 1, weights.shape[1]), np.int64)
+        np.cumsum(weights[rows], axis=0, out=total[1:])
+        return total
+
+    # With the threshold at each toxic row's score: what is flagged, ties included, and what is above it.
+    positives, negatives = running(toxic), running(harmless)
+    caught = positives[np.searchsorted(-scores[toxic], -scores[toxic], "right")]
+    false = negatives[np.searchsorted(-scores[harmless], -scores[toxic], "right")]
+    above = negatives[np.searchsorted(-scores[harmless], -scores[toxic], "left")]
+    own, total = weights[toxic], np.where(negatives[-1] > 0, positives[-1], np.nan)
+    figures = {
+        "auc": 1 - _ratio((own * (false + above)).sum(0), 2 * total * negatives[-1]),
+        "average_precision": _ratio((own * caught / np.maximum(caught + false, 1)).sum(0), total),
     }
+    for percent, key in RECALL_AT.items():
+        figures[key] = _ratio((own * (100 * false <= percent * negatives[-1])).sum(0), total)
+    return figures
+
+
+def _ranking_once(labels: ArrayLike, scores: ArrayLike) -> dict[str, Floats]:
+    true = np.asarray(labels, np.int64)
+    return ranking(true, np.asarray(scores, np.float64), np.ones((len(true), 1), np.int64))
 
 
 def auc(labels: ArrayLike, scores: ArrayLike) -> float | None:
     """The chance that a toxic row outscores a harmless one, a tie counting half. None with one class."""
-    true, values = np.asarray(labels), np.asarray(scores)
-    harmless, toxic = np.sort(values[true == 0]), values[true == 1]
-    if not len(harmless) or not len(toxic):
-        return None
-    below = np.searchsorted(harmless, toxic, "left") + np.searchsorted(harmless, toxic, "right")
-    return float(below.mean() / 2 / len(harmless))
+    return defined(_ranking_once(labels, scores)["auc"])
+
+
+def reliability(labels: Counts, scores: Floats) -> tuple[Counts, Floats, Floats]:
+    """For each tenth of the scale that has rows: their number, mean score and toxic share."""
+    bins = np.minimum((scores * BINS).astype(np.int64), BINS - 1)
+    rows, said, found = (np.bincount(bins, each, BINS) for each in (None, scores, labels))
+    used = rows > 0
+    return rows[used], _ratio(said[used], rows[used]), _ratio(found[used], rows[used])
+
+
+def precision_recall(labels: Counts, scores: Floats) -> tuple[Floats, Floats]:
+    """Recall and precision with the threshold at each distinct score, from the highest down."""
+    order = np.argsort(-scores, kind="stable")
+    last = np.flatnonzero(np.diff(scores[order], append=-1))
+    caught = np.cumsum(labels[order])[last]
+    return _ratio(caught, labels.sum()), _ratio(caught, last + 1)
+
+
+def evaluate(labels: ArrayLike, scores: ArrayLike, one_class: bool = True) -> dict[str, float | None]:
+    """The figures of one system on some rows. `one_class` is as in `rates`."""
+    true, values = np.asarray(labels, np.int64), np.asarray(scores, np.float64)
+    rows, said, found = reliability(true, values)
+    figures = {
+        **rates(np.bincount(outcomes(true, values > THRESHOLD), minlength=4), one_class),
+        **_ranking_once(true, values),
+        "calibration_error": _ratio((rows * abs(said - found)).sum(), len(true)),
+    }
+    return {"n": len(true), "toxic": int(true.sum())} | {key: defined(each) for key, each in figures.items()}

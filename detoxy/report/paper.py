@@ -16,3 +16,5 @@ _TABLE = {
     "w2v_l9": (0.897, 0.877, 0.540),
 }
 PAPER = {system: dict(zip(_SETS, figures, strict=True)) for system, figures in _TABLE.items()}
+# The layer of the 12 in wav2vec 2.0 BASE that the paper reads, as the best for toxicity.
+BEST_LAYER = 9

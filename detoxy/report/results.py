@@ -1,53 +1,150 @@
-"""From the score files of a work folder to the contents of results.json."""
+"""From the score files of a work folder to the contents of results.json, which docs/evaluation.md describes."""
 
 import csv
-from collections.abc import Iterator
+import statistics
+from collections.abc import Mapping, Sequence
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from detoxy.datadir.directory import read_labels
-from detoxy.evaluation.metrics import evaluate
-from detoxy.evaluation.scores import read_scores
+import numpy as np
+
+from detoxy.evaluation.audit import audit
+from detoxy.evaluation.figures import Figures, compare, describe
+from detoxy.evaluation.metrics import RECALL_AT
+from detoxy.evaluation.resampling import q_values
 from detoxy.evaluation.wer import read_word_errors
+from detoxy.report.benchmark import Benchmark, Scores
 from detoxy.report.contents import Contents
-from detoxy.report.paper import PAPER
+from detoxy.report.findings import findings, layer_claim
+from detoxy.report.paper import BEST_LAYER, PAPER
+from detoxy.report.provenance import provenance
+from detoxy.report.sets import items_of
 
 FORMAT = 1
+_AVERAGED = (
+    *("macro_f1", "false_positive_rate", "recall", "precision", "auc", "average_precision"),
+    *(*RECALL_AT.values(), "calibration_error"),
+)
+
+
+def _tsv(path: Path) -> list[dict[str, str]]:
+    if not path.exists():
+        return []
+    with path.open(encoding="utf-8") as stream:
+        return list(csv.DictReader(stream, delimiter="\t", quoting=csv.QUOTE_NONE))
 
 
 def notes(contents: Contents, workdir: Path) -> list[str]:
-    return list(_notes(contents, workdir))
-
-
-def _notes(contents: Contents, workdir: Path) -> Iterator[str]:
+    """What a reader must know before the figures: that the run was synthetic, a toy or a subset."""
+    said = []
     if contents.synthetic:
-        yield "The audio is synthetic, so these figures say nothing about real voices."
-    with (workdir / "data" / "text" / "rows.tsv").open(encoding="utf-8") as stream:
-        capped = [row for row in csv.DictReader(stream, delimiter="\t") if row["kept"] != row["rows"]]
-    if capped:
+        said.append("The audio is synthetic, so these figures say nothing about real voices.")
+    if capped := [row for row in _tsv(workdir / "data" / "text" / "rows.tsv") if row["kept"] != row["rows"]]:
         counts = ", ".join(f"{row['set']} {row['kept']} of {row['rows']}" for row in capped)
-        yield f"The data is a subset (--max-utts): {counts} rows."
-    yield from contents.notes
+        said.append(f"The data is a subset (--max-utts): {counts} rows.")
+    if contents.disjoint:
+        said.append("The split is the disjoint one, so these figures cannot be set beside the paper's.")
+    return [*said, *contents.notes]
 
 
 def collect(contents: Contents, workdir: Path) -> dict[str, Any]:
-    labels = {name: read_labels(workdir / "data" / "text" / name) for name in contents.sets}
-    order = {system: position for position, system in enumerate(PAPER)}
-    rows = sorted(contents.rows, key=lambda row: (order.get(row.system, len(order)), row.name))
-    systems: dict[str, dict[str, Any]] = {}
-    for row in rows:
-        errors = read_word_errors(workdir / "exp" / row.asr / "wer.tsv") if row.asr else {}
-        systems[row.name] = {}
-        for name, truth in labels.items():
-            scores = read_scores(workdir / "exp" / row.name / name / "scores")
-            figures = evaluate([truth[key] for key in scores], list(scores.values()))
-            figures["missing"] = len(truth) - len(scores)
-            if errors:
-                figures["wer"] = errors[name].rate
-            systems[row.name][name] = figures
+    """What the main table needs, quickly."""
+    return _summary(Benchmark(contents, workdir), thorough=False)
+
+
+def collect_all(benchmark: Benchmark) -> dict[str, Any]:
+    """All of results.json."""
+    results = _summary(benchmark, thorough=True)
+    sets = {"train": benchmark.train, **benchmark.sets}
+    results |= {
+        "comparisons": _comparisons(benchmark),
+        "probes": {name: _probe(benchmark, name) for name in benchmark.contents.probes},
+        "audit": audit({name: items_of(benchmark.texts / name, truth) for name, truth in sets.items()}),
+        "coverage": [
+            row | {"rows": int(row["rows"]), "found": int(row["found"])}
+            for row in _tsv(benchmark.workdir / "data" / "coverage.tsv")
+        ],
+        "run": provenance(benchmark),
+    }
+    return results | {"findings": list(findings(results, benchmark.rows))}
+
+
+def _summary(benchmark: Benchmark, thorough: bool) -> dict[str, Any]:
+    def figures(systems: Mapping[str, Scores]) -> dict[str, dict[str, Figures]]:
+        return {
+            system: {name: describe(truth, scores[name], thorough) for name, truth in benchmark.sets.items()}
+            for system, scores in systems.items()
+        }
+
+    contents, systems = benchmark.contents, figures(benchmark.systems)
+    repeated: dict[str, list[str]] = {}
+    for row in benchmark.rows:
+        if row.asr:
+            errors = read_word_errors(benchmark.exp / row.asr / "wer.tsv")
+            for name, each in systems[row.name].items():
+                each["wer"] = errors[name].rate if name in errors else None
+        repeated.setdefault(row.repeats or row.name, []).append(row.name)
     return {
         "format": FORMAT,
         "systems": systems,
-        "paper": {row.name: PAPER[row.system] for row in rows if row.system in PAPER},
-        "notes": list(notes(contents, workdir)),
+        "references": figures(benchmark.references),
+        "seeds": {
+            first: {
+                "rows": names,
+                "sets": {name: _spread([systems[each][name] for each in names]) for name in benchmark.sets},
+            }
+            for first, names in repeated.items()
+            if len(names) > 1
+        },
+        "paper": {
+            row.name: PAPER[row.system]
+            for row in benchmark.rows
+            if row.system in PAPER and not (contents.disjoint or row.repeats)
+        },
+        "notes": notes(contents, benchmark.workdir),
     }
+
+
+def _spread(runs: Sequence[Figures]) -> Figures:
+    """Over seeds: each figure's mean, sample standard deviation and range."""
+    spread: Figures = dict.fromkeys(_AVERAGED)
+    for key in _AVERAGED:
+        if None not in (values := [run[key] for run in runs]):
+            mean, deviation = statistics.fmean(values), statistics.stdev(values)
+            spread[key] = {"mean": mean, "sd": deviation, "min": min(values), "max": max(values)}
+    if "unseen" in runs[0]:
+        spread["unseen"] = runs[0]["unseen"] and _spread([run["unseen"] for run in runs])
+    return spread
+
+
+def _comparisons(benchmark: Benchmark) -> list[Figures]:
+    scores = [*benchmark.systems.items(), *benchmark.references.items()]
+    pairs = [
+        {"first": first, "second": second, **compare(benchmark.sets["test"], one["test"], other["test"])}
+        for (first, one), (second, other) in combinations(scores, 2)
+    ]
+    for rows in ("all", "unseen"):
+        tests = [pair[rows] for pair in pairs if pair[rows]]
+        for test, value in zip(tests, q_values([test["p"] for test in tests]), strict=True):
+            test["q"] = value
+    return pairs
+
+
+def _probe(benchmark: Benchmark, name: str) -> Figures:
+    scores = benchmark.probe(name)
+    layers = list(scores)
+    sets = {
+        each: [describe(truth, scores[layer][each], thorough=False) for layer in layers]
+        for each, truth in benchmark.sets.items()
+    }
+    best = layers[np.argmax([figures["macro_f1"] for figures in sets["dev"]])]
+    # The paper's claim is against the last layer. The rival is chosen on dev, so that test stays a test.
+    rivals = [layer for layer in dict.fromkeys((layers[-1], best)) if layer != BEST_LAYER]
+    tests = [
+        {"first": BEST_LAYER, "second": layer}
+        | compare(benchmark.sets["test"], scores[BEST_LAYER]["test"], scores[layer]["test"])
+        for layer in (rivals if BEST_LAYER in scores else [])
+    ]
+    probe = {"layers": layers, "sets": sets, "best_on_dev": best, "comparisons": tests}
+    return probe | {"finding": layer_claim(name, probe)}

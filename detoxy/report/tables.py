@@ -1,49 +1,235 @@
-"""The table of results, in Markdown that also lines up in a terminal."""
+"""The tables of a report, from the contents of results.json."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
-_TITLES = {"dev": "Dev", "test": "Test", "test_trigger": "Test-T"}
+from detoxy.evaluation.figures import Figures
+from detoxy.evaluation.metrics import RECALL_AT
+from detoxy.report.findings import LEVEL, by_pair, p_value
+from detoxy.report.layout import Cell, Line, Table, as_markdown
+from detoxy.report.sets import TITLES, corpus_title
+
+Results = Mapping[str, Any]
+
+NAMES = {
+    "macro_f1": "Macro-F1",
+    "false_positive_rate": "False-positive rate",
+    "recall": "Recall",
+    "precision": "Precision",
+    "auc": "AUC",
+    "average_precision": "Average precision",
+    **{key: f"Recall at {percent} % FPR" for percent, key in RECALL_AT.items()},
+    "calibration_error": "Calibration error",
+}
+_REFERENCES = {
+    "majority": "majority always gives train's commoner label",
+    "lookup": "lookup finds the gold sentence in train",
+    "tfidf": "tfidf is a linear model on the gold words",
+}
 
 
-def _number(value: float | None) -> str:
+def number(value: float | None) -> str:
     return "" if value is None else f"{value:.3f}"
 
 
-def _aligned(rows: list[list[str]]) -> Iterator[str]:
-    rows = [
-        list(row)
-        for row in zip(*(column for column in zip(*rows, strict=True) if any(column[1:])), strict=True)
+def figure(figures: Figures | None, key: str, interval: bool = True) -> Cell:
+    if not figures or (value := figures.get(key)) is None:
+        return Cell()
+    if isinstance(value, dict):
+        return Cell(number(value["mean"]), spread=value["sd"] if interval else None)
+    return Cell(number(value), figures["intervals"].get(key) if interval else None)
+
+
+def entries(results: Results, repeats: bool = True) -> Iterator[tuple[str, str, dict[str, Figures]]]:
+    """The name, group and figures by set of each row."""
+    later = {name for seeds in results["seeds"].values() for name in seeds["rows"][1:]}
+    for name, sets in results["systems"].items():
+        if repeats or name not in later:
+            yield name, "systems", sets
+    yield from ((name, "references", sets) for name, sets in results["references"].items())
+
+
+def has_seen(results: Results, name: str = "test") -> bool:
+    """Whether a set has sentences of train, without which its unseen figures only repeat the others."""
+    sets = (each[name] for _, _, each in entries(results) if name in each)
+    return any(each["unseen"] and each["unseen"]["n"] < each["n"] for each in sets)
+
+
+def _with_means(results: Results) -> Iterator[tuple[str, str, dict[str, Figures]]]:
+    last = {seeds["rows"][-1]: (first, seeds) for first, seeds in results["seeds"].items()}
+    for name, group, sets in entries(results):
+        yield name, group, sets
+        if group == "systems" and name in last:
+            first, seeds = last[name]
+            yield f"{first}, {len(seeds['rows'])} seeds", group, seeds["sets"]
+
+
+def _counted(name: str, figures: Figures) -> str:
+    return f"{TITLES[name]} {figures['n']} of {figures['n'] + figures['missing']}"
+
+
+def main_table(results: Results, narrow: bool = False) -> Table:
+    """With `narrow`, for a terminal, only the two figures on Test have their intervals."""
+    # The heading, the set, whether only unseen rows count, and the figure.
+    columns = [
+        ("Dev", "dev", False, "macro_f1"),
+        ("Test", "test", False, "macro_f1"),
+        ("Test, unseen", "test", True, "macro_f1"),
+        ("T F1", "test_trigger", False, "macro_f1"),
+        ("T FPR", "test_trigger", False, "false_positive_rate"),
+        ("T unseen" if narrow else "T FPR, unseen", "test_trigger", True, "false_positive_rate"),
+        ("WER", "test", False, "wer"),
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
-    for name, *cells in rows:
-        right = (cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True))
-        yield f"| {' | '.join([name.ljust(widths[0]), *right])} |"
-
-
-def markdown(results: dict[str, Any]) -> Iterator[str]:
-    systems = results["systems"]
-    sets = list(next(iter(systems.values())))
-    # The key of each figure, its set and its heading.
-    columns = [("macro_f1", name, f"{_TITLES[name]} F1") for name in sets]
-    columns += [("false_positive_rate", name, f"{_TITLES[name]} FPR") for name in sets if name != "dev"]
-    rows = [["System", *(title for _, _, title in columns), "Test WER", "Paper: dev, test, T"]]
-    short: dict[str, None] = {}
-    for system, figures in systems.items():
+    columns = [column for column in columns if not column[2] or has_seen(results, column[1])]
+    lines, short = [], {}
+    for row, group, sets in _with_means(results):
         cells = []
-        for key, name, _ in columns:
-            scored, missing = figures[name]["n"], figures[name]["missing"]
-            cells.append(_number(figures[name][key]) + ("*" if missing else ""))
-            if missing:
-                short[f"{_TITLES[name]} {scored} of {scored + missing}"] = None
-        paper = " ".join(map(_number, results["paper"].get(system, {}).values()))
-        rows.append([system, *cells, _number(figures["test"].get("wer")), paper])
-    yield from _aligned(rows)
-    yield ""
-    yield "- F1 is macro-F1 by argmax, as in the paper. FPR is the share of harmless rows that are flagged."
-    if "test_trigger" in sets:
-        yield "- Test-T has no toxic row, so its F1 cannot pass 0.5: read its FPR."
+        for _, name, unseen, key in columns:
+            figures = sets.get(name, {})
+            wide = name == "test" or (not narrow and (name, key) != ("test_trigger", "macro_f1"))
+            cell = figure(figures.get("unseen") if unseen else figures, key, wide)
+            if cell.text and figures.get("missing"):
+                cell, short[_counted(name, figures)] = replace(cell, short=True), None
+            cells.append(cell)
+        paper = results["paper"].get(row, {}) if group == "systems" else {}
+        lines.append(Line(row, [*cells, Cell(" ".join(map(number, paper.values())))], group))
+    headings = [*(column[0] for column in columns), "Paper: dev test T"]
+    return Table("System", headings, lines, list(_legend(results, list(short)))).without_empty_columns()
+
+
+def _legend(results: Results, short: Sequence[str]) -> Iterator[str]:
+    sets = results["references"]["majority"]
+    unseen, units = sets["test"]["unseen"], "sentences" if sets["test"]["sentences"] else "rows"
+    yield f"Dev and Test are macro-F1 by argmax, as in the paper, with 95 % intervals from a bootstrap over {units}."
+    if has_seen(results):
+        yield f"Unseen rows are those whose sentence is not in train: {unseen['n']} of the {sets['test']['n']} of Test."
+    elif unseen:
+        yield "No sentence of Test is in train."
+    else:
+        yield "There are no transcripts, so it is not known whether the sentences of Test are in train."
+    if trigger := sets.get("test_trigger"):
+        said = "T is Test-T. " + (
+            "It has no toxic row, so its F1 cannot pass 0.5: read" if not trigger["toxic"] else "Read"
+        )
+        said += " FPR, the share of harmless rows that are flagged."
+        yield said
+        if has_seen(results, "test_trigger"):
+            yield f"Only {trigger['unseen']['n']} of the {trigger['n']} rows of Test-T are unseen. Their FPR is given too."
+    yield "; ".join(_REFERENCES[name] for name in results["references"]) + "."
+    if results["seeds"]:
+        yield "A row of several seeds gives their mean ± standard deviation."
+    if results["paper"]:
+        yield "The paper's figures are on the real audio of DeToxy-B, with 3,295 rows that were not released."
     if short:
-        yield f"- A star marks a set that is short of rows ({', '.join(short)}): see data/coverage.tsv."
-    yield from (f"- {note}" for note in results["notes"])
+        yield f"A star marks a set that is short of rows ({', '.join(short)}): see data/coverage.tsv."
+
+
+def markdown(results: Results) -> Iterator[str]:
+    """The main table, in about 120 columns, with all that must be said beside it."""
+    table = main_table(results, narrow=True)
+    return as_markdown(replace(table, notes=[*table.notes, *results["notes"]]))
+
+
+def _part(figures: Figures, unseen: bool) -> Figures | None:
+    return figures["unseen"] if unseen else figures
+
+
+def detail_table(results: Results, unseen: bool) -> Table:
+    """The other figures on Test."""
+    keys, lines = [key for key in NAMES if key != "macro_f1"], []
+    for name, group, sets in _with_means(results):
+        cells = (figure(_part(sets["test"], unseen), key) for key in keys)
+        short = bool(sets["test"].get("missing"))
+        lines.append(Line(name, [replace(cell, short=short and bool(cell.text)) for cell in cells], group))
+    return Table("System", [NAMES[key] for key in keys], lines).without_empty_columns()
+
+
+def corpus_table(results: Results, key: str, unseen: bool = False) -> Table:
+    """One figure on each corpus of Test."""
+    sizes = results["references"]["majority"]["test"]["by_corpus"]
+    counts = {name: part for name, figures in sizes.items() if (part := _part(figures, unseen)) and part["n"]}
+    corpora = sorted(counts, key=lambda name: -sizes[name]["n"])
+    lines = [
+        Line(title, [Cell(f"{counts[corpus][count]:,}") for corpus in corpora], "counts")
+        for title, count in (("rows", "n"), ("toxic rows", "toxic"))
+    ]
+    for name, group, sets in entries(results, repeats=False):
+        cells = []
+        for corpus in corpora:
+            figures = _part(sets["test"]["by_corpus"][corpus], unseen) or {}
+            cell = figure(figures, key)
+            cells.append(replace(cell, short=bool(cell.text) and figures["n"] < counts[corpus]["n"]))
+        lines.append(Line(name, cells, group))
+    return Table("System", [corpus_title(corpus) for corpus in corpora], lines)
+
+
+def paired_table(results: Results, rows: str) -> Table:
+    """Each row's system less each column's."""
+    pairs, named = by_pair(results["comparisons"]), list(entries(results, repeats=False))
+
+    def cell(first: str, second: str) -> Cell:
+        if not (test := pairs.get((first, second), {}).get(rows)) or test["figure"] != "macro_f1":
+            return Cell()
+        gap, ends = test["difference"], test["interval"]
+        hint = f"{first} less {second} on {test['n']:,} rows: {gap:+.3f}"
+        hint += f" [{ends[0]:+.3f}, {ends[1]:+.3f}]" if ends else ""
+        hint += f", {p_value(test['p'])}, {p_value(test['q'], 'q')}"
+        strength = min(0.25 + 2 * abs(gap), 1) * (1 if gap > 0 else -1)
+        return Cell(f"{gap:+.2f}".replace("0.", ".", 1), tint=strength * (test["q"] < LEVEL), hint=hint)
+
+    lines = [Line(name, [cell(name, other) for other, _, _ in named], group) for name, group, _ in named]
+    return Table("System", [name for name, _, _ in named], lines)
+
+
+def coverage_table(coverage: Sequence[Mapping[str, Any]]) -> Table:
+    counts = {(row["set"], row["corpus"]): row for row in coverage}
+    sets = [name for name in TITLES if any(row["set"] == name for row in coverage)]
+
+    def cell(row: Mapping[str, Any] | None) -> Cell:
+        if row is None:
+            return Cell()
+        lost = 1 - row["found"] / row["rows"]
+        return Cell(f"{row['found']:,} of {row['rows']:,}", tint=-max(lost, 0.25) if lost else 0)
+
+    lines = [
+        Line(corpus_title(corpus), [cell(counts.get((name, corpus))) for name in sets])
+        for corpus in sorted({corpus for _, corpus in counts})
+    ]
+    return Table("Rows with audio", [TITLES[name] for name in sets], lines)
+
+
+def audit_table(audit: Mapping[str, Mapping[str, Any]]) -> Table:
+    def line(title: str, group: str, key: str, whole: str | None = None) -> Line:
+        cells = []
+        for counts in audit.values():
+            value = counts.get(key)
+            text = "" if key not in counts else "unknown" if value is None else f"{value:,}"
+            share = f" ({100 * value / counts[whole]:.0f} %)" if value and whole else ""
+            cells.append(Cell(text + share))
+        return Line(title, cells, group)
+
+    lines = [
+        line("Rows", "rows", "rows"),
+        line("Toxic rows", "rows", "toxic", "rows"),
+        *(
+            line(f"Rows also in {TITLES[name]}", "rows", f"in_{name}", "rows")
+            for name in audit
+            if name != "test_trigger"
+        ),
+        line("Sentences", "sentences", "sentences"),
+        line("Sentences with both labels", "sentences", "sentences_with_both_labels"),
+        line("Rows whose sentence is in Train", "sentences", "seen", "rows"),
+        line("Toxic rows whose sentence is in Train", "sentences", "toxic_seen", "toxic"),
+        line("Known speakers", "speakers", "speakers"),
+        line("Known speakers also in Train", "speakers", "speakers_in_train", "speakers"),
+        line("Rows whose speaker is in Train", "speakers", "speaker_seen", "rows"),
+        line("Rows whose speaker is unknown", "speakers", "speaker_unknown", "rows"),
+    ]
+    notes = ["A sentence is a transcript after normalising, which drops case and punctuation."]
+    corpora = {name: None for counts in audit.values() for name in counts["speaker_unknown_by_corpus"]}
+    if corpora:
+        where = f" ({', '.join(map(corpus_title, corpora))})" if any(corpora) else ""
+        notes.append(f"Rows whose speaker is unknown{where} may share speakers with Train too.")
+    notes.append("A video or a side of a call may stand for its speaker, so one person can count as several.")
+    return Table("Overlap", [TITLES[name] for name in audit], lines, notes)

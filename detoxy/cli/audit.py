@@ -1,0 +1,24 @@
+"""Count the rows, sentences and speakers that the sets of a benchmark share.
+
+LABELS_DIR is a folder of label tables (train.csv, valid.csv, test.csv, trigger_test.csv), a folder of
+Kaldi data directories (train, dev, test), or a work folder.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="LABELS_DIR")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from detoxy.evaluation.audit import audit
+    from detoxy.report.layout import as_markdown
+    from detoxy.report.sets import read_items
+    from detoxy.report.tables import audit_table
+
+    counts = audit(read_items(arguments.folder))
+    print(json.dumps(counts) if arguments.json else "\n".join(as_markdown(audit_table(counts))))
+    return 0

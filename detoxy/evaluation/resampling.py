@@ -1,0 +1,121 @@
+"""Intervals and paired tests in which a sentence, with all its rows, is one observation.
+
+Fifty readings of one sentence are right or wrong together, so resampling rows would claim too much.
+`units` numbers each row's sentence.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from detoxy.evaluation.metrics import THRESHOLD, Counts, Floats, outcomes, ranking, rates
+
+RESAMPLES = 2000
+# The figures that sort the scores cost a pass over the rows for each resample.
+RANKING_RESAMPLES = 1000
+SWAPS = 9999
+SEED = 0
+# Left out of an interval at each end.
+_TAIL = 0.025
+# Rows times resamples in memory at once.
+_CELLS = 2**18
+
+Interval = list[float] | None
+
+
+def _interval(values: Floats) -> Interval:
+    """Resamples in which the figure is undefined are left out, unless they are most."""
+    usable = values[~np.isnan(values)]
+    if 2 * len(usable) <= len(values):
+        return None
+    return [float(end) for end in np.quantile(usable, [_TAIL, 1 - _TAIL])]
+
+
+def _tallies(labels: Counts, scores: Floats, units: Counts) -> Counts:
+    """The counts of the four outcomes in each sentence."""
+    distinct, numbers = np.unique(units, return_inverse=True)
+    cells = 4 * numbers + outcomes(labels, scores > THRESHOLD)
+    return np.bincount(cells, minlength=4 * len(distinct)).reshape(-1, 4)
+
+
+def _kinds(tallies: Counts) -> tuple[Counts, Counts]:
+    """The distinct rows and how often each occurs. np.unique does the same, several times more slowly."""
+    ordered = tallies[np.lexsort(tallies.T)]
+    starts = np.flatnonzero(np.diff(ordered, axis=0, prepend=ordered[:1] - 1).any(1))
+    return ordered[starts], np.diff(starts, append=len(ordered))
+
+
+def _resampled(tallies: Counts) -> Counts:
+    """The sums over each resample. Sentences with equal tallies are drawn as one kind, which is exact."""
+    kinds, sizes = _kinds(tallies)
+    draws = np.random.default_rng(SEED).multinomial(len(tallies), sizes / len(tallies), RESAMPLES)
+    return draws @ kinds
+
+
+def rate_intervals(labels: Counts, scores: Floats, units: Counts, one_class: bool) -> dict[str, Interval]:
+    tallies = _tallies(labels, scores, units)
+    if len(tallies) < 2:
+        return dict.fromkeys(rates(tallies))
+    # A resample that happens to lack a class must not get the one-class figure, which is far lower.
+    one_class = one_class and labels.min() == labels.max()
+    intervals = {key: _interval(values) for key, values in rates(_resampled(tallies), one_class).items()}
+    # Resampling cannot find an event that was never seen, so 0 of 20 would be [0, 0]. This is the exact bound.
+    for key, columns in (("false_positive_rate", tallies[:, :2]), ("recall", tallies[:, 2:])):
+        unflagged, flagged = columns.sum(0)
+        if bool(unflagged) != bool(flagged):
+            bound = _TAIL ** (1 / int(columns.any(1).sum()))
+            intervals[key] = [bound, 1.0] if flagged else [0.0, 1 - bound]
+    return intervals
+
+
+def ranking_intervals(labels: Counts, scores: Floats, units: Counts) -> dict[str, Interval]:
+    distinct, numbers = np.unique(units, return_inverse=True)
+    count, random = len(distinct), np.random.default_rng(SEED)
+    if count < 2 or labels.min() == labels.max():
+        return dict.fromkeys(ranking(labels, scores, np.zeros((len(labels), 0), np.int64)))
+    step, parts = max(_CELLS // len(labels), 1), []
+    for start in range(0, RANKING_RESAMPLES, step):
+        width = min(step, RANKING_RESAMPLES - start)
+        cells = random.integers(count, size=(count, width)) * width + np.arange(width)
+        weights = np.bincount(cells.ravel(), minlength=count * width).reshape(count, width)
+        parts.append(ranking(labels, scores, weights[numbers]))
+    return {key: _interval(np.concatenate([part[key] for part in parts])) for key in parts[0]}
+
+
+def paired(labels: Counts, first: Floats, second: Floats, units: Counts) -> dict[str, Any] | None:
+    """How far `first` is above `second` on the same rows, in macro-F1 or in the rate that one class has.
+
+    The interval is the bootstrap's. The p-value is two-sided, from swapping the two systems' decisions
+    on random sentences, which holds on small sets too.
+    """
+    if not len(labels):
+        return None
+    key = "macro_f1" if labels.min() != labels.max() else "recall" if labels[0] else "false_positive_rate"
+
+    def gap(one: Counts, other: Counts) -> Floats:
+        return rates(one)[key] - rates(other)[key]
+
+    ones, others = _tallies(labels, first, units), _tallies(labels, second, units)
+    one, other = ones.sum(0), others.sum(0)
+    kinds, sizes = _kinds(others - ones)
+    moved = np.random.default_rng(SEED).binomial(sizes[:, None], 0.5, (len(sizes), SWAPS)).T @ kinds
+    as_large = abs(gap(one + moved, other - moved)) >= abs(gap(one, other)) - 1e-12
+    sums = _resampled(np.hstack([ones, others]))
+    return {
+        "n": len(labels),
+        "figure": key,
+        "values": [float(rates(each)[key]) for each in (one, other)],
+        "difference": float(gap(one, other)),
+        "interval": _interval(gap(sums[:, :4], sums[:, 4:])) if len(ones) > 1 else None,
+        "p": (1 + int(as_large.sum())) / (1 + SWAPS),
+    }
+
+
+def q_values(p_values: Sequence[float]) -> list[float]:
+    """Benjamini and Hochberg's adjustment: of the tests with q under 0.05, about 5 % at most are false."""
+    order = np.argsort(p_values)[::-1]
+    adjusted = np.empty(len(order))
+    ranks = np.arange(len(order), 0, -1)
+    adjusted[order] = np.minimum.accumulate(np.asarray(p_values)[order] * len(order) / ranks)
+    return [float(value) for value in adjusted]

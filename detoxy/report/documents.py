@@ -1,0 +1,42 @@
+"""RESULTS.md and results.tex."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from detoxy.report import tables
+from detoxy.report.layout import Table, as_latex, as_markdown, escape_markdown
+from detoxy.report.tables import Results
+
+
+def _section(title: str, table: Table) -> list[str]:
+    return ["", f"## {title}", "", *as_markdown(table)] if table.headings else []
+
+
+def results_markdown(results: Results) -> Iterator[str]:
+    yield from ("# Results", "", *tables.markdown(results), "", "## Findings", "")
+    yield from (f"- {escape_markdown(finding)}" for finding in results["findings"])
+    yield from _section("Test", tables.detail_table(results, unseen=False))
+    if tables.has_seen(results):
+        yield from _section("Test, unseen sentences", tables.detail_table(results, unseen=True))
+    yield from _section("Macro-F1 on Test by corpus", tables.corpus_table(results, "macro_f1"))
+    yield from _section("Overlap between the sets", tables.audit_table(results["audit"]))
+    run = results["run"]
+    yield from ("", "## This run", "")
+    if run["commands"]:
+        yield from (*(f"    {each['command']}" for each in run["commands"]), "")
+    facts = [
+        f"Commit: {run['commit'] or 'not known'}",
+        f"Versions: {', '.join(f'{name} {version}' for name, version in run['versions'].items())}",
+        *(
+            f"{', '.join(names)} trained on: {machine}"
+            for machine, names in run["hardware"]["training"].items()
+        ),
+        f"Report written on: {run['hardware']['report']}",
+    ]
+    yield from (f"- {escape_markdown(fact)}" for fact in facts)
+
+
+def results_latex(results: Results) -> Iterator[str]:
+    table = tables.main_table(results)
+    yield r"% Needs \usepackage{booktabs,graphicx}."
+    yield from as_latex(replace(table, notes=[*results["notes"], *table.notes]), "Results.", "tab:detoxy")

@@ -1,0 +1,94 @@
+"""The results in sentences. Every choice of a system or a layer is made on dev."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from detoxy.evaluation.figures import Figures
+from detoxy.report.contents import Row
+from detoxy.report.paper import BEST_LAYER
+
+LEVEL = 0.05
+
+
+def p_value(value: float, letter: str = "p") -> str:
+    return f"{letter} < 0.001" if value < 0.001 else f"{letter} = {value:.3f}"
+
+
+def verdict(test: Figures, first: str, second: str) -> str:
+    """A paired test as a clause."""
+    gap, ends = test["difference"], test["interval"]
+    detail = (f"95 % interval {ends[0]:+.3f} to {ends[1]:+.3f}, " if ends else "") + p_value(test["p"])
+    if test["p"] >= LEVEL:
+        return f"{first} cannot be told from {second} ({gap:+.3f}; {detail})"
+    return f"{first} is {'above' if gap > 0 else 'below'} {second} ({gap:+.3f}; {detail})"
+
+
+def _verdicts(pair: Figures, first: str, second: str) -> str:
+    whole, unseen = pair["all"], pair["unseen"]
+    if not whole:
+        return f"No test row was scored by both {first} and {second}."
+    said = f"On Test, {verdict(whole, first, second)}."
+    if unseen and unseen["n"] < whole["n"] and unseen["figure"] == whole["figure"]:
+        said += f" On unseen sentences, {verdict(unseen, first, second)}."
+    return said
+
+
+def _reversed(test: Figures | None) -> Figures | None:
+    if test is None:
+        return None
+    ends = test["interval"] and [-test["interval"][1], -test["interval"][0]]
+    return test | {"values": test["values"][::-1], "difference": 0 - test["difference"], "interval": ends}
+
+
+def by_pair(comparisons: Sequence[Figures]) -> dict[tuple[str, str], Figures]:
+    """Each paired test under its two names, in both orders."""
+    pairs = {(pair["first"], pair["second"]): pair for pair in comparisons}
+    return pairs | {
+        (second, first): {rows: _reversed(pair[rows]) for rows in ("all", "unseen")}
+        for (first, second), pair in pairs.items()
+    }
+
+
+def layer_claim(name: str, probe: Figures) -> str:
+    layers, best = probe["layers"], probe["best_on_dev"]
+    said = f"In {name}, layer {best} of {layers[-1]} is best on dev."
+    if BEST_LAYER not in layers:
+        return f"{said} The encoder has no layer {BEST_LAYER}, so the paper's claim about it is not tested."
+    tests = {pair["second"]: pair for pair in probe["comparisons"]}
+    gaps = {layer: pair["all"]["difference"] for layer, pair in tests.items() if pair["all"]["p"] < LEVEL}
+    if any(gap < 0 for gap in gaps.values()):
+        stance = "speaks against"
+    else:
+        stance = "supports" if gaps.get(layers[-1], 0) > 0 and best == BEST_LAYER else "does not settle"
+    said += f" The probe {stance} the paper's claim that layer {BEST_LAYER} is best."
+    return " ".join(
+        [said, *(_verdicts(pair, f"layer {BEST_LAYER}", f"layer {at}") for at, pair in tests.items())]
+    )
+
+
+def findings(results: dict[str, Any], rows: Sequence[Row]) -> Iterator[str]:
+    systems, pairs, test = results["systems"], by_pair(results["comparisons"]), results["audit"]["test"]
+    firsts = [row for row in rows if row.repeats not in systems]
+
+    def best(among: Sequence[Row]) -> str | None:
+        return max(
+            (row.name for row in among), key=lambda name: systems[name]["dev"]["macro_f1"], default=None
+        )
+
+    speech = [row for row in firsts if not row.system.startswith("gold_")]
+    if leader := best(speech or firsts):
+        figures = systems[leader]["test"]
+        said = f"{leader} is the best {'speech ' * bool(speech)}system on dev. " if len(firsts) > 1 else ""
+        said += f"{'It' if said else leader} has a macro-F1 of {figures['macro_f1']:.3f} on Test"
+        if test["seen"] and figures["unseen"]["macro_f1"] is not None:
+            said += f", and {figures['unseen']['macro_f1']:.3f} on the sentences that are not in train"
+        yield f"{said}."
+    if test["seen"]:
+        said = f"{test['seen']:,} of the {test['rows']:,} test rows have their sentence in train"
+        if lookup := results["references"].get("lookup"):
+            said += f". Looking the sentence up there, with no model, scores {lookup['test']['macro_f1']:.3f}"
+        yield f"{said}."
+    direct, cascade = best([row for row in speech if not row.asr]), best([row for row in speech if row.asr])
+    if direct and cascade:
+        yield f"End to end against the cascade, each the best on dev. {_verdicts(pairs[direct, cascade], direct, cascade)}"
+    yield from (probe["finding"] for probe in results["probes"].values())

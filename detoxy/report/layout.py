@@ -1,0 +1,105 @@
+"""A table of figures, and its forms in Markdown and LaTeX. The page has a third."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str = ""
+    interval: list[float] | None = None
+    # The standard deviation over seeds.
+    spread: float | None = None
+    # Whether the figure is on fewer rows than the set has.
+    short: bool = False
+    # For the page: how strongly to tint the cell, from -1 to 1, and what hovering over it shows.
+    tint: float = 0.0
+    hint: str = ""
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    cells: list[Cell]
+    # A rule is drawn where it changes.
+    group: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    corner: str
+    headings: list[str]
+    lines: list[Line]
+    notes: list[str] = field(default_factory=list)
+
+    def without_empty_columns(self) -> "Table":
+        kept = [at for at in range(len(self.headings)) if any(line.cells[at].text for line in self.lines)]
+        lines = [replace(line, cells=[line.cells[at] for at in kept]) for line in self.lines]
+        return replace(self, headings=[self.headings[at] for at in kept], lines=lines)
+
+
+def _brief(cell: Cell) -> str:
+    """Two decimals are all that an interval's ends deserve, and a terminal is narrow."""
+    if cell.interval:
+        low, high = (f"{end:.2f}".removeprefix("0").replace("1.00", "1.0") for end in cell.interval)
+        return f"[{low}, {high}]"
+    return "" if cell.spread is None else f"± {cell.spread:.3f}"
+
+
+def escape_markdown(text: str) -> str:
+    # An underscore inside a word is not emphasis, and system names are full of them.
+    return re.sub(r"[\\`*<\[|]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+
+
+def as_markdown(table: Table) -> Iterator[str]:
+    """It also lines up in a terminal."""
+    columns = [[table.corner, *(escape_markdown(line.name) for line in table.lines)]]
+    for at, heading in enumerate(table.headings):
+        cells = [line.cells[at] for line in table.lines]
+        tails = [("*" * cell.short + " " + _brief(cell)).rstrip() for cell in cells]
+        width = max(map(len, tails), default=0)
+        texts = (cell.text + tail.ljust(width) for cell, tail in zip(cells, tails, strict=True))
+        columns.append([escape_markdown(heading), *texts])
+    widths = [max(3, *map(len, column)) for column in columns]
+    rows = [list(row) for row in zip(*columns, strict=True)]
+    rows.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
+    for name, *rest in rows:
+        right = (text.rjust(width) for text, width in zip(rest, widths[1:], strict=True))
+        yield f"| {' | '.join([name.ljust(widths[0]), *right])} |"
+    if table.notes:
+        yield ""
+        yield from (f"- {escape_markdown(note)}" for note in table.notes)
+
+
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}"}
+)
+
+
+def _latex(text: str) -> str:
+    return " ".join(text.split()).translate(_LATEX).replace("--", "-{}-")
+
+
+def as_latex(table: Table, caption: str, label: str) -> Iterator[str]:
+    def cell(each: Cell) -> str:
+        tail = _brief(each) and rf" {{\scriptsize {_latex(_brief(each))}}}"
+        return _latex(each.text) + "$^*$" * each.short + tail
+
+    yield from (
+        r"\begin{table*}[t]",
+        r"\centering",
+        rf"\caption{{{_latex(' '.join([caption, *table.notes]))}}}",
+    )
+    yield from (rf"\label{{{label}}}", r"\resizebox{\textwidth}{!}{%")
+    yield from (rf"\begin{{tabular}}{{l{'r' * len(table.headings)}}}", r"\toprule")
+    yield " & ".join(map(_latex, [table.corner, *table.headings])) + r" \\"
+    group = None
+    for line in table.lines:
+        if line.group != group:
+            yield r"\midrule"
+        group = line.group
+        yield " & ".join([_latex(line.name), *map(cell, line.cells)]) + r" \\"
+    yield from (r"\bottomrule", r"\end{tabular}}", r"\end{table*}")
