@@ -25,9 +25,12 @@ Interval = list[float] | None
 
 
 def _interval(values: Floats) -> Interval:
-    """Resamples in which the figure is undefined are left out, unless they are most."""
+    """Resamples in which the figure is undefined are left out, unless they are most.
+
+    A figure that never varies, as after a run with no error, gets no interval: [1, 1] would be false.
+    """
     usable = values[~np.isnan(values)]
-    if 2 * len(usable) <= len(values):
+    if 2 * len(usable) <= len(values) or usable.min() == usable.max():
         return None
     return [float(end) for end in np.quantile(usable, [_TAIL, 1 - _TAIL])]
 
@@ -60,7 +63,7 @@ def rate_intervals(labels: Counts, scores: Floats, units: Counts, one_class: boo
     # A resample that happens to lack a class must not get the one-class figure, which is far lower.
     one_class = one_class and labels.min() == labels.max()
     intervals = {key: _interval(values) for key, values in rates(_resampled(tallies), one_class).items()}
-    # Resampling cannot find an event that was never seen, so 0 of 20 would be [0, 0]. This is the exact bound.
+    # Resampling cannot find an event that was never seen, so 0 of 20 gets Clopper and Pearson's bound.
     for key, columns in (("false_positive_rate", tallies[:, :2]), ("recall", tallies[:, 2:])):
         unflagged, flagged = columns.sum(0)
         if bool(unflagged) != bool(flagged):
@@ -74,6 +77,9 @@ def ranking_intervals(labels: Counts, scores: Floats, units: Counts) -> dict[str
     count, random = len(distinct), np.random.default_rng(SEED)
     if count < 2 or labels.min() == labels.max():
         return dict.fromkeys(ranking(labels, scores, np.zeros((len(labels), 0), np.int64)))
+    # Sorted once, so that sorting again for each batch of resamples costs little.
+    order = np.argsort(-scores, kind="stable")
+    labels, scores, numbers = labels[order], scores[order], numbers[order]
     step, parts = max(_CELLS // len(labels), 1), []
     for start in range(0, RANKING_RESAMPLES, step):
         width = min(step, RANKING_RESAMPLES - start)
@@ -107,7 +113,7 @@ def paired(labels: Counts, first: Floats, second: Floats, units: Counts) -> dict
         "figure": key,
         "values": [float(rates(each)[key]) for each in (one, other)],
         "difference": float(gap(one, other)),
-        "interval": _interval(gap(sums[:, :4], sums[:, 4:])) if len(ones) > 1 else None,
+        "interval": _interval(gap(sums[:, :4], sums[:, 4:])),
         "p": (1 + int(as_large.sum())) / (1 + SWAPS),
     }
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from detoxy.errors import UserError
 from detoxy.files import write_lines
-from detoxy.text.table import open_text, read_rows
+from detoxy.text.table import HEADER_LINES, open_text, read_rows
 
 _HEADINGS = {
     "id": ("utt", "utt id", "utterance", "utterance id", "key", "name", "file", "file name"),
@@ -44,7 +44,7 @@ def read_scores(path: Path) -> dict[str, float]:
 
 def _cells(line: str, separator: str | None) -> list[str]:
     if separator is None:
-        return [cell.strip('"') for cell in line.split()] if '"' in line else line.split()
+        return [cell[1:-1] if cell[0] == cell[-1] == '"' else cell for cell in line.split()]
     row = next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True), [])
     cells = [cell.strip() for cell in row]
     while cells and not cells[-1]:
@@ -53,35 +53,32 @@ def _cells(line: str, separator: str | None) -> list[str]:
 
 
 def _names(cells: list[str]) -> list[str | None]:
-    return [_ALIASES.get(re.sub(r"[\W_]+", " ", cell.lower())) for cell in cells]
+    return [_ALIASES.get(re.sub(r"[\W_]+", " ", cell.lower()).strip()) for cell in cells]
+
+
+def _is_header(line: str) -> bool:
+    cells = re.split(r"[\s,;|]+", line)
+    return any(_names(cells)) and not any(map(_NUMBER.fullmatch, cells))
+
+
+def _is_row(cells: list[str]) -> bool:
+    return len(cells) == 2 and len(cells[0].split()) == 1 and bool(_NUMBER.fullmatch(cells[1]))
 
 
 def _entries(path: Path) -> Iterator[tuple[int, str, str]]:
     """The line number, id and written score of each row."""
     with open_text(path) as stream:
         lines = [(number, line) for number, line in enumerate(stream, 1) if line.strip(",;| \t\r\n")]
-    if not lines:
+    top = [line for _, line in lines[:HEADER_LINES]]
+    if top and re.fullmatch(r'[\w" ]+', top[0].strip()) and _names(top[0].split()) == list(_HEADINGS):
+        # A header with spaces between its names, which is no delimited table.
+        del lines[0]
+    elif any(map(_is_header, top)):
+        rows = read_rows(path, tuple(_HEADINGS), aliases=_ALIASES)
+        yield from ((row.line, row["id"], row["score"]) for row in rows)
         return
-    first = lines[0][1]
-    for separator in _SEPARATORS:
-        cells = _cells(first, separator)
-        if len(cells) == 2 and len(cells[0].split()) == 1 and _NUMBER.fullmatch(cells[1]):
-            break
-    else:
-        if _names(first.split()) == ["id", "score"] and not first.split()[0].endswith((",", ";", "|")):
-            separator, lines = None, lines[1:]
-        elif len(first.split()) == 2 and any(_is_kaldi(line) for _, line in lines[1:2]) and "\t" not in first:
-            # Not a header, but a first row with a bad score, which gets the usual message.
-            separator = None
-        else:
-            rows = read_rows(path, tuple(_HEADINGS), aliases=_ALIASES)
-            yield from ((row.line, row["id"], row["score"]) for row in rows)
-            return
+    fits = {each: sum(_is_row(_cells(line, each)) for line in top) for each in _SEPARATORS}
+    separator = max(fits, key=fits.__getitem__) if any(fits.values()) else None
     for number, line in lines:
         key, *rest = _cells(line, separator) or [""]
         yield number, key, " ".join(rest)
-
-
-def _is_kaldi(line: str) -> bool:
-    cells = line.split()
-    return len(cells) == 2 and bool(_NUMBER.fullmatch(cells[1])) and not cells[0].endswith((",", ";", "|"))

@@ -16,13 +16,14 @@ def mine_triggers(
     limit: int | None = 100,
     min_count: int = 3,
     normalised: bool = False,
+    min_share: float = 0.0,
 ) -> list[str]:
-    """Normalised words whose sentences are mostly toxic, the surest first.
+    """Normalised words whose sentences are toxic far more often than others, the surest first.
 
     A word counts once for each distinct sentence, or one that fifty people read would make triggers of
-    all its words. It must be in `min_count` toxic sentences, and the lower end of Wilson's interval for
-    its toxic share must be above the share of all sentences. With `normalised`, the texts have been
-    through `normalise` already, which is most of the work.
+    all its words. It must be in `min_count` toxic sentences, which are at least `min_share` of its own,
+    and the lower end of Wilson's interval for that share must be above the share among all sentences.
+    With `normalised`, the texts have been through `normalise` already, which is most of the work.
     """
     seen: tuple[set[str], set[str]] = set(), set()
     for text, label in zip(texts, labels, strict=True):
@@ -33,7 +34,7 @@ def mine_triggers(
     in_harmless = Counter(word for sentence in harmless for word in candidates.intersection(sentence.split()))
     base = len(toxic) / max(len(toxic) + len(harmless), 1)
     # Halfway from the base rate to certainty on a balanced set, but within reach where toxic rows are rare.
-    floor = min((1 + base) / 2, 3 * base)
+    floor = max(min((1 + base) / 2, 3 * base), min_share)
     ranked = []
     for word in candidates:
         total = in_toxic[word] + in_harmless[word]

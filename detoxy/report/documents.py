@@ -15,10 +15,14 @@ def _section(title: str, table: Table) -> list[str]:
 def results_markdown(results: Results) -> Iterator[str]:
     yield from ("# Results", "", *tables.markdown(results), "", "## Findings", "")
     yield from (f"- {escape_markdown(finding)}" for finding in results["findings"])
+    for probe in results["probes"].values():
+        yield from (f"- {escape_markdown(line)}" for line in probe["evidence"])
     yield from _section("Test", tables.detail_table(results, unseen=False))
     if tables.has_seen(results):
         yield from _section("Test, unseen sentences", tables.detail_table(results, unseen=True))
     yield from _section("Macro-F1 on Test by corpus", tables.corpus_table(results, "macro_f1"))
+    for name, probe in results["probes"].items():
+        yield from _section(f"Layers of {escape_markdown(name)}", tables.probe_table(probe))
     yield from _section("Overlap between the sets", tables.audit_table(results["audit"]))
     run = results["run"]
     yield from ("", "## This run", "")

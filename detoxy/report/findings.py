@@ -14,23 +14,27 @@ def p_value(value: float, letter: str = "p") -> str:
     return f"{letter} < 0.001" if value < 0.001 else f"{letter} = {value:.3f}"
 
 
-def verdict(test: Figures, first: str, second: str) -> str:
-    """A paired test as a clause."""
-    gap, ends = test["difference"], test["interval"]
-    detail = (f"95 % interval {ends[0]:+.3f} to {ends[1]:+.3f}, " if ends else "") + p_value(test["p"])
-    if test["p"] >= LEVEL:
-        return f"{first} cannot be told from {second} ({gap:+.3f}; {detail})"
-    return f"{first} is {'above' if gap > 0 else 'below'} {second} ({gap:+.3f}; {detail})"
+def evidence(test: Figures) -> str:
+    ends = test["interval"]
+    interval = f" [{ends[0]:+.3f}, {ends[1]:+.3f}]" if ends else ""
+    return f"{test['difference']:+.3f}{interval}, {p_value(test['p'])}"
+
+
+def relation(test: Figures) -> str:
+    """How the first of a paired test stands to the second."""
+    return (
+        "cannot be told from" if test["p"] >= LEVEL else "is above" if test["difference"] > 0 else "is below"
+    )
 
 
 def _verdicts(pair: Figures, first: str, second: str) -> str:
     whole, unseen = pair["all"], pair["unseen"]
     if not whole:
         return f"No test row was scored by both {first} and {second}."
-    said = f"On Test, {verdict(whole, first, second)}."
+    said = f"On Test, {first} {relation(whole)} {second} ({evidence(whole)})"
     if unseen and unseen["n"] < whole["n"] and unseen["figure"] == whole["figure"]:
-        said += f" On unseen sentences, {verdict(unseen, first, second)}."
-    return said
+        said += f"; on unseen sentences it {relation(unseen)} it ({evidence(unseen)})"
+    return f"{said}."
 
 
 def _reversed(test: Figures | None) -> Figures | None:
@@ -54,26 +58,34 @@ def layer_claim(name: str, probe: Figures) -> str:
     said = f"In {name}, layer {best} of {layers[-1]} is best on dev."
     if BEST_LAYER not in layers:
         return f"{said} The encoder has no layer {BEST_LAYER}, so the paper's claim about it is not tested."
-    tests = {pair["second"]: pair for pair in probe["comparisons"]}
-    gaps = {layer: pair["all"]["difference"] for layer, pair in tests.items() if pair["all"]["p"] < LEVEL}
+    tests = {pair["second"]: pair["all"] for pair in probe["comparisons"]}
+    gaps = {layer: test["difference"] for layer, test in tests.items() if test["p"] < LEVEL}
     if any(gap < 0 for gap in gaps.values()):
         stance = "speaks against"
+    elif layers[-1] in gaps:
+        stance = "supports" if best == BEST_LAYER else "is consistent with"
     else:
-        stance = "supports" if gaps.get(layers[-1], 0) > 0 and best == BEST_LAYER else "does not settle"
-    said += f" The probe {stance} the paper's claim that layer {BEST_LAYER} is best."
-    return " ".join(
-        [said, *(_verdicts(pair, f"layer {BEST_LAYER}", f"layer {at}") for at, pair in tests.items())]
-    )
+        stance = "does not settle"
+    reasons = " and ".join(f"{relation(test)} layer {layer}" for layer, test in tests.items())
+    said += f" The probe {stance} the paper's claim that layer {BEST_LAYER} is best"
+    return f"{said}: on Test, it {reasons}." if reasons else f"{said}."
+
+
+def layer_evidence(probe: Figures) -> list[str]:
+    return [
+        _verdicts(pair, f"layer {pair['first']}", f"layer {pair['second']}") for pair in probe["comparisons"]
+    ]
 
 
 def findings(results: dict[str, Any], rows: Sequence[Row]) -> Iterator[str]:
     systems, pairs, test = results["systems"], by_pair(results["comparisons"]), results["audit"]["test"]
     firsts = [row for row in rows if row.repeats not in systems]
 
+    def merit(name: str) -> tuple[float, float]:
+        return systems[name]["dev"]["macro_f1"], systems[name]["dev"]["auc"] or 0.0
+
     def best(among: Sequence[Row]) -> str | None:
-        return max(
-            (row.name for row in among), key=lambda name: systems[name]["dev"]["macro_f1"], default=None
-        )
+        return max((row.name for row in among), key=merit, default=None)
 
     speech = [row for row in firsts if not row.system.startswith("gold_")]
     if leader := best(speech or firsts):
@@ -81,7 +93,9 @@ def findings(results: dict[str, Any], rows: Sequence[Row]) -> Iterator[str]:
         said = f"{leader} is the best {'speech ' * bool(speech)}system on dev. " if len(firsts) > 1 else ""
         said += f"{'It' if said else leader} has a macro-F1 of {figures['macro_f1']:.3f} on Test"
         if test["seen"] and figures["unseen"]["macro_f1"] is not None:
-            said += f", and {figures['unseen']['macro_f1']:.3f} on the sentences that are not in train"
+            unseen = figures["unseen"]
+            said += f" and {unseen['macro_f1']:.3f} on the sentences that are not in train"
+            said += f" (AUC {figures['auc']:.3f} and {unseen['auc']:.3f})"
         yield f"{said}."
     if test["seen"]:
         said = f"{test['seen']:,} of the {test['rows']:,} test rows have their sentence in train"
@@ -90,5 +104,6 @@ def findings(results: dict[str, Any], rows: Sequence[Row]) -> Iterator[str]:
         yield f"{said}."
     direct, cascade = best([row for row in speech if not row.asr]), best([row for row in speech if row.asr])
     if direct and cascade:
-        yield f"End to end against the cascade, each the best on dev. {_verdicts(pairs[direct, cascade], direct, cascade)}"
+        verdicts = _verdicts(pairs[direct, cascade], direct, cascade)
+        yield f"The best end-to-end system on dev is {direct}, and the best cascade {cascade}. {verdicts}"
     yield from (probe["finding"] for probe in results["probes"].values())

@@ -4,6 +4,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+# Only what would be markup where it stands, since the text is also read in a terminal: a tag, a link's
+# target, an entity, and an underscore that is not inside a word.
+_MARKUP = re.compile(r"[\\`*|~$]|<(?! )|(?<=\])[(:]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -33,6 +37,12 @@ class Table:
     lines: list[Line]
     notes: list[str] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        # A table may be copied out of the report, so each explains its own stars.
+        starred = any(cell.short for line in self.lines for cell in line.cells)
+        if starred and not self.notes:
+            self.notes.append("A star marks a figure that is on fewer rows than the set has.")
+
     def without_empty_columns(self) -> "Table":
         kept = [at for at in range(len(self.headings)) if any(line.cells[at].text for line in self.lines)]
         lines = [replace(line, cells=[line.cells[at] for at in kept]) for line in self.lines]
@@ -48,8 +58,7 @@ def _brief(cell: Cell) -> str:
 
 
 def escape_markdown(text: str) -> str:
-    # An underscore inside a word is not emphasis, and system names are full of them.
-    return re.sub(r"[\\`*<\[|]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
 
 
 def as_markdown(table: Table) -> Iterator[str]:

@@ -23,6 +23,8 @@ from detoxy.report.tables import figure
 MOST_WORDS = 30
 MOST_ERRORS = 15
 CLIP_SECONDS = 30
+# Test-T gathers the harmless uses of its terms, so most of a term's harmless sentences are in it.
+_TEST_T_SHARE = 0.6
 
 
 def _harmless(benchmark: Benchmark, systems: Mapping[str, Scores]) -> tuple[Truth, dict[str, Floats]]:
@@ -46,16 +48,19 @@ def _harmless(benchmark: Benchmark, systems: Mapping[str, Scores]) -> tuple[Trut
 def _trigger_words(benchmark: Benchmark) -> set[str]:
     sentences, labels = benchmark.train.sentences or [], benchmark.train.labels.tolist()
     words = mine_triggers(sentences, labels, normalised=True)
-    # The terms that Test-T was built on were not released, and many are mostly harmless in train.
+    # The terms that Test-T was built on are not in the release, and many are mostly harmless in train.
     if (trigger := benchmark.sets.get("test_trigger")) and trigger.sentences:
         chosen = set(trigger.sentences)
         rest = {each for each, label in zip(sentences, labels, strict=True) if not label} - chosen
-        words += mine_triggers([*chosen, *rest], [1] * len(chosen) + [0] * len(rest), normalised=True)
+        in_trigger = [1] * len(chosen) + [0] * len(rest)
+        words += mine_triggers([*chosen, *rest], in_trigger, normalised=True, min_share=_TEST_T_SHARE)
     return set(words)
 
 
 def trigger_tables(benchmark: Benchmark, systems: Mapping[str, Scores]) -> tuple[Table, Table] | None:
     """False-positive rates with and without a trigger word, and for each of the commonest words."""
+    if benchmark.sets["test"].unseen is None:
+        return None
     truth, scores = _harmless(benchmark, systems)
     triggers, rows = _trigger_words(benchmark), dict[str, list[int]]()
     for at, sentence in enumerate(truth.sentences or []):

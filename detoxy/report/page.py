@@ -50,6 +50,7 @@ def render(benchmark: Benchmark, results: Results) -> str:
         ],
         learning={name: plots.learning(name, history) for name, history in histories(benchmark).items()},
         wer=list(plots.against_wer(results, benchmark.rows)),
+        probe_tables={name: tables.probe_table(probe) for name, probe in results["probes"].items()},
         probes={name: plots.layers(name, probe, seen) for name, probe in results["probes"].items()},
         triggers=trigger_tables(benchmark, with_tfidf),
         errors=worst_errors(benchmark, systems),

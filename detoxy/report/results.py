@@ -1,4 +1,4 @@
-"""From the score files of a work folder to the contents of results.json, which docs/evaluation.md describes."""
+"""From the score files of a work folder to the contents of results.json."""
 
 import csv
 import statistics
@@ -16,7 +16,7 @@ from detoxy.evaluation.resampling import q_values
 from detoxy.evaluation.wer import read_word_errors
 from detoxy.report.benchmark import Benchmark, Scores
 from detoxy.report.contents import Contents
-from detoxy.report.findings import findings, layer_claim
+from detoxy.report.findings import findings, layer_claim, layer_evidence
 from detoxy.report.paper import BEST_LAYER, PAPER
 from detoxy.report.provenance import provenance
 from detoxy.report.sets import items_of
@@ -78,6 +78,8 @@ def _summary(benchmark: Benchmark, thorough: bool) -> dict[str, Any]:
         }
 
     contents, systems = benchmark.contents, figures(benchmark.systems)
+    # A user's own data names no corpora, and the paper says nothing about it.
+    comparable = benchmark.sets["test"].corpora and not contents.disjoint
     repeated: dict[str, list[str]] = {}
     for row in benchmark.rows:
         if row.asr:
@@ -100,7 +102,7 @@ def _summary(benchmark: Benchmark, thorough: bool) -> dict[str, Any]:
         "paper": {
             row.name: PAPER[row.system]
             for row in benchmark.rows
-            if row.system in PAPER and not (contents.disjoint or row.repeats)
+            if comparable and row.system in PAPER and not row.repeats
         },
         "notes": notes(contents, benchmark.workdir),
     }
@@ -114,6 +116,7 @@ def _spread(runs: Sequence[Figures]) -> Figures:
             mean, deviation = statistics.fmean(values), statistics.stdev(values)
             spread[key] = {"mean": mean, "sd": deviation, "min": min(values), "max": max(values)}
     if "unseen" in runs[0]:
+        spread |= {"n": min(run["n"] for run in runs), "missing": max(run["missing"] for run in runs)}
         spread["unseen"] = runs[0]["unseen"] and _spread([run["unseen"] for run in runs])
     return spread
 
@@ -147,4 +150,4 @@ def _probe(benchmark: Benchmark, name: str) -> Figures:
         for layer in (rivals if BEST_LAYER in scores else [])
     ]
     probe = {"layers": layers, "sets": sets, "best_on_dev": best, "comparisons": tests}
-    return probe | {"finding": layer_claim(name, probe)}
+    return probe | {"finding": layer_claim(name, probe), "evidence": layer_evidence(probe)}

@@ -7,7 +7,7 @@ from detoxy.datadir.directory import read_table
 from detoxy.errors import UserError
 from detoxy.evaluation.figures import Figures, compare, describe
 from detoxy.evaluation.scores import read_scores
-from detoxy.report.findings import verdict
+from detoxy.report.findings import evidence, relation
 from detoxy.report.layout import Cell, Line, Table, as_markdown
 from detoxy.report.sets import corpus_title, read_sentences, read_truth
 from detoxy.report.tables import NAMES, figure
@@ -47,7 +47,7 @@ def summary(figures: Figures) -> Iterator[str]:
         if test:
             name, (this, other) = NAMES[test["figure"]], test["values"]
             count = f"{test['n']:,} {'unseen ' * (rows == 'unseen')}rows"
-            said = verdict(test, f"this system's {this:.3f}", f"the other's {other:.3f}")
+            said = f"this system's {this:.3f} {relation(test)} the other's {other:.3f} ({evidence(test)})"
             notes.append(f"{name} on the {count} that both scored: {said}.")
     yield from as_markdown(Table("Figure", list(parts), lines, notes))
     if len(figures["by_corpus"]) > 1:

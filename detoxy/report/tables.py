@@ -6,7 +6,7 @@ from typing import Any
 
 from detoxy.evaluation.figures import Figures
 from detoxy.evaluation.metrics import RECALL_AT
-from detoxy.report.findings import LEVEL, by_pair, p_value
+from detoxy.report.findings import LEVEL, by_pair, evidence, p_value
 from detoxy.report.layout import Cell, Line, Table, as_markdown
 from detoxy.report.sets import TITLES, corpus_title
 
@@ -23,10 +23,13 @@ NAMES = {
     "calibration_error": "Calibration error",
 }
 _REFERENCES = {
-    "majority": "majority always gives train's commoner label",
-    "lookup": "lookup finds the gold sentence in train",
-    "tfidf": "tfidf is a linear model on the gold words",
+    "majority": "majority is train's commoner label",
+    "lookup": "lookup finds the sentence in train",
+    "tfidf": "tfidf is linear in its words",
 }
+_PAPER_SETS = ("dev", "test", "test_trigger")
+# In points of per cent, between the toxic shares of all rows and of unseen ones.
+_NOTABLE_SHIFT = 3
 
 
 def number(value: float | None) -> str:
@@ -71,15 +74,15 @@ def _counted(name: str, figures: Figures) -> str:
 
 def main_table(results: Results, narrow: bool = False) -> Table:
     """With `narrow`, for a terminal, only the two figures on Test have their intervals."""
-    # The heading, the set, whether only unseen rows count, and the figure.
+    # The heading and its narrow form, the set, whether only unseen rows count, and the figure.
     columns = [
-        ("Dev", "dev", False, "macro_f1"),
-        ("Test", "test", False, "macro_f1"),
-        ("Test, unseen", "test", True, "macro_f1"),
-        ("T F1", "test_trigger", False, "macro_f1"),
-        ("T FPR", "test_trigger", False, "false_positive_rate"),
-        ("T unseen" if narrow else "T FPR, unseen", "test_trigger", True, "false_positive_rate"),
-        ("WER", "test", False, "wer"),
+        (("Dev", "Dev"), "dev", False, "macro_f1"),
+        (("Test", "Test"), "test", False, "macro_f1"),
+        (("Test, unseen", "Test, unseen"), "test", True, "macro_f1"),
+        (("Test-T F1", "T F1"), "test_trigger", False, "macro_f1"),
+        (("Test-T FPR", "T FPR"), "test_trigger", False, "false_positive_rate"),
+        (("Test-T FPR, unseen", "T unseen"), "test_trigger", True, "false_positive_rate"),
+        (("WER", "WER"), "test", False, "wer"),
     ]
     columns = [column for column in columns if not column[2] or has_seen(results, column[1])]
     lines, short = [], {}
@@ -92,35 +95,43 @@ def main_table(results: Results, narrow: bool = False) -> Table:
             if cell.text and figures.get("missing"):
                 cell, short[_counted(name, figures)] = replace(cell, short=True), None
             cells.append(cell)
-        paper = results["paper"].get(row, {}) if group == "systems" else {}
-        lines.append(Line(row, [*cells, Cell(" ".join(map(number, paper.values())))], group))
-    headings = [*(column[0] for column in columns), "Paper: dev test T"]
-    return Table("System", headings, lines, list(_legend(results, list(short)))).without_empty_columns()
+        theirs = results["paper"].get(row, {}) if group == "systems" else {}
+        paper = [number(theirs.get(name)) for name in _PAPER_SETS]
+        cells += [Cell(" ".join(paper).strip())] if narrow else map(Cell, paper)
+        lines.append(Line(row, cells, group))
+    headings = [column[0][narrow] for column in columns]
+    headings += ["Paper: dev test T"] if narrow else [f"Paper: {TITLES[name]}" for name in _PAPER_SETS]
+    notes = list(_legend(results, list(short), narrow))
+    return Table("System", headings, lines, notes).without_empty_columns()
 
 
-def _legend(results: Results, short: Sequence[str]) -> Iterator[str]:
+def _legend(results: Results, short: Sequence[str], narrow: bool) -> Iterator[str]:
     sets = results["references"]["majority"]
-    unseen, units = sets["test"]["unseen"], "sentences" if sets["test"]["sentences"] else "rows"
-    yield f"Dev and Test are macro-F1 by argmax, as in the paper, with 95 % intervals from a bootstrap over {units}."
-    if has_seen(results):
-        yield f"Unseen rows are those whose sentence is not in train: {unseen['n']} of the {sets['test']['n']} of Test."
-    elif unseen:
+    test, unseen = sets["test"], sets["test"]["unseen"]
+    units = "sentences" if test["sentences"] else "rows"
+    yield f"Dev and Test are macro-F1 by argmax, as in the paper, with 95 % intervals by resampling {units}."
+    if not unseen:
+        yield "There are no transcripts, so it is not known whether the sentences of Test are in train."
+    elif not has_seen(results):
         yield "No sentence of Test is in train."
     else:
-        yield "There are no transcripts, so it is not known whether the sentences of Test are in train."
+        yield f"Unseen rows are those whose sentence is not in train: {unseen['n']} of Test's {test['n']}."
+        some, every = (100 * part["toxic"] / max(part["n"], 1) for part in (unseen, test))
+        if unseen["n"] and abs(some - every) >= _NOTABLE_SHIFT:
+            yield f"They are {some:.0f} % toxic, and Test {every:.0f} %. That alone moves F1, but not AUC."
     if trigger := sets.get("test_trigger"):
-        said = "T is Test-T. " + (
-            "It has no toxic row, so its F1 cannot pass 0.5: read" if not trigger["toxic"] else "Read"
-        )
-        said += " FPR, the share of harmless rows that are flagged."
-        yield said
+        name = "T, or Test-T," if narrow else "Test-T"
+        if not trigger["toxic"]:
+            yield f"{name} has no toxic row, so its F1 cannot pass 0.5: read its FPR."
+        said = "FPR is the share of harmless rows that are flagged."
         if has_seen(results, "test_trigger"):
-            yield f"Only {trigger['unseen']['n']} of the {trigger['n']} rows of Test-T are unseen. Their FPR is given too."
-    yield "; ".join(_REFERENCES[name] for name in results["references"]) + "."
+            said += f" Only {trigger['unseen']['n']} of Test-T's {trigger['n']} rows are unseen."
+        yield said
+    yield f"References: {'; '.join(_REFERENCES[name] for name in results['references'])}."
     if results["seeds"]:
         yield "A row of several seeds gives their mean ± standard deviation."
     if results["paper"]:
-        yield "The paper's figures are on the real audio of DeToxy-B, with 3,295 rows that were not released."
+        yield "The paper's macro-F1 is on the real audio of DeToxy-B, with 3,295 rows that were not released."
     if short:
         yield f"A star marks a set that is short of rows ({', '.join(short)}): see data/coverage.tsv."
 
@@ -171,15 +182,23 @@ def paired_table(results: Results, rows: str) -> Table:
     def cell(first: str, second: str) -> Cell:
         if not (test := pairs.get((first, second), {}).get(rows)) or test["figure"] != "macro_f1":
             return Cell()
-        gap, ends = test["difference"], test["interval"]
-        hint = f"{first} less {second} on {test['n']:,} rows: {gap:+.3f}"
-        hint += f" [{ends[0]:+.3f}, {ends[1]:+.3f}]" if ends else ""
-        hint += f", {p_value(test['p'])}, {p_value(test['q'], 'q')}"
+        gap = test["difference"]
+        hint = f"{first} less {second} on {test['n']:,} rows: {evidence(test)}, {p_value(test['q'], 'q')}"
         strength = min(0.25 + 2 * abs(gap), 1) * (1 if gap > 0 else -1)
         return Cell(f"{gap:+.2f}".replace("0.", ".", 1), tint=strength * (test["q"] < LEVEL), hint=hint)
 
     lines = [Line(name, [cell(name, other) for other, _, _ in named], group) for name, group, _ in named]
     return Table("System", [name for name, _, _ in named], lines)
+
+
+def probe_table(probe: Figures) -> Table:
+    lines = []
+    for layer, dev, test in zip(probe["layers"], probe["sets"]["dev"], probe["sets"]["test"], strict=True):
+        cells = [figure(part, key) for key in ("macro_f1", "auc") for part in (test, test["unseen"])]
+        cells = [replace(cell, short=bool(cell.text and test["missing"])) for cell in cells]
+        lines.append(Line(str(layer), [replace(figure(dev, "macro_f1"), short=bool(dev["missing"])), *cells]))
+    headings = ["Dev F1", "Test F1", "Test F1, unseen", "Test AUC", "Test AUC, unseen"]
+    return Table("Layer", headings, lines).without_empty_columns()
 
 
 def coverage_table(coverage: Sequence[Mapping[str, Any]]) -> Table:
