@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all, and long jobs cut into parts that survive a kill."""
 
+import errno
 import json
 import math
 import os
@@ -10,7 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from detoxy.errors import UserError
+
 T = TypeVar("T")
+_NO_ROOM = [os.strerror(number) for number in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 
 
 def remove(path: Path) -> None:
@@ -19,6 +23,13 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+
+
+def lack_of_room(error: BaseException | None) -> str | None:
+    """The system's words, if a full disk or quota is behind `error`. torch and safetensors wrap them."""
+    if error is None:
+        return None
+    return next((words for words in _NO_ROOM if words in str(error)), None) or lack_of_room(error.__context__)
 
 
 @contextmanager
@@ -33,6 +44,11 @@ def atomic(path: Path) -> Iterator[Path]:
         if scratch.is_dir():
             remove(path)
         os.replace(scratch, path)
+    except Exception as error:
+        if reason := lack_of_room(error):
+            kept = "; the last one is kept" if path.exists() else ""
+            raise UserError(f"cannot write {path.absolute()}: {reason}{kept}") from error
+        raise
     finally:
         remove(scratch)
 

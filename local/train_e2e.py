@@ -1,12 +1,25 @@
 """Stage 5: train a classifier of speech on the sets of WORKDIR, into OUT/model."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from detoxy.cli.script import script
 from detoxy.config.schema import EndToEnd
 from detoxy.config.typed import load
-from detoxy.models.device import choose_device
+from detoxy.models.device import Device, run_on_devices
 from detoxy.training.end_to_end import SpeechSets, train_end_to_end
+
+
+def _train(
+    config: EndToEnd,
+    sets: Callable[[Device], SpeechSets],
+    init: Path | None,
+    out: Path,
+    seed: int,
+    on: Device,
+) -> None:
+    train_end_to_end(config, sets(on), init, out, seed)
 
 
 def main(
@@ -22,8 +35,9 @@ def main(
     precision: str = "auto",
     ngpu: int = 0,
 ) -> None:
-    sets = SpeechSets(workdir, cache, cache_gb, choose_device(precision, ngpu), means)
-    train_end_to_end(load(EndToEnd, settings), sets, init, out, seed)
+    config = load(EndToEnd, settings)
+    sets = partial(SpeechSets, workdir, cache, cache_gb, means=means)
+    run_on_devices(partial(_train, config, sets, init, out, seed), precision, ngpu)
 
 
 if __name__ == "__main__":

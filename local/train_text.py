@@ -1,11 +1,12 @@
 """Stage 6: train a classifier of text on the data directory TRAIN, into OUT/model."""
 
+from functools import partial
 from pathlib import Path
 
 from detoxy.cli.script import script
 from detoxy.config.schema import TextModel
 from detoxy.config.typed import load
-from detoxy.models.device import choose_device
+from detoxy.models.device import run_on_devices
 from detoxy.training.cascade import train_text
 
 
@@ -20,7 +21,8 @@ def main(
     precision: str = "auto",
     ngpu: int = 0,
 ) -> None:
-    train_text(load(TextModel, settings), train, dev, init, out, seed, choose_device(precision, ngpu))
+    work = partial(train_text, load(TextModel, settings), train, dev, init, out, seed)
+    run_on_devices(work, precision, ngpu)
 
 
 if __name__ == "__main__":

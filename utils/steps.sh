@@ -22,14 +22,16 @@ decode_cmd=${cmd:-${decode_cmd:-$train_cmd}}
 
 workdir=${workdir:-$recipe/work/$(basename -- "$profile" .yaml)}
 workdir=${workdir/#\~\//$HOME/}
-request=("--program=${DETOXY_PROGRAM:-$0}")
+request=("--owner=$$" "--program=${DETOXY_PROGRAM:-$0}")
 for option in recipe profile workdir stage stop_stage labels systems overrides tag max_utts seed nj ngpu nodes cmd; do
     [ -z "${!option}" ] || request+=("--${option//_/-}=${!option}")
 done
 
-# pipeline ACTION [LAUNCHER [SCRIPT]]
+ask=(python -P -m detoxy.cli.steps)
+
+# pipeline ACTION [LAUNCHER [SCRIPT]]. It ends with this shell, and so must not be called in a subshell.
 pipeline() {
-    python -P -m detoxy.cli.steps "$@" "${request[@]}"
+    "${ask[@]}" "$@" "${request[@]}" 9>&-
 }
 
 # stage N TITLE: true if stage N is among those asked for.
@@ -49,6 +51,7 @@ if "$dry_run"; then
     exit
 fi
 mkdir -p -- "$workdir"
-exec 9<>"$workdir/.lock"
-due=$(pipeline start "$cuda_cmd")
+# See detoxy/pipeline/lock.py.
+exec 9<>"$workdir/.lock" 8<>"$workdir/.jobs.lock"
+due=$(exec "${ask[@]}" start "$cuda_cmd" "${request[@]}")
 [ -n "$due" ] || echo "$(date '+%F %T') Everything in these stages is up to date" >&2

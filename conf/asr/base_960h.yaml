@@ -1,5 +1,6 @@
 # CTC on a BASE encoder, with the hyper-parameters that fairseq publishes for 960 hours.
-resources: {threads: 8, memory_gb: 32, gpu: true}
+# For each GPU.
+resources: {threads: 8, memory_gb: 24, gpu: true}
 fairseq:
   common: {log_interval: 200}
   checkpoint: {best_checkpoint_metric: wer}

@@ -1,5 +1,6 @@
 # wav2vec 2.0 BASE, with the hyper-parameters that fairseq publishes for it.
-resources: {threads: 8, memory_gb: 48, gpu: true}
+# For each GPU.
+resources: {threads: 8, memory_gb: 24, gpu: true}
 fairseq:
   common: {log_interval: 200}
   checkpoint: {save_interval_updates: 25000}

@@ -1,6 +1,6 @@
 # wav2vec 2.0 LARGE, with the hyper-parameters that fairseq publishes for Libri-Light.
 config: pretrain/base.yaml
-resources: {memory_gb: 64}
+resources: {memory_gb: 32}
 fairseq:
   distributed_training: {distributed_world_size: 128}
   task: {max_sample_size: 320000, normalize: true}

@@ -6,9 +6,11 @@ fairseq:
   common: {log_interval: 50}
   # An epoch takes seconds, so saving and validating go by updates alone.
   checkpoint: {save_interval: 100000, save_interval_updates: 100}
+  # Two batches to an update, so that two ranks can share it.
+  distributed_training: {distributed_world_size: 2}
   task: {min_sample_size: 8000, max_sample_size: 48000, normalize: true}
   dataset:
-    max_tokens: 200000
+    max_tokens: 100000
     required_batch_size_multiple: 1
     validate_interval: 100000
     validate_interval_updates: 100

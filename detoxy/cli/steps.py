@@ -10,12 +10,17 @@ from pathlib import Path
 from detoxy.cli.script import Parser, messages
 from detoxy.corpora.registry import ROOTS
 from detoxy.errors import UserError
+from detoxy.launch.processes import end_with
+from detoxy.pipeline import lock
 from detoxy.pipeline.corpus_roots import DOWNLOAD
 from detoxy.pipeline.execute import execute
 from detoxy.pipeline.jobs import Launcher
+from detoxy.pipeline.layout import Layout
 from detoxy.pipeline.preview import preview
 from detoxy.pipeline.request import Request
 from detoxy.pipeline.run import Run
+from detoxy.pipeline.status import note_command, store_request
+from detoxy.pipeline.step import Step
 
 
 def _path(text: str) -> Path:
@@ -27,6 +32,7 @@ def _parse() -> tuple[argparse.Namespace, Request]:
     parser.add_argument("action", choices=["preview", "start", "run", "table"])
     parser.add_argument("launcher", nargs="?", default="run.pl")
     parser.add_argument("script", nargs="?", type=Path)
+    parser.add_argument("--owner", type=int, required=True, help="the pid of run.sh")
     kinds: dict[Callable[[str], object], list[str]] = {
         str: ["program", "profile", "systems", "overrides", "tag", "seed", "cmd"],
         _path: ["recipe", "workdir", "labels"],
@@ -36,7 +42,7 @@ def _parse() -> tuple[argparse.Namespace, Request]:
         for name in names:
             parser.add_argument(f"--{name}", type=kind, default=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    options = {k: v for k, v in vars(arguments).items() if k not in ("action", "launcher", "script")}
+    options = {k: v for k, v in vars(arguments).items() if k not in ("action", "launcher", "script", "owner")}
     corpora = {
         name: value if value == DOWNLOAD else str(_path(value))
         for name in ROOTS
@@ -45,21 +51,28 @@ def _parse() -> tuple[argparse.Namespace, Request]:
     return arguments, Request(start=Path.cwd(), corpora=corpora, **options)
 
 
-def due_scripts(run: Run) -> set[str]:
-    scripts = {step.script for step, _ in run.due()}
+def _due(run: Run) -> list[Step]:
+    return [step for step, _ in run.due()]
+
+
+def due_scripts(run: Run, due: list[Step] | None = None) -> set[str]:
+    scripts = {step.script for step in (_due(run) if due is None else due)}
     # A corpus that arrives makes steps stale that do not wait for it, such as prepare_text.
     return {step.script for step in run.wanted()} if "fetch_corpus" in scripts else scripts
 
 
 def _start(run: Run, launcher: Launcher) -> None:
-    """Take the work folder, and print the scripts that have steps due."""
-    run.lock()
+    """Check that the run can go through, and print the scripts that have steps due."""
     run.records.claim(run.plan.steps.values())
     if problems := run.problems():
         raise UserError("\n".join(problems))
+    due = _due(run)
     # Sized now, so that a lack of GPUs does not come to light stages later.
-    launcher.jobs([step for step, _ in run.due()], run.layout)
-    print(*due_scripts(run))
+    launcher.jobs(due, run.layout)
+    store_request(run.request, run.layout)
+    if due:
+        note_command(run.request, run.layout)
+    print(*due_scripts(run, due))
     run.records.save_digests()
 
 
@@ -78,6 +91,10 @@ def main() -> None:
             signal.signal(name, lambda number, _: sys.exit(128 + number))
     with messages("run.sh"):
         arguments, request = _parse()
+        end_with(arguments.owner)
+        if arguments.action == "start":
+            # Before anything is read from the folder, which a dying run may still be changing.
+            lock.take(Layout(request.workdir), arguments.owner)
         run = Run(request)
         launcher = Launcher(arguments.launcher, request, run.plan.context.profile.cluster)
         if arguments.action == "preview":
@@ -85,7 +102,7 @@ def main() -> None:
         elif arguments.action == "start":
             _start(run, launcher)
         elif arguments.action == "run":
-            steps = [step for step, _ in run.due() if step.script == arguments.script.stem]
+            steps = [step for step in _due(run) if step.script == arguments.script.stem]
             execute(launcher.jobs(steps, run.layout), launcher, run.records, run.plan.needs)
         else:
             _table(run)

@@ -10,15 +10,18 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from detoxy.launch import conf
-from detoxy.launch.job_folder import FOOTER, JobFolder
+from detoxy.launch.job_folder import JobFolder
+from detoxy.launch.logs import exit_status, tail
 from detoxy.launch.processes import Lifeline
+from detoxy.launch.receipts import end_job, receipt_path
 from detoxy.launch.request import LaunchError, Request
-from detoxy.launch.scheduler import Job, Unreachable
+from detoxy.launch.scheduler import Job
 from detoxy.launch.signals import Signals
-from detoxy.launch.watch import Watch
+from detoxy.launch.watch import Outcome, Watch
 
 _LAG_SECONDS = 75.0  # NFS caches a folder's attributes for up to 60 s by default
 _RESUBMIT_PAUSES = (1, 4, 15, 40)
@@ -26,38 +29,60 @@ _RESUBMIT_PAUSES = (1, 4, 15, 40)
 
 def run(kind: type[Job], request: Request, say: Callable[[str], None]) -> list[int]:
     """Run every task, and return the numbers of those that failed."""
-    command = submit_command(kind, request)
-    logs = {task: Path(request.log(task)) for task in request.tasks}
-    for log in logs.values():
+    submit_command(kind, request)  # a fault in the options should leave the logs of the last run alone
+    for task in request.tasks:
+        log = Path(request.log(task))
         log.parent.mkdir(parents=True, exist_ok=True)
         if log.is_file():
             log.unlink()  # a task always appends, so that a requeue keeps what came before
-    folder = JobFolder(request, kind.task_variable)
-    lag = _LAG_SECONDS if folder.may_lag() else 0.0
+    signals, most = Signals(), request.resubmissions
+    failed = _attempt(kind, request, list(request.tasks), signals, say)
+    for number in range(1, most + 1):
+        if not (failed and all(outcome.interrupted for outcome in failed.values())):
+            return list(failed)
+        say(f"submitting the job again ({number} of at most {most})")
+        failed = _attempt(kind, request, list(failed), signals, say)
+    if most and failed and all(outcome.interrupted for outcome in failed.values()):
+        say(f"the job is unfinished, and has been submitted again as often as it may be ({most})")
+    return list(failed)
 
-    signals = Signals()
-    command += " " + shlex.join([*kind.path_flags(folder.output), str(folder.script)])
-    job = _submit(kind, command, signals, say)
-    watch = Watch(job, folder, request.tasks, lag, say)
-    with _cancelled_if_abandoned(job, say):
+
+def _attempt(
+    kind: type[Job], request: Request, tasks: list[int], signals: Signals, say: Callable[[str], None]
+) -> dict[int, Outcome]:
+    """Run `tasks` as one job, and return the outcomes of those that failed, in order."""
+    # Grid Engine takes a range of tasks and no list.
+    request = replace(request, tasks=range(tasks[0], tasks[-1] + 1))
+    skipped = sorted(set(request.tasks).difference(tasks))
+    command = submit_command(kind, request)
+    warning_flags, warn_after = kind.time_warning(command) if request.resubmissions else ([], None)
+    folder = JobFolder(request, kind.task_variable, skipped, warn_after)
+    lag = _LAG_SECONDS if folder.may_lag() else 0.0
+    receipt = receipt_path(folder.path, kind)
+
+    command += " " + shlex.join([*warning_flags, *kind.path_flags(folder.output), str(folder.script)])
+    job = _submit(kind, command, receipt, signals, say)
+    watch = Watch(job, folder, tasks, lag, say)
+    with _ended_if_abandoned(receipt, say):
         pause = 0.1
         while watch.waiting:
             _pause(pause, signals)
             watch.look(time.monotonic())
             pause = min(pause * 1.1, 2.0)
-    if watch.left_stuck:
-        _cancel(job, say)
+    failed = {task: outcome for task, outcome in sorted(watch.outcomes.items()) if not outcome.succeeded}
+    if failed or skipped:
+        end_job(receipt)  # some tasks may be stuck in the queue
+    receipt.unlink(missing_ok=True)
 
-    finished = [logs[task] for task, outcome in watch.outcomes.items() if not outcome.cause]
+    finished = [Path(request.log(task)) for task, outcome in watch.outcomes.items() if not outcome.cause]
     wait_for_logs(finished, lag, lambda seconds: _pause(seconds, signals))
-    failed = sorted(task for task, outcome in watch.outcomes.items() if not outcome.succeeded)
-    for task in failed:
-        if cause := watch.outcomes[task].cause:
-            with logs[task].open("a") as stream:
-                stream.write(f"# Job {job.id} did not finish: {cause}\n")
+    for task, outcome in failed.items():
+        if outcome.cause:
+            with open(request.log(task), "a") as stream:
+                stream.write(f"# Job {job.id} did not finish: {outcome.cause}\n")
     if not failed:
         shutil.rmtree(folder.path, ignore_errors=True)
-    elif messages := _tail(folder.output).strip():
+    elif messages := "\n".join(tail(folder.output, 10)):
         say(f"the scheduler's output for job {job.id} ends with:\n{messages}")
     return failed
 
@@ -71,16 +96,17 @@ def submit_command(kind: type[Job], request: Request) -> str:
     else:
         array = []
         options.pop("max_jobs_run", None)
+    spread = kind.node_flags(request.threads or 1, options) if request.nodes > 1 else []
     # The launcher does the waiting. A qsub that blocked instead could not be interrupted.
     passed_on = [shlex.join(flag) for flag in request.flags if flag[0] != "-sync"]
     mapped = [site.flags(name, value) for name, value in options.items()]
-    return " ".join(filter(None, [site.command, *passed_on, *mapped, shlex.join(array)]))
+    return " ".join(filter(None, [site.command, *passed_on, *mapped, shlex.join([*spread, *array])]))
 
 
 def wait_for_logs(logs: list[Path], seconds: float, pause: Callable[[float], None]) -> None:
     """Give a network file system `seconds` to show each log in full, because the caller reads them next."""
     for _ in range(int(seconds)):
-        logs = [log for log in logs if FOOTER not in _tail(log)]
+        logs = [log for log in logs if exit_status(log) is None]
         if not logs:
             return
         pause(1)
@@ -93,12 +119,16 @@ def _conf_path(kind: type[Job], request: Request) -> Path:
     return own if own.exists() else Path(__file__).resolve().parents[2] / own
 
 
-def _submit(kind: type[Job], command: str, signals: Signals, say: Callable[[str], None]) -> Job:
+def _submit(
+    kind: type[Job], command: str, receipt: Path, signals: Signals, say: Callable[[str], None]
+) -> Job:
     pauses = list(_RESUBMIT_PAUSES)
     while True:
-        # In a session of its own, so that Ctrl-C cannot end it between queueing the job and naming it.
+        # In a session of its own, so that Ctrl-C cannot end it between queueing the job and naming it. It
+        # writes the receipt itself and keeps the caller's locks, in case the launcher is killed meanwhile.
         result = subprocess.run(
-            ["bash", "-c", command],
+            ["bash", "-c", f"{{ {command}\n}} | tee {shlex.quote(str(receipt))}"],
+            close_fds=False,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",
@@ -107,6 +137,7 @@ def _submit(kind: type[Job], command: str, signals: Signals, say: Callable[[str]
         job = kind.from_receipt(result.stdout)
         if job:
             return job
+        receipt.unlink(missing_ok=True)
         output = (result.stdout + result.stderr).strip()
         if not (pauses and kind.no_connection.search(output)):
             raise LaunchError(f"could not submit the job: {output}\nThe command was: {command}")
@@ -115,31 +146,30 @@ def _submit(kind: type[Job], command: str, signals: Signals, say: Callable[[str]
 
 
 @contextlib.contextmanager
-def _cancelled_if_abandoned(job: Job, say: Callable[[str], None]) -> Iterator[None]:
-    """A job that outlived its launcher would write over the files of the next run."""
+def _ended_if_abandoned(receipt: Path, say: Callable[[str], None]) -> Iterator[None]:
+    """The guardian has the launcher's descriptors, so a caller's lock is held until the job has ended."""
     lifeline = Lifeline()
+
+    def end() -> None:
+        try:
+            end_job(receipt)
+        except LaunchError as error:
+            say(str(error))
 
     def guard() -> int:
         os.read(lifeline.reader, 1)
-        _cancel(job, say)
+        end()
         return 0
 
     guardian = lifeline.fork(guard)
     try:
         yield
     except BaseException:
-        _cancel(job, say)
+        end()
         raise
     finally:
         os.kill(guardian, signal.SIGKILL)
         os.waitpid(guardian, 0)
-
-
-def _cancel(job: Job, say: Callable[[str], None]) -> None:
-    try:
-        job.cancel()
-    except (Unreachable, LaunchError) as error:
-        say(f"could not cancel job {job.id}, which may still be queued: {error}")
 
 
 def _pause(seconds: float, signals: Signals) -> None:
@@ -147,12 +177,3 @@ def _pause(seconds: float, signals: Signals) -> None:
     while signals.received is None and (left := deadline - time.monotonic()) > 0:
         signals.sleep(left)
     signals.check()
-
-
-def _tail(path: Path) -> str:
-    try:
-        with path.open("rb") as stream:
-            stream.seek(max(0, os.fstat(stream.fileno()).st_size - 1000))
-            return stream.read().decode(errors="replace")
-    except OSError:
-        return ""

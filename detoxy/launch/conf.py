@@ -12,6 +12,7 @@ from detoxy.launch.request import LaunchError
 _COMMAND = re.compile(r"command\s+(.+)")
 _OPTION = re.compile(r"option\s+([^=\s]+)=(\S+)\s*(.*)")
 _DEFAULT = re.compile(r"default\s+([^=\s]+)=(\S+).*")
+_LAUNCHERS_OWN = ("config", "resubmit")
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Conf:
 
         Rules for `gpu` often carry a CPU count or a time limit, which --num-threads or --time should beat.
         """
-        given = {name: value for name, value in options.items() if name != "config"}
+        given = {name: value for name, value in options.items() if name not in _LAUNCHERS_OWN}
         unstated = {name: value for name, value in self.defaults.items() if name not in given}
         return {**unstated, **dict(sorted(given.items(), key=lambda item: item[0] != "gpu"))}
 

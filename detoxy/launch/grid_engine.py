@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import pwd
 import re
 from pathlib import Path
 from xml.etree import ElementTree
 
+from detoxy.launch.protocol import WARNING_SECONDS
 from detoxy.launch.request import LaunchError
-from detoxy.launch.scheduler import Job, Phase, State, Unreachable, ask
+from detoxy.launch.scheduler import TIME_LIMIT, Job, Phase, State, Unreachable, ask
 
 _RECEIPT = re.compile(r"^(?:Your job(?:-array)? (\d+)|(\d+)(?:\.\d+-\d+:\d+)?\s*$)", re.MULTILINE)
 _TASKS = re.compile(r"(\d+)(?:-(\d+):(\d+))?")
+_TIME = r"\d*:\d*:\d*|\d+"
 # Values of qacct's `failed`, from sge_status(5).
 _LIMIT_ENFORCED = "37"
 _SIGNALLED = ("17", "100")
@@ -20,6 +23,7 @@ _RAN_TO_ITS_END = ("0", "12", "13", "14", "15", "16", "24", "25")
 
 
 class GridEngineJob(Job):
+    launcher = "queue.pl"
     conf_name = "queue.conf"
     task_variable = "SGE_TASK_ID"
     no_connection = re.compile(r"unable to (send message to|contact) qmaster")
@@ -28,6 +32,20 @@ class GridEngineJob(Job):
     @staticmethod
     def array_flags(tasks: range, options: dict[str, str]) -> list[str]:
         return ["-t", f"{tasks[0]}:{tasks[-1]}"]
+
+    @staticmethod
+    def node_flags(threads: int, options: dict[str, str]) -> list[str]:
+        # A job has one parallel environment, and memory is counted by the slot, which here is a whole node.
+        options.pop("num_threads", None)
+        if memory := re.fullmatch(r"(\d+)([A-Za-z]?)", options.get("mem", "")):
+            options["mem"] = f"{int(memory[1]) * threads}{memory[2]}"
+        return []
+
+    @staticmethod
+    def time_warning(submit_command: str) -> tuple[list[str], int | None]:
+        # A soft limit would signal every process of the job, and so kill those that do not expect it.
+        limits = [_seconds(text) for text in re.findall(rf"\bh_rt=({_TIME})", submit_command)]
+        return [], max(limits[-1] - WARNING_SECONDS, limits[-1] // 2) if limits else None
 
     @staticmethod
     def path_flags(path: Path) -> list[str]:
@@ -57,6 +75,10 @@ class GridEngineJob(Job):
                     state = self._state(entry.findtext("state", ""), queue=parent)
                     states.update(dict.fromkeys(_task_numbers(entry.findtext("tasks", "1")), state))
         return states
+
+    def script(self) -> str:
+        match = re.search(r"^script_file:\s*(.*)", ask("qstat", "-j", self.id), re.MULTILINE)
+        return match[1] if match else ""
 
     def cancel(self) -> None:
         ask("qdel", self.id)
@@ -90,17 +112,29 @@ def _task_numbers(text: str) -> list[int]:
     ]
 
 
+def _seconds(time: str) -> int:
+    return sum(int(part or 0) * 60**place for place, part in enumerate(reversed(time.split(":"))))
+
+
+def _time_limits(record: dict[str, str]) -> list[int]:
+    """Those that the job asked for, and those of its queue."""
+    limits = re.findall(r"\b[hs]_rt=(\d+)", record.get("category", ""))
+    with contextlib.suppress(Unreachable, LaunchError):
+        queue = ask("qconf", "-sq", f"{record.get('qname')}@{record.get('hostname')}")
+        limits += re.findall(rf"^[hs]_rt\s+({_TIME})", queue, re.MULTILINE)
+    return [_seconds(limit) for limit in limits]
+
+
 def _cause(record: dict[str, str]) -> str:
     code, _, description = (part.strip() for part in record.get("failed", "0").partition(":"))
     if code in _RAN_TO_ITS_END:
         return ""
     if code != _LIMIT_ENFORCED and code not in _SIGNALLED:
         return f"lost by its node ({description})"
-    # The code does not tell one limit from another, so compare the time used with the time asked for.
-    limit = re.search(r"\bh_rt=(\d+)", record.get("category", ""))
+    # The code does not tell one limit from another, so compare the time used with the time allowed.
     used = re.match(r"\d+", record.get("ru_wallclock", ""))
-    if limit and used and int(used[0]) >= int(limit[1]):
-        return "time limit"
+    if used and any(int(used[0]) >= limit for limit in _time_limits(record)):
+        return TIME_LIMIT
     usage = f"after {record.get('ru_wallclock')}, at {record.get('maxvmem')} of memory"
     if code == _LIMIT_ENFORCED:
         return f"over a memory or time limit, {usage}"

@@ -7,13 +7,12 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from detoxy.launch.protocol import WARNING_FILE
 from detoxy.launch.request import Request
-
-FOOTER = "# Finished at"
 
 _FORWARDED = re.compile(
     r"PATH|HOME|LANG|LD_LIBRARY_PATH|VIRTUAL_ENV|XDG_CACHE_HOME|PYTHON\w+"
@@ -30,10 +29,11 @@ _job_report() {
     echo "$*" >"$_job_folder/$_job_task.tmp" && mv "$_job_folder/$_job_task."{tmp,status}
 }
 
-# Bash runs a trap once the command has ended, so the command gets its time to save.
+# No signal ends this shell, so the command gets its time to save.
 _job_ending=exited
-trap '_job_ending=signalled' TERM INT HUP
-trap : USR1 USR2 XCPU
+trap '_job_woken=1 _job_ending=signalled' TERM INT HUP
+trap '_job_woken=1; : >"$_job_warning"' USR1
+trap _job_woken=1 USR2 XCPU
 
 cd "$_job_cwd" || exit 1
 exec >>"$_job_log" 2>&1 </dev/null || exit 1
@@ -41,17 +41,27 @@ exec >>"$_job_log" 2>&1 </dev/null || exit 1
 printf '# Running on %s\n# Started at %s\n# %s\n' "$(hostname)" "$(date)" "$_job_command"
 _job_report running
 SECONDS=0
+if [ -n "$_job_warn_after" ]; then
+    { sleep "$_job_warn_after" && : >"$_job_warning"; } >/dev/null 2>&1 &
+fi
+# In the background, or a trap would wait for the command's end.
 (
+    trap - INT QUIT
     if [ -f ./path.sh ]; then . ./path.sh; fi
     eval "$_job_limits"
     trap 'exit 143' TERM
     trap : USR1 USR2 XCPU
     set +eu -o pipefail
     eval " $_job_command"
-)
-_job_status=$?
+) &
+_job_process=$! _job_woken=1
+while [ -n "$_job_woken" ]; do
+    _job_woken=
+    wait "$_job_process"
+    _job_status=$?
+done
 echo "# Accounting: time=$SECONDS threads=$_job_threads"
-echo "$_job_footer $(date) with status $_job_status"
+echo "# Finished at $(date) with status $_job_status"
 exec >/dev/null 2>&1 # closing the log sends it to the file server before the status
 _job_report "$_job_ending $_job_status"
 # Not the status itself: Grid Engine requeues a job that exits 99, and parks one that exits 100.
@@ -75,16 +85,19 @@ class Report:
 class JobFolder:
     """A new folder under `q/`, beside the logs and so on a file system that the nodes share."""
 
-    def __init__(self, request: Request, task_variable: str) -> None:
+    def __init__(
+        self, request: Request, task_variable: str, skipped: Sequence[int] = (), warn_after: int | None = None
+    ) -> None:
+        """The tasks in `skipped` end at once. The others are warned of a time limit after `warn_after` s."""
         log = Path(request.log(request.tasks[0])).absolute()
         # The script's name becomes the job's, which Grid Engine wants plain and starting with a letter.
         stem = Path(request.log("")).stem
         name = "_".join(re.findall(r"[A-Za-z][A-Za-z0-9]*", stem)) or "job"
         (log.parent / "q").mkdir(parents=True, exist_ok=True)
-        self.path = Path(tempfile.mkdtemp(prefix=f"{name}.", dir=log.parent / "q"))
+        self.path = Path(tempfile.mkdtemp(prefix=f"{name}.", dir=log.parent / "q")).resolve()
         self.output = self.path / "scheduler.log"
         self.script = self.path / f"{name}.sh"
-        self.script.write_bytes(os.fsencode(_script(request, task_variable, self.path)))
+        self.script.write_bytes(os.fsencode(_script(request, task_variable, self.path, skipped, warn_after)))
         self.script.chmod(0o700)
 
     def reports(self, tasks: set[int]) -> dict[int, Report]:
@@ -121,7 +134,9 @@ def forwarded(environment: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def _script(request: Request, task_variable: str, folder: Path) -> str:
+def _script(
+    request: Request, task_variable: str, folder: Path, skipped: Sequence[int], warn_after: int | None
+) -> str:
     settings = {
         "cwd": os.getcwd(),
         "folder": str(folder),
@@ -129,7 +144,7 @@ def _script(request: Request, task_variable: str, folder: Path) -> str:
         "command": request.command_pattern,
         "threads": str(request.threads or 1),
         "limits": "; ".join(_exports(request.environment())),
-        "footer": FOOTER,
+        "warn_after": "" if warn_after is None else str(warn_after),
     }
     lines = ["#!/bin/bash", *_exports(forwarded(os.environ))]
     lines += [f"_job_{name}={shlex.quote(value)}" for name, value in settings.items()]
@@ -140,6 +155,9 @@ def _script(request: Request, task_variable: str, folder: Path) -> str:
         ]
     else:
         lines.append("_job_task=1")
+    if skipped:
+        lines.append(f"case $_job_task in {'|'.join(map(str, skipped))}) exit 0 ;; esac")
+    lines += ["_job_warning=$_job_folder/$_job_task.warning", f'export {WARNING_FILE}="$_job_warning"']
     return "\n".join(lines) + "\n" + _BODY
 
 

@@ -7,13 +7,9 @@ import sys
 from collections.abc import Sequence
 
 from detoxy.launch import cluster, local
-from detoxy.launch.grid_engine import GridEngineJob
+from detoxy.launch.receipts import SCHEDULERS
 from detoxy.launch.request import USAGE, LaunchError, parse
-from detoxy.launch.scheduler import Job
 from detoxy.launch.signals import Interrupted
-from detoxy.launch.slurm import SlurmJob
-
-_SCHEDULERS: dict[str, type[Job]] = {"slurm.pl": SlurmJob, "queue.pl": GridEngineJob}
 
 _OPTIONS = """\
 Runs COMMAND once for each number in the range, with JOB replaced by it, and waits for all tasks.
@@ -22,6 +18,8 @@ Runs COMMAND once for each number in the range, with JOB replaced by it, and wai
   --max-jobs-run N  tasks at once, at most
   --mem SIZE        memory for each CPU, such as 4G (clusters only)
   --time LIMIT      time limit, such as 4:00:00 (clusters only)
+  --num-nodes N     nodes to reserve; COMMAND starts on the first (clusters only)
+  --resubmit N      submit a task again after a time limit or pre-emption, N times at most (clusters only)
   --config FILE     maps these and further options to the scheduler's (clusters only)"""
 
 
@@ -37,7 +35,7 @@ def main(launcher: str, arguments: Sequence[str]) -> int:
         return 0
     try:
         request = parse(arguments)
-        kind = _SCHEDULERS.get(launcher)
+        kind = SCHEDULERS.get(launcher)
         failed = cluster.run(kind, request, say) if kind else local.run(request, say)
     except (LaunchError, OSError) as error:
         say(str(error))

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from detoxy.launch.signals import STOP_SIGNALS
 
-_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
 
 
 class Lifeline:
@@ -46,6 +46,14 @@ def adopt_orphans() -> None:
     """Keep descendants in this process's tree even after their parents have ended."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def end_with(parent: int) -> None:
+    """Have this process sent TERM when its parent, whose pid is `parent`, ends in any way."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)
+    if os.getppid() != parent:
+        os._exit(128 + signal.SIGTERM)
 
 
 def signal_tree(group: int, number: signal.Signals) -> None:

@@ -49,6 +49,14 @@ class Request:
     def max_running(self) -> int | None:
         return self._count("max_jobs_run", 1, [flag[1] for flag in self.flags if flag[0] == "-tc"])
 
+    @property
+    def nodes(self) -> int:
+        return self._count("num_nodes", 1, []) or 1
+
+    @property
+    def resubmissions(self) -> int:
+        return self._count("resubmit", 0, []) or 0
+
     def environment(self) -> dict[str, str]:
         """The variables that hold a task to what it asked for."""
         variables = {}

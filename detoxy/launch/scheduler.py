@@ -14,6 +14,8 @@ from typing import ClassVar
 from detoxy.launch.request import LaunchError
 
 _CLIENT_TIMEOUT_SECONDS = 60
+# The causes of death after which a task may be submitted again.
+TIME_LIMIT, PRE_EMPTED, STOPPED_TO_SAVE = "time limit", "pre-empted", "saved its work and stopped"
 
 
 class Unreachable(Exception):
@@ -37,6 +39,7 @@ class State:
 class Job(ABC):
     """A submitted job. One that is not an array has the single task 1."""
 
+    launcher: ClassVar[str]
     conf_name: ClassVar[str]
     task_variable: ClassVar[str]
     # Refusals after which the job is certainly not queued, so that trying again cannot run it twice.
@@ -54,6 +57,16 @@ class Job(ABC):
 
     @staticmethod
     @abstractmethod
+    def node_flags(threads: int, options: dict[str, str]) -> list[str]:
+        """The flags for one task on each of several nodes, beside those of `options`, which may change."""
+
+    @staticmethod
+    @abstractmethod
+    def time_warning(submit_command: str) -> tuple[list[str], int | None]:
+        """Flags that have the job warned of its time limit, or else the second at which it warns itself."""
+
+    @staticmethod
+    @abstractmethod
     def path_flags(path: Path) -> list[str]:
         """The flags that let the script start, and send what the scheduler itself prints to `path`."""
 
@@ -65,6 +78,10 @@ class Job(ABC):
     @abstractmethod
     def states(self) -> dict[int, State]:
         """The tasks that the scheduler still lists. Raises Unreachable."""
+
+    @abstractmethod
+    def script(self) -> str:
+        """The path of the script that was submitted. Raises Unreachable."""
 
     @abstractmethod
     def cancel(self) -> None:

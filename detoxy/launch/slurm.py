@@ -5,18 +5,19 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from detoxy.launch.scheduler import Job, Phase, State, Unreachable, ask
+from detoxy.launch.protocol import WARNING_SECONDS
+from detoxy.launch.scheduler import PRE_EMPTED, TIME_LIMIT, Job, Phase, State, Unreachable, ask
 
 _RECEIPT = re.compile(r"^(?:Submitted batch job )?(\d+)(?:(?: on cluster |;)(\S+))?\s*$", re.MULTILINE)
 _ROW = re.compile(r"^(\d+|N/A)\|(\w+)\|(.*)$", re.MULTILINE)
 _ENDINGS = {
     "COMPLETED": "",
     "FAILED": "",
-    "TIMEOUT": "time limit",
+    "TIMEOUT": TIME_LIMIT,
     "DEADLINE": "time limit (deadline)",
     "OUT_OF_MEMORY": "out of memory",
     "CANCELLED": "cancelled",
-    "PREEMPTED": "pre-empted",
+    "PREEMPTED": PRE_EMPTED,
     "NODE_FAIL": "node lost",
     "BOOT_FAIL": "node lost (it did not boot)",
 }
@@ -26,6 +27,7 @@ _HELD_UP = re.compile(r"Partition|JobHeld|BadConstraints|Invalid|\w+PerJob")
 
 
 class SlurmJob(Job):
+    launcher = "slurm.pl"
     conf_name = "slurm.conf"
     task_variable = "SLURM_ARRAY_TASK_ID"
     no_connection = re.compile(r"Unable to contact slurm controller \(connect failure\)")
@@ -38,6 +40,14 @@ class SlurmJob(Job):
     def array_flags(tasks: range, options: dict[str, str]) -> list[str]:
         limit = options.pop("max_jobs_run", None)
         return ["--array", f"{tasks[0]}-{tasks[-1]}" + (f"%{limit}" if limit else "")]
+
+    @staticmethod
+    def node_flags(threads: int, options: dict[str, str]) -> list[str]:
+        return ["--ntasks-per-node=1"]
+
+    @staticmethod
+    def time_warning(submit_command: str) -> tuple[list[str], int | None]:
+        return [] if "--signal" in submit_command else [f"--signal=B:USR1@{WARNING_SECONDS}"], None
 
     @staticmethod
     def path_flags(path: Path) -> list[str]:
@@ -62,6 +72,12 @@ class SlurmJob(Job):
             raise
         rows = _ROW.findall(listing)
         return {1 if task == "N/A" else int(task): _state(name, reason) for task, name, reason in rows}
+
+    def script(self) -> str:
+        listing = ask(
+            "squeue", *self._where, "--noheader", "--states=all", "--format=%o", f"--jobs={self.id}"
+        )
+        return listing.rstrip("\n").rpartition("\n")[2]
 
     def cancel(self) -> None:
         ask("scancel", *self._where, self.id)

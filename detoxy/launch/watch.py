@@ -6,16 +6,23 @@ for the scheduler, which alone knows whether the task was killed and whether it 
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import signal
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from detoxy.launch.job_folder import JobFolder, Report
-from detoxy.launch.scheduler import Job, Phase, State, Unreachable
+from detoxy.launch.protocol import SAVED
+from detoxy.launch.scheduler import PRE_EMPTED, STOPPED_TO_SAVE, TIME_LIMIT, Job, Phase, State, Unreachable
 
 FIRST_QUERY_SECONDS = 0.5
 SLOWEST_QUERY_SECONDS = 10.0
 SLOWEST_RETRY_SECONDS = 60.0
 _BACK_OFF = 1.5
+_CAUSES_BY_STATUS = {
+    SAVED: STOPPED_TO_SAVE,
+    128 + signal.SIGKILL: "killed, perhaps for lack of memory",
+    128 + signal.SIGUSR1: TIME_LIMIT,  # Grid Engine's soft limit
+}
 
 
 @dataclass(frozen=True)
@@ -23,16 +30,20 @@ class Outcome:
     succeeded: bool
     cause: str = ""  # set when the task did not end of its own accord
 
+    @property
+    def interrupted(self) -> bool:
+        """Whether running the task again is all that it needs, and nobody has asked for it to end."""
+        return self.cause in (TIME_LIMIT, PRE_EMPTED, STOPPED_TO_SAVE)
+
 
 class Watch:
     """Call `look` until `waiting` is empty. `lag` is how many seconds late a node's files may appear."""
 
     def __init__(
-        self, job: Job, folder: JobFolder, tasks: range, lag: float, say: Callable[[str], None]
+        self, job: Job, folder: JobFolder, tasks: Iterable[int], lag: float, say: Callable[[str], None]
     ) -> None:
         self.waiting = set(tasks)
         self.outcomes: dict[int, Outcome] = {}
-        self.left_stuck = False
         self._job, self._folder, self._lag, self._say = job, folder, lag, say
         self._reports: dict[int, Report] = {}
         self._gone_since: dict[int, float] = {}
@@ -79,7 +90,6 @@ class Watch:
                 self._notices.add(state.reason)
                 self._say(f"job {self._job.id} is {state.reason}; still waiting")
             return None
-        self.left_stuck |= state.phase is Phase.STUCK
         if state.reason:
             return Outcome(False, state.reason)
 
@@ -87,7 +97,7 @@ class Watch:
         if report and report.status is not None:
             if report.signalled:
                 return Outcome(False, "stopped by a signal")
-            return Outcome(False, "killed, perhaps for lack of memory" if report.status == 137 else "")
+            return Outcome(False, _CAUSES_BY_STATUS.get(report.status, ""))
         cause = self._job.cause_of_death(task)
         if cause:
             return Outcome(False, cause)

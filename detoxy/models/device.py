@@ -1,11 +1,14 @@
 """The one place that chooses a device and a precision."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 
 from detoxy.errors import UserError
+from detoxy.models import ranks
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,11 @@ class Device:
         return torch.autocast(self.where.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
 
     def __str__(self) -> str:
-        return f"{self.where} in {self.dtype}, {torch.get_num_threads()} threads"
+        on_gpu = self.where.type == "cuda"
+        name = torch.cuda.get_device_name(self.where) if on_gpu else torch.cpu.get_capabilities()["cpu_name"]
+        counts = {"thread": torch.get_num_threads(), "rank": ranks.count()}
+        sizes = (f"{count} {word}{'s' * (count != 1)}" for word, count in counts.items())
+        return ", ".join([name or "CPU", "bf16" if self.dtype == torch.bfloat16 else "fp32", *sizes])
 
 
 def choose_device(precision: str = "auto", ngpu: int | None = None) -> Device:
@@ -32,7 +39,9 @@ def choose_device(precision: str = "auto", ngpu: int | None = None) -> Device:
             "a GPU was asked for, but PyTorch finds none; use --ngpu 0, or a CUDA build of PyTorch"
         )
     if ngpu != 0 and torch.cuda.is_available():
-        where, has_bf16 = "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
+        # By number, since the threads that load batches do not share this one's current GPU.
+        where = f"cuda:{torch.cuda.current_device()}"
+        has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
         # cuDNN's attention is compiled anew for each length.
         torch.backends.cuda.enable_cudnn_sdp(False)
     else:
@@ -40,3 +49,12 @@ def choose_device(precision: str = "auto", ngpu: int | None = None) -> Device:
     in_bf16 = precision == "bf16" or (precision == "auto" and has_bf16)
     int8 = precision == "auto" and where == "cpu" and bool(torch.cpu.get_capabilities().get("avx2"))
     return Device(torch.device(where), torch.bfloat16 if in_bf16 else torch.float32, int8)
+
+
+def _on_own_device(work: Callable[[Device], None], precision: str, ngpu: int) -> None:
+    work(choose_device(precision, ngpu))
+
+
+def run_on_devices(work: Callable[[Device], None], precision: str, ngpu: int) -> None:
+    """Run `work`, which must be picklable, in each rank of this node, with that rank's device."""
+    ranks.run_ranks(partial(_on_own_device, work, precision, ngpu), ngpu)

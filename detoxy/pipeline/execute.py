@@ -2,12 +2,14 @@
 
 import logging
 import os
-import re
 import shutil
 import subprocess
 import sys
 import time
-from pathlib import Path
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import IO
 
 import yaml
 
@@ -15,23 +17,23 @@ from detoxy.config.profile import ROOT
 from detoxy.config.typed import plain
 from detoxy.errors import UserError
 from detoxy.files import gather_parts, write_lines
-from detoxy.pipeline.jobs import Job, Launcher
+from detoxy.launch.logs import exit_status, tail
+from detoxy.launch.processes import end_with
+from detoxy.pipeline import lock
+from detoxy.pipeline.jobs import Job, Launcher, logs_of
 from detoxy.pipeline.records import Records
-from detoxy.pipeline.run import LOCK
 
 log = logging.getLogger(__name__)
-_SUCCESS = re.compile(r"# (Ended \(code 0\)|Finished at .* with status 0$)")
+# With less than this free, a job may have failed without being able to say why.
+_FULL_BYTES = 2**24
 
 
-def tail(path: Path, count: int) -> list[str]:
-    """The last lines of a log. A progress bar counts as the line that it ended on."""
-    if not path.exists():
-        return []
-    with path.open("rb") as stream:
-        stream.seek(max(path.stat().st_size - 16384, 0))
-        text = stream.read().decode(errors="replace")
-    lines = (line.rstrip().rpartition("\r")[2] for line in text.split("\n"))
-    return ["".join(filter(str.isprintable, line.expandtabs())) for line in lines if line][-count:]
+@dataclass(frozen=True)
+class _Running:
+    job: Job
+    process: subprocess.Popen[bytes]
+    mark: IO[bytes]
+    started: float
 
 
 def _status(text: str) -> None:
@@ -41,15 +43,39 @@ def _status(text: str) -> None:
         )
 
 
-def _start(job: Job, launcher: Launcher, records: Records) -> subprocess.Popen[bytes]:
+def _start(job: Job, launcher: Launcher, records: Records) -> _Running:
+    mark = lock.mark_running(job.layout, job.step.name)
+    for path in logs_of(job.layout, job.step.name):
+        path.unlink()
     records.begin(job.step)
     if job.step.settings is not None:
         write_lines(job.settings, [yaml.safe_dump(plain(job.step.settings), sort_keys=False)])
     log.info("%s: started, log in %s", job.step.name, job.log("*"))
-    # The launcher inherits the lock, so the folder stays held for as long as a job may write to it.
-    return subprocess.Popen(
-        [*launcher.words, *job.words()], cwd=ROOT, stdin=subprocess.DEVNULL, pass_fds=[LOCK]
+    if job.nodes < launcher.nodes and job.step.distributed:
+        log.info(
+            "%s: takes %d of the %d nodes, as it has no work for more",
+            job.step.name,
+            job.nodes,
+            launcher.nodes,
+        )
+    process = subprocess.Popen(
+        [*launcher.words, *job.words()],
+        cwd=ROOT,
+        stdin=subprocess.DEVNULL,
+        # The launcher inherits the locks, so they stay held for as long as its job may write.
+        pass_fds=[lock.JOBS, mark.fileno()],
+        preexec_fn=partial(end_with, os.getpid()),
     )
+    return _Running(job, process, mark, time.monotonic())
+
+
+def _explain(job: Job) -> None:
+    failed = [path for path in job.logs() if exit_status(path) != 0] or job.logs()
+    log.error(
+        "%s failed. The end of %s:\n    %s", job.step.name, failed[0], "\n    ".join(tail(failed[0], 20))
+    )
+    if shutil.disk_usage(job.layout.root).free < _FULL_BYTES:
+        log.error("The disk of %s is full. cache/ and exp/*.old* there can be deleted", job.layout.root)
 
 
 def _finish(job: Job, code: int, seconds: float, records: Records) -> bool:
@@ -62,13 +88,13 @@ def _finish(job: Job, code: int, seconds: float, records: Records) -> bool:
             if not (output.parent.is_dir() and output.name in os.listdir(output.parent)):
                 log.error("%s ended without writing %s", step.name, output)
                 code = 1
-    records.end(step, "failed" if code else "done")
     if code:
-        failed = [path for path in job.logs() if not any(map(_SUCCESS.match, tail(path, 1)))] or job.logs()
-        log.error(
-            "%s failed. The end of %s:\n    %s", step.name, failed[0], "\n    ".join(tail(failed[0], 20))
-        )
+        _explain(job)
+        # On a full disk the record stays at "started", which resumes as well, and other jobs may go on.
+        with suppress(UserError):
+            records.end(step, "failed")
         return False
+    records.end(step, "done")
     log.info("%s: done in %.0f s", step.name, seconds)
     for summary in step.summaries:
         print(
@@ -82,35 +108,35 @@ def _finish(job: Job, code: int, seconds: float, records: Records) -> bool:
 def execute(jobs: list[Job], launcher: Launcher, records: Records, needs: dict[str, list[str]]) -> None:
     """Run the jobs. After a failure no more are started, and those that are running may finish."""
     waiting = list(jobs)
-    running: list[tuple[Job, subprocess.Popen[bytes], float]] = []
+    running: list[_Running] = []
     failed: list[str] = []
     try:
         while running or (waiting and not failed):
             for job in list(waiting):
-                busy = [entry[0] for entry in running]
+                busy = [entry.job for entry in running]
                 ready = not any(
                     other.step.name in needs.get(job.step.name, ()) for other in (*waiting, *busy)
                 )
                 if ready and not failed and launcher.has_room(job, busy):
                     waiting.remove(job)
                     _status("")
-                    running.append((job, _start(job, launcher, records), time.monotonic()))
+                    running.append(_start(job, launcher, records))
             time.sleep(0.1)
             for entry in list(running):
-                job, process, started = entry
-                if (code := process.poll()) is not None:
+                if (code := entry.process.poll()) is not None:
                     running.remove(entry)
                     _status("")
-                    if not _finish(job, code, time.monotonic() - started, records):
-                        failed.append(job.step.name)
+                    with entry.mark:
+                        if not _finish(entry.job, code, time.monotonic() - entry.started, records):
+                            failed.append(entry.job.step.name)
             if running and sys.stderr.isatty():
-                job = running[int(time.monotonic() / 3) % len(running)][0]
+                job = running[int(time.monotonic() / 3) % len(running)].job
                 _status(f"{job.step.name}: {''.join(tail(job.log(1), 1))}")
     finally:
         _status("")
-        for _, process, _ in running:
-            process.terminate()
-        for _, process, _ in running:
-            process.wait()
+        for entry in running:
+            entry.process.terminate()
+        for entry in running:
+            entry.process.wait()
     if failed:
         raise UserError(f"{', '.join(failed)} failed; when the cause is mended, the same command resumes")

@@ -2,36 +2,76 @@
 
 import math
 import os
+import re
 import shlex
 import shutil
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from detoxy.config.profile import ROOT
-from detoxy.config.schema import Cluster
+from detoxy.config.schema import Asr, Cluster, EndToEnd, Pretrain, TextModel
 from detoxy.errors import UserError
 from detoxy.launch.machine import cpu_count, gpu_ids
 from detoxy.launch.words import protect
 from detoxy.pipeline.layout import Layout
+from detoxy.pipeline.lock import jobs_lock
 from detoxy.pipeline.request import Request
 from detoxy.pipeline.step import Step
 
 # Launchers replace this wherever it occurs, so it is not the customary JOB, which a path may well contain.
 TASK = "DETOXY_TASK"
+# A step that starts from nothing each time may get past a pre-emption, but never past its time limit.
+_RESUBMISSIONS_WITHOUT_RESUMING = 2
+
+
+def logs_of(layout: Layout, name: str) -> list[Path]:
+    """The logs that the step has left, in the order of its tasks."""
+    pattern = re.compile(rf"{re.escape(name)}(?:\.(\d+))?\.log")
+    matches = filter(None, (pattern.fullmatch(path.name) for path in layout.logs.glob("*.log")))
+    # The log of the step `train_v1.2` looks like that of a task of `train_v1`.
+    own = (m for m in matches if not (m[1] and (layout.records / f"{name}.{m[1]}.json").exists()))
+    return [layout.logs / match[0] for match in sorted(own, key=lambda match: int(match[1] or 0))]
+
+
+def most_ranks(step: Step) -> int:
+    """How many shares an update can be cut into without changing it."""
+    config = step.settings
+    if not step.distributed:
+        return 1
+    if isinstance(config, EndToEnd | TextModel):
+        return config.training.batch_size
+    assert isinstance(config, Pretrain | Asr)
+    # A value that makes no sense is for the step itself to report.
+    with suppress(AttributeError, TypeError, ValueError):
+        published = (config.fairseq.get("distributed_training") or {}).get("distributed_world_size", 1)
+        frequency = (config.fairseq.get("optimization") or {}).get("update_freq", 1)
+        return max(int(published) * int(min(frequency) if isinstance(frequency, list) else frequency), 1)
+    return 1
 
 
 @dataclass(frozen=True)
 class Job:
     step: Step
     tasks: int
+    # Of each task, on each of its nodes.
     threads: int
     gpus: int
     layout: Layout
+    nodes: int = 1
+    resubmissions: int = 0
+    # Whether the job must hold the work folder by itself, since its launcher may die and leave it running.
+    holds_lock: bool = False
 
     @property
     def settings(self) -> Path:
         return self.layout.records / f"{self.step.name}.yaml"
+
+    @property
+    def memory_gb(self) -> int:
+        """Like its threads, a step's memory is that of one rank."""
+        return self.step.resources.memory_gb * max(self.gpus, 1)
 
     def log(self, task: int | str) -> Path:
         return self.layout.logs / (
@@ -49,10 +89,17 @@ class Job:
         command += map(str, (*step.arguments, *step.options))
         command += ["--ngpu", str(self.gpus)] if step.resources.gpu else []
         command += ["--shard", f"{TASK}/{self.tasks}"] if step.gather else []
+        if self.nodes > 1:
+            scratch = self.layout.records / f"{step.name}.nodes"
+            command = [sys.executable, "-m", "detoxy.launch.nodes", str(self.nodes), str(scratch), *command]
+        if self.holds_lock:
+            command = ["flock", "--no-fork", "--shared", str(jobs_lock(self.layout)), *command]
         # Kaldi's conf files take --mem to be per thread.
-        megabytes = math.ceil(step.resources.memory_gb * 1024 / self.threads)
+        megabytes = math.ceil(self.memory_gb * 1024 / self.threads)
         return [
             *("--num-threads", str(self.threads), "--mem", f"{megabytes}M", "--gpu", str(self.gpus)),
+            *(["--num-nodes", str(self.nodes)] if self.nodes > 1 else []),
+            *(["--resubmit", str(self.resubmissions)] if self.resubmissions else []),
             *([f"{TASK}=1:{self.tasks}"] if step.gather else []),
             str(self.log(TASK)),
             *map(protect, command),
@@ -73,20 +120,36 @@ class Launcher:
             raise UserError(f"the launcher '{name}' was not found; check --cmd and cmd.sh")
         self.words[0] = found
         self.is_local = Path(name).name == "run.pl"
+        self.is_ours = Path(found).resolve().parent == ROOT / "utils"
+        self.resubmissions = cluster.resubmissions if self.is_ours and not self.is_local else 0
+        self.nodes = request.nodes or (1 if self.is_local else cluster.nodes)
         self.cores = cpu_count()
         self.memory_gb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
         self.nj = request.nj or (self.cores if self.is_local else cluster.nj)
         self.available = len(gpu_ids()) if self.is_local else cluster.ngpu
         self.ngpu = self.available if request.ngpu is None else request.ngpu
 
+    def _ranks(self, step: Step) -> tuple[int, int]:
+        """The nodes of a task, and its GPUs on each."""
+        most = most_ranks(step)
+        gpus = min(self.ngpu, most) if step.resources.gpu else 0
+        if self.is_local and gpus and self.ngpu > self.available:
+            raise UserError(f"--ngpu is {self.ngpu}, but this machine shows {self.available} GPUs")
+        # In a run with GPUs, a step that takes none is too small to spread.
+        nodes = min(self.nodes, most // max(gpus, 1)) if gpus or not self.ngpu else 1
+        if self.is_local and gpus and nodes > 1:
+            raise UserError(
+                f"--nodes is {self.nodes}, but run.pl has only this machine's GPUs; "
+                "choose a cluster in cmd.sh, or try the ranks out on the CPU with --ngpu 0"
+            )
+        return nodes, gpus
+
     def jobs(self, steps: list[Step], layout: Layout) -> list[Job]:
         """Size steps that may run side by side, the largest first."""
         wide = sum(step.resources.threads > 1 for step in steps)
         jobs = []
         for step in steps:
-            gpus = (self.ngpu if step.distributed else min(self.ngpu, 1)) if step.resources.gpu else 0
-            if self.is_local and gpus and self.ngpu > self.available:
-                raise UserError(f"--ngpu is {self.ngpu}, but this machine shows {self.available} GPUs")
+            nodes, gpus = self._ranks(step)
             tasks = self.nj if step.gather else 1
             threads = step.resources.threads * max(gpus, 1)
             if self.is_local and step.gather:
@@ -95,8 +158,12 @@ class Launcher:
                 threads = max(self.cores // tasks, 1)
             elif self.is_local and threads > 1:
                 # A step that can use several cores takes its share of them all.
-                threads = min(max(threads, self.cores // wide), self.cores)
-            jobs.append(Job(step, tasks, threads, gpus, layout))
+                threads = min(max(threads, self.cores // wide), max(self.cores // nodes, 1))
+            resubmissions = self.resubmissions
+            if not (step.precious or step.gather or step.row):
+                resubmissions = min(resubmissions, _RESUBMISSIONS_WITHOUT_RESUMING)
+            holds_lock = not (self.is_ours or self.is_local)
+            jobs.append(Job(step, tasks, threads, gpus, layout, nodes, resubmissions, holds_lock))
         return sorted(jobs, key=lambda job: -job.threads * job.tasks)
 
     def has_room(self, job: Job, running: list[Job]) -> bool:
@@ -105,7 +172,7 @@ class Launcher:
             return True
         jobs = [*running, job]
         return (
-            sum(each.tasks * each.threads for each in jobs) <= self.cores
-            and sum(each.tasks * each.step.resources.memory_gb for each in jobs) <= self.memory_gb
+            sum(each.tasks * each.nodes * each.threads for each in jobs) <= self.cores
+            and sum(each.tasks * each.nodes * each.memory_gb for each in jobs) <= self.memory_gb
             and sum(each.tasks * each.gpus for each in jobs) <= self.ngpu
         )

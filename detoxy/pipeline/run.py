@@ -1,7 +1,5 @@
 """One call of run.sh: which of its steps are due, and whether they can run."""
 
-import fcntl
-import os
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,9 +13,6 @@ from detoxy.pipeline.request import Request
 from detoxy.pipeline.step import Step
 from detoxy.report.contents import Contents
 
-# The descriptor on which run.sh keeps the work folder's lock file open.
-LOCK = 9
-
 
 @dataclass
 class Run:
@@ -28,18 +23,6 @@ class Run:
         self.layout = self.plan.context.layout
         self.records = Records(self.layout)
         self.chosen = self.plan.chosen(self.request.systems)
-
-    def lock(self) -> None:
-        """Take the work folder. The kernel gives it back when run.sh and its jobs end, however they do."""
-        try:
-            fcntl.flock(LOCK, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            holder = os.pread(LOCK, 200, 0).decode().strip()
-            raise UserError(
-                f"another run ({holder}) is using {self.layout.root}; wait for it or stop it"
-            ) from None
-        os.ftruncate(LOCK, 0)
-        os.write(LOCK, f"process {os.getppid()} on {os.uname().nodename}\n".encode())
 
     @cached_property
     def reasons(self) -> dict[str, str]:

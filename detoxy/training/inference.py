@@ -8,6 +8,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from detoxy.files import Shard, atomic, pending_parts
+from detoxy.models import ranks
 from detoxy.models.device import Device
 from detoxy.parallel import ahead
 from detoxy.progress import progress
@@ -24,11 +25,12 @@ def feed(examples: Examples, groups: list[list[int]], device: Device, title: str
         return [examples.load(index) for index in group]
 
     def load_pinned(group: list[int]) -> list[Tensor]:
-        return [tensor if tensor.is_cuda else tensor.pin_memory() for tensor in load(group)]
+        with torch.cuda.device(device.where):
+            return [tensor if tensor.is_cuda else tensor.pin_memory() for tensor in load(group)]
 
     on_gpu = device.where.type == "cuda"
     loaded = ahead(load_pinned, groups, workers=1, depth=4) if on_gpu else map(load, groups)
-    for tensors in progress(loaded, title, len(groups)):
+    for tensors in progress(loaded, title, len(groups), in_logs=ranks.is_leader()):
         yield [tensor.to(device.where, non_blocking=True) for tensor in tensors]
 
 
@@ -44,6 +46,17 @@ def infer(
             [function(inputs).float() for inputs in feed(examples, groups, device, title)]
         ).cpu()
     return shuffled[torch.tensor([index for group in groups for index in group]).argsort()]
+
+
+def infer_together(
+    function: Callable[[list[Tensor]], Tensor], examples: Examples, device: Device, title: str
+) -> Tensor:
+    """`infer`, with the examples dealt out among the ranks. Each gets the whole result."""
+    shares = [range(rank, len(examples), ranks.count()) for rank in range(ranks.count())]
+    own = shares[ranks.rank()]
+    parts = ranks.gather(infer(function, examples.subset(own), device, title) if own else None)
+    dealt = torch.cat([part for part in parts if part is not None])
+    return dealt[torch.tensor([index for share in shares for index in share]).argsort()]
 
 
 def infer_in_parts(

@@ -1,13 +1,15 @@
-"""The one trainer: cross-entropy, AdamW, and early stopping on dev."""
+"""The one trainer: cross-entropy, AdamW, and early stopping on dev.
+
+Under several ranks each takes a share of every batch, so the updates are those of a single rank.
+"""
 
 import logging
 import math
-import time
+from contextlib import ExitStack, closing
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import torch
-from tensorboardX import SummaryWriter
 from torch import Tensor
 from torch.nn import functional
 
@@ -15,11 +17,14 @@ from detoxy.config.schema import Training
 from detoxy.errors import UserError
 from detoxy.evaluation.metrics import macro_f1
 from detoxy.files import atomic, write_json
+from detoxy.models import ranks
 from detoxy.models.classifier import Classifier
 from detoxy.models.device import Device
+from detoxy.models.saving import Saver, write_checkpoint
 from detoxy.models.transformer import FRAMES_IN_MEMORY
+from detoxy.training.curves import Curves
 from detoxy.training.examples import Examples
-from detoxy.training.inference import feed, infer
+from detoxy.training.inference import feed, infer_together
 
 FORMAT = 1
 SECONDS_BETWEEN_CHECKPOINTS = 180.0
@@ -92,8 +97,8 @@ class Trainer:
             "optimiser": self.optimiser.state_dict(),
             "best": self.best,
         }
-        with atomic(self.checkpoint) as scratch, scratch.open("wb") as stream:
-            torch.save({"format": FORMAT, "state": asdict(self.state), **saved}, stream)
+        if ranks.is_leader():
+            write_checkpoint({"format": FORMAT, "state": asdict(self.state), **saved}, self.checkpoint)
 
     def _resume(self) -> None:
         saved = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
@@ -106,17 +111,21 @@ class Trainer:
         self.state, self.best = State(**saved["state"]), saved["best"]
         log.info("Resuming after update %d", self.state.updates)
 
-    def _update(self, train: Labelled, batch: dict[int, Tensor], weights: Tensor, factor: float) -> float:
-        torch.manual_seed(hash((self.seed, self.state.updates)))
+    def _update(
+        self, train: Labelled, share: dict[int, Tensor], size: int, weights: Tensor, factor: float
+    ) -> float:
+        """One update from a batch of `size` examples, of which this rank has `share`."""
+        torch.manual_seed(hash((self.seed, self.state.updates)) + ranks.rank())
         total = torch.zeros((), device=self.device.where)
         # A batch of long clips takes several passes, so that memory does not depend on the draw.
-        for group in train.examples.passes(batch, FRAMES_IN_MEMORY):
+        for group in train.examples.passes(share, FRAMES_IN_MEMORY):
             with self.device.autocast():
-                logits = self.model([batch[index] for index in group])
+                logits = self.model([share[index] for index in group])
             labels = train.labels[group].to(self.device.where)
-            loss = functional.cross_entropy(logits, labels, weights, reduction="sum") / len(batch)
+            loss = functional.cross_entropy(logits, labels, weights, reduction="sum") / size
             torch.autograd.backward(loss)
             total += loss.detach()
+        total = ranks.sum_gradients(self.model.parameters(), total)
         if not math.isfinite(value := total.item()):
             raise UserError(f"the loss is {value} at update {self.state.updates}; lower the learning rate")
         if self.config.max_gradient_norm:
@@ -127,9 +136,25 @@ class Trainer:
         self.optimiser.zero_grad()
         return value
 
-    def _validate(self, dev: Labelled, batches: int, board: SummaryWriter) -> None:
+    def _train_epoch(self, train: Labelled, batches: list[list[int]], weights: Tensor, saver: Saver) -> None:
+        """What is left of it."""
+        state, epoch = self.state, len(self.state.history)
+        left = batches[state.updates - epoch * len(batches) :]
+        # Dealt out by length, so that no rank keeps the others waiting.
+        by_length = (sorted(batch, key=train.examples.sizes.__getitem__) for batch in left)
+        shares = [batch[ranks.rank() :: ranks.count()] for batch in by_length]
+        self.model.train()
+        fed = feed(train.examples, shares, self.device, f"epoch {epoch + 1}")
+        for inputs, indexes, batch in zip(fed, shares, left, strict=True):
+            factor = rate_factor(self.config, state.updates, self.config.max_epochs * len(batches))
+            share = dict(zip(indexes, inputs, strict=True))
+            state.epoch_loss += self._update(train, share, len(batch), weights, factor)
+            state.updates += 1
+            saver.after_update(state.updates, self._save)
+
+    def _validate(self, dev: Labelled, batches: int) -> dict[str, float]:
         state = self.state
-        logits = infer(self.model.eval(), dev.examples, self.device, "dev")
+        logits = infer_together(self.model.eval(), dev.examples, self.device, "dev")
         figures = {
             "train_loss": state.epoch_loss / batches,
             "dev_loss": functional.cross_entropy(logits, dev.labels).item(),
@@ -137,11 +162,10 @@ class Trainer:
         }
         epoch, state.epoch_loss = len(state.history) + 1, 0.0
         state.history.append({"epoch": epoch, **figures})
-        for name, value in figures.items():
-            board.add_scalar(name, value, state.updates)
         log.info("Epoch %d: %s", epoch, ", ".join(f"{name} {value:.4f}" for name, value in figures.items()))
         if state.best_epoch == epoch:
             self.best = {name: value.to("cpu", copy=True) for name, value in self.model.state_dict().items()}
+        return figures
 
     def _finished(self) -> bool:
         epochs, config = len(self.state.history), self.config
@@ -162,31 +186,27 @@ class Trainer:
         if self.checkpoint.exists():
             self._resume()
         log.info("Training on %d examples, on %s", len(train.examples), self.device)
-        saved_at = time.monotonic()
-        with SummaryWriter(str(self.out / "tensorboard"), purge_step=self.state.updates + 1) as board:
+        with ExitStack() as stack:
+            saver = stack.enter_context(closing(Saver(SECONDS_BETWEEN_CHECKPOINTS)))
+            saver.listen()
+            curves = None
+            if ranks.is_leader():
+                curves = stack.enter_context(
+                    closing(Curves(self.out / "tensorboard", self.state.updates + 1))
+                )
             while not self._finished():
-                epoch = len(self.state.history)
-                batches = train.examples.batches(self.config.batch_size, self.seed, epoch)
-                self.model.train()
-                left = batches[self.state.updates - epoch * len(batches) :]
-                fed = feed(train.examples, left, self.device, f"epoch {epoch + 1}")
-                for inputs, indexes in zip(fed, left, strict=True):
-                    batch = dict(zip(indexes, inputs, strict=True))
-                    factor = rate_factor(
-                        self.config, self.state.updates, self.config.max_epochs * len(batches)
-                    )
-                    self.state.epoch_loss += self._update(train, batch, weights, factor)
-                    self.state.updates += 1
-                    if time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
-                        self._save()
-                        saved_at = time.monotonic()
-                self._validate(dev, len(batches), board)
+                batches = train.examples.batches(self.config.batch_size, self.seed, len(self.state.history))
+                self._train_epoch(train, batches, weights, saver)
+                figures = self._validate(dev, len(batches))
+                if curves:
+                    curves.add(figures, self.state.updates)
         self.model.load_state_dict(self.best)
-        write_json(
-            self.out / "history.json", {"best_epoch": self.state.best_epoch, "epochs": self.state.history}
-        )
+        if ranks.is_leader():
+            account = {"best_epoch": self.state.best_epoch, "epochs": self.state.history}
+            write_json(self.out / "history.json", account | {"hardware": str(self.device)})
 
     def save_model(self) -> None:
-        with atomic(self.out / "model") as scratch:
-            self.model.save(scratch)
-        self.checkpoint.unlink(missing_ok=True)
+        if ranks.is_leader():
+            with atomic(self.out / "model") as scratch:
+                self.model.save(scratch)
+            self.checkpoint.unlink(missing_ok=True)

@@ -14,6 +14,7 @@ from detoxy.datadir.archive import stream_index
 from detoxy.datadir.tables import read_table
 from detoxy.errors import UserError
 from detoxy.files import write_lines
+from detoxy.models.ranks import on_first_node
 from detoxy.text.normalise import normalise
 from detoxy.wav2vec import manifest, units
 from detoxy.wav2vec.architecture import convolutions, count_frames
@@ -67,7 +68,15 @@ def train_ctc(settings: Asr, data: Path, dump: Path, out: Path, init: Path, run:
     start = Start.read(init)
     config.task.normalize = config.model.normalize = start.normalize
     _fit_channel_masks(config.model, start.shape["encoder_embed_dim"])
-    layers = convolutions(start.shape, init)
+    if on_first_node():
+        _write_lists(settings, config, convolutions(start.shape, init), data, dump, out)
+        describe_encoder(start, out / _ENCODER)
+    # The few clips that are held out when no set is named are too few to choose by.
+    train(config, out, start.load_into, keep_best=settings.valid is not None, ngpu=run.ngpu)
+
+
+def _write_lists(settings: Asr, config: Any, layers: Any, data: Path, dump: Path, out: Path) -> None:
+    """The manifests with their targets, and the dictionary."""
     shortest = config.task.min_sample_size or 0
     longest = min(
         config.dataset.max_tokens, config.dataset.max_tokens_valid, config.task.max_sample_size or math.inf
@@ -104,9 +113,8 @@ def train_ctc(settings: Asr, data: Path, dump: Path, out: Path, init: Path, run:
             targets = split(text or "")
             yield manifest.Row(clip, targets, fault(clip.samples, text, targets))
 
-    manifest.write_manifests(out, dump, dict.fromkeys(settings.train, 1), settings.valid, run.seed, rows)
+    manifest.write_manifests(
+        out, dump, dict.fromkeys(settings.train, 1), settings.valid, config.common.seed, rows
+    )
     dictionary = out / manifest.FOLDER / f"dict.{manifest.LABELS}.txt"
     write_lines(dictionary, units.dictionary_lines(map(split, training), boundary))
-    describe_encoder(start, out / _ENCODER)
-    # The few clips that are held out when no set is named are too few to choose by.
-    train(config, out, start.load_into, keep_best=settings.valid is not None)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from detoxy.config.schema import Pretrain
 from detoxy.datadir.archive import stream_index
+from detoxy.models.ranks import on_first_node
 from detoxy.wav2vec.architecture import convolutions, count_frames, transformers_config
 from detoxy.wav2vec.filterbank import start_as_filterbank
 from detoxy.wav2vec.manifest import Row, write_manifests
@@ -41,6 +42,7 @@ def pretrain(settings: Pretrain, dump: Path, out: Path, init: Path | None, run: 
             short = clip.samples < shortest or count_frames(clip.samples, layers) < fewest_frames
             yield Row(clip, reason="too short" if short else None)
 
-    write_manifests(out, dump, settings.mix, settings.valid, run.seed, rows)
+    if on_first_node():
+        write_manifests(out, dump, settings.mix, settings.valid, run.seed, rows)
     # The targets are learnt too, so losses of different checkpoints do not compare: the last is kept.
-    train(config, out, initialise, keep_best=False)
+    train(config, out, initialise, keep_best=False, ngpu=run.ngpu)

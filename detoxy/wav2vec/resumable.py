@@ -3,8 +3,9 @@
 import logging
 import os
 import shutil
-import time
+import signal
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from fairseq_cli import train as loop
 
 from detoxy.errors import UserError
 from detoxy.files import atomic
+from detoxy.models.saving import Saver, write_checkpoint
 
 log = logging.getLogger(__name__)
 
@@ -31,19 +33,7 @@ _train_epoch, _validate_and_save = loop.train, loop.validate_and_save
 
 def save(state: Any, filename: str, async_write: bool = False) -> None:
     """In place of fairseq's, which retries into the same open file and leaves it behind on a full disk."""
-    try:
-        with atomic(Path(filename)) as scratch, scratch.open("wb") as stream:
-            torch.save(state, stream)
-            stream.flush()
-            os.fsync(stream.fileno())
-    except (OSError, RuntimeError) as error:
-        # torch hides the fault of the disk behind one of its own.
-        cause = error if isinstance(error, OSError) else error.__context__
-        if not isinstance(cause, OSError):
-            raise
-        raise UserError(
-            f"cannot write {os.path.abspath(filename)}: {cause.strerror}; the last checkpoint is kept"
-        ) from error
+    write_checkpoint(state, Path(filename))
 
 
 def _copy(source: str, target: str, overwrite: bool) -> bool:
@@ -65,6 +55,13 @@ class SeededCrops(FileAudioDataset):
     def set_epoch(self, epoch: int) -> None:
         self.shared_epoch.fill_(epoch)
 
+    def __getitem__(self, index: int) -> Any:
+        if torch.utils.data.get_worker_info():
+            # A scheduler signals every process of a job, and the trainer cannot save without its workers.
+            for number in (signal.SIGTERM, signal.SIGUSR1):
+                signal.signal(number, signal.SIG_IGN)
+        return super().__getitem__(index)
+
     def collater(self, samples: list[dict[str, Any]]) -> Any:
         self.random = np.random.default_rng([self.seed, int(self.shared_epoch), *(s["id"] for s in samples)])
         return super().collater(samples)
@@ -75,7 +72,7 @@ class SeededCrops(FileAudioDataset):
 
 
 class ResumableTrainer(Trainer):
-    saved_at = 0.0
+    saver: Saver
 
     def _set_seed(self) -> None:
         super()._set_seed()
@@ -85,10 +82,9 @@ class ResumableTrainer(Trainer):
     def save_checkpoint(self, filename: str, extra_state: dict[str, Any]) -> None:
         ours = {"patience": dict(vars(loop.should_stop_early)), "ranks": self.data_parallel_world_size}
         super().save_checkpoint(filename, extra_state | ours)
-        self.saved_at = time.monotonic()
+        self.saver.restart_clock()
 
     def load_checkpoint(self, filename: str, *arguments: Any, **options: Any) -> Any:
-        self.saved_at = time.monotonic()
         try:
             state = super().load_checkpoint(filename, *arguments, **options)
         except AssertionError as error:
@@ -100,7 +96,7 @@ class ResumableTrainer(Trainer):
             log.info("Resuming at update %d", self.get_num_updates())
             vars(loop.should_stop_early).update(state["patience"])
             if state["ranks"] != self.data_parallel_world_size:
-                log.info("The number of GPUs has changed, so this epoch starts again")
+                log.info("The number of ranks has changed, so this epoch starts again")
                 state["train_iterator"]["iterations_in_epoch"] = 0
         return state
 
@@ -109,16 +105,21 @@ def _train_unless_finished(config: Any, trainer: Any, *others: Any) -> Any:
     """fairseq looks at its limits only after an update, so each restart of a finished run would add one."""
     out_of_updates = 0 < config.optimization.max_update <= trainer.get_num_updates()
     out_of_patience = 0 < config.checkpoint.patience <= getattr(loop.should_stop_early, "num_runs", 0)
-    return ([None], True) if out_of_updates or out_of_patience else _train_epoch(config, trainer, *others)
+    if out_of_updates or out_of_patience:
+        return [None], True
+    trainer.saver.listen()
+    return _train_epoch(config, trainer, *others)
 
 
 def _also_save_by_the_clock(config: Any, trainer: Any, task: Any, batches: Any, *others: Any) -> Any:
     """An update takes from milliseconds to minutes, so no count of them suits every machine."""
-    outcome = _validate_and_save(config, trainer, task, batches, *others)
-    last = 0 < config.optimization.max_epoch <= batches.epoch and batches.end_of_epoch()
-    if last or time.monotonic() - trainer.saved_at >= SECONDS_BETWEEN_SAVES:
-        checkpoint_utils.save_checkpoint(config.checkpoint, trainer, batches, None)
-    return outcome
+    losses, finished = _validate_and_save(config, trainer, task, batches, *others)
+    write = partial(checkpoint_utils.save_checkpoint, config.checkpoint, trainer, batches, None)
+    if 0 < config.optimization.max_epoch <= batches.epoch and batches.end_of_epoch():
+        write()
+    elif not finished:
+        trainer.saver.after_update(trainer.get_num_updates(), write)
+    return losses, finished
 
 
 def _stop_workers(task: Any) -> None:
@@ -130,13 +131,15 @@ def _stop_workers(task: Any) -> None:
 
 def train_resumably(config: Any, start: Initialiser | None) -> None:
     """Run fairseq's trainer in this process, from the last checkpoint or else from `start`."""
-    tasks = []
+    tasks, saver = [], Saver(SECONDS_BETWEEN_SAVES)
 
     def build_trainer(config: Any, task: Any, model: Any, *others: Any) -> ResumableTrainer:
         tasks.append(task)
         if start and not Path(config.checkpoint.save_dir, config.checkpoint.restore_file).exists():
             start(model, task)
-        return ResumableTrainer(config, task, model, *others)
+        trainer = ResumableTrainer(config, task, model, *others)
+        trainer.saver = saver
+        return trainer
 
     loop.Trainer = build_trainer
     loop.train = _train_unless_finished
@@ -150,5 +153,6 @@ def train_resumably(config: Any, start: Initialiser | None) -> None:
     try:
         loop.main(config)
     finally:
+        saver.close()
         for task in tasks:
             _stop_workers(task)

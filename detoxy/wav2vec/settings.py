@@ -14,6 +14,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from detoxy.config.typed import nearest
 from detoxy.errors import UserError
+from detoxy.models import ranks
 from detoxy.wav2vec import manifest
 
 Tree = dict[str, dict[str, Any]]
@@ -46,6 +47,7 @@ class Run:
     seed: int = 1
     ngpu: int = 0
     precision: str = "auto"
+    nodes: int = dataclasses.field(default_factory=ranks.nodes)
 
     def __post_init__(self) -> None:
         if self.precision not in _PRECISIONS:
@@ -112,17 +114,17 @@ def _share_batch(config: Any, processes: int) -> None:
     batches = [published * frequency for frequency in config.optimization.update_freq]
     if min(batches, default=0) < 1:
         raise UserError("fairseq's distributed_world_size and update_freq must be at least 1")
-    ranks = min(processes, *batches)
-    config.distributed_training.distributed_world_size = ranks
-    config.optimization.update_freq = [math.ceil(count / ranks) for count in batches]
+    used = min(processes, *batches)
+    config.distributed_training.distributed_world_size = used
+    config.optimization.update_freq = [math.ceil(count / used) for count in batches]
     # Where the ranks do not divide the batches, there are a few more batches, each a little smaller.
     config.dataset.max_tokens = (
-        config.dataset.max_tokens * batches[-1] // (ranks * config.optimization.update_freq[-1])
+        config.dataset.max_tokens * batches[-1] // (used * config.optimization.update_freq[-1])
     )
 
 
 def build_config(tree: Mapping[str, Any], run: Run, decided: Tree) -> Any:
-    """The config for one process on each GPU. `tree` may not change what is in `decided`."""
+    """The config for one process on each GPU, or node without one. `tree` may not change `decided`."""
     sections = [*_PLAIN, *_NAMED]
     for name in tree:
         if name not in sections:
@@ -136,7 +138,7 @@ def build_config(tree: Mapping[str, Any], run: Run, decided: Tree) -> Any:
         raise UserError("fairseq.dataset.max_tokens is missing; expected the samples in a batch")
     if config.optimization.max_update <= 0 and config.optimization.max_epoch <= 0:
         raise UserError("fairseq.optimization.max_update must be at least 1, or training would never end")
-    _share_batch(config, max(run.ngpu, 1))
+    _share_batch(config, run.nodes * max(run.ngpu, 1))
     try:
         return OmegaConf.create(OmegaConf.to_container(config, resolve=True, enum_to_str=True))
     except OmegaConfBaseException as error:

@@ -1,4 +1,4 @@
-"""One-node Slurm and Grid Engine clusters for tests: Debian's daemons, in a scratch folder, on loopback.
+"""Two Slurm nodes and one of Grid Engine for tests: Debian's daemons, in a scratch folder, on loopback.
 
 Import the fixtures `slurm` and `grid_engine` into a test module or conftest.py, and start launchers with
 `env=cluster.environment`. The stock files in conf/ work on both. Each starts once per test run.
@@ -17,7 +17,7 @@ from pathlib import Path
 
 import pytest
 
-SLOTS = 4  # what the node claims, whatever the machine has
+SLOTS = 4  # what a node claims, whatever the machine has
 MEMORY_MB = 32000
 _GRID_ENGINE_DATA = Path("/usr/share/gridengine")
 _GRID_ENGINE_TOOLS = Path("/usr/lib/gridengine")
@@ -39,7 +39,7 @@ class Cluster:
         self.launcher = launcher
         self.backend = backend
         self.folder = folder
-        self.variables = {"PATH": f"{os.environ['PATH']}:/usr/sbin"}
+        self.variables = {"PATH": f"{os.environ['PATH']}:/usr/sbin", "GLOO_SOCKET_IFNAME": "lo"}
         self.daemons: list[subprocess.Popen[bytes]] = []
 
     @property
@@ -92,9 +92,10 @@ def _cluster(launcher: str, backend: str, programs: list[str], packages: str) ->
                 daemon.wait()
 
 
-def _free_ports() -> tuple[int, int]:
-    with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
-        return first.getsockname()[1], second.getsockname()[1]
+def _free_ports(count: int) -> list[int]:
+    with contextlib.ExitStack() as stack:
+        servers = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [server.getsockname()[1] for server in servers]
 
 
 @pytest.fixture(scope="session")
@@ -102,19 +103,18 @@ def slurm() -> Iterator[Cluster]:
     programs = ["munged", "slurmctld", "slurmd", "sbatch"]
     with _cluster("slurm.pl", "slurm", programs, "slurmctld slurmd slurm-client munge") as cluster:
         folder, host = cluster.folder, socket.gethostname().partition(".")[0]
-        controller_port, node_port = _free_ports()
+        controller_port, *node_ports = _free_ports(3)
         (folder / "slurm.conf").write_text(f"""\
 ClusterName=test
 SlurmctldHost={host}(127.0.0.1)
 SlurmctldPort={controller_port}
-SlurmdPort={node_port}
 CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
 SlurmUser=root
 AuthInfo=socket={folder}/munge.sock,cred_expire=5
 StateSaveLocation={folder}/state
-SlurmdSpoolDir={folder}/spool
+SlurmdSpoolDir={folder}/spool-%n
 SlurmctldPidFile={folder}/slurmctld.pid
-SlurmdPidFile={folder}/slurmd.pid
+SlurmdPidFile={folder}/slurmd-%n.pid
 MailProg=/bin/true
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
@@ -123,8 +123,13 @@ SelectType=select/cons_tres
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
 KillWait=5
-NodeName=node NodeHostname={host} NodeAddr=127.0.0.1 CPUs={SLOTS} RealMemory={MEMORY_MB}
+PreemptType=preempt/partition_prio
+PreemptMode=CANCEL
+NodeName=DEFAULT CPUs={SLOTS} RealMemory={MEMORY_MB}
+NodeName=node1 NodeHostname={host} NodeAddr=127.0.0.1 Port={node_ports[0]}
+NodeName=node2 NodeHostname={host} NodeAddr=127.0.0.1 Port={node_ports[1]}
 PartitionName=main Nodes=ALL Default=YES State=UP
+PartitionName=urgent Nodes=ALL State=UP PriorityTier=2
 """)
         cluster.variables["SLURM_CONF"] = str(folder / "slurm.conf")
         key = folder / "munge.key"
@@ -135,10 +140,11 @@ PartitionName=main Nodes=ALL Default=YES State=UP
         cluster.start("munged", "--foreground", f"--socket={folder}/munge.sock", *files)
         cluster.wait_until((folder / "munge.sock").exists)
         cluster.start("slurmctld", "-D", "-c")
-        cluster.start("slurmd", "-D", "-N", "node")
+        for node in ("node1", "node2"):
+            cluster.start("slurmd", "-D", "-N", node)
         cluster.wait_until(lambda: cluster.run("sinfo", "-h", "-o", "%T", check=False).strip() == "idle")
         yield cluster
-        cluster.run("scancel", "--partition", "main")
+        cluster.run("scancel", "--user", "root")
         wait_for(lambda: not cluster.run("squeue", "-h"))
 
 
@@ -187,6 +193,8 @@ def _make_cell(cluster: Cluster, enter: list[str]) -> None:
     common = folder / "default/common"
     for path in (common, folder / "spooldb", folder / "qmaster/job_scripts", folder / "execd"):
         path.mkdir(parents=True)
+    # `qrsh -inherit` looks for its helper under SGE_ROOT.
+    (folder / "utilbin").symlink_to("/var/lib/gridengine/utilbin")
     # SGE_ND keeps the daemons in the foreground.
     cluster.variables.update(
         SGE_ROOT=str(folder), SGE_CELL="default", SGE_QMASTER_PORT="6444", SGE_EXECD_PORT="6445", SGE_ND="1"
@@ -234,12 +242,14 @@ def _add_queue(cluster: Cluster) -> None:
     load("-Msconf", _edited(scheduler, schedule_interval="0:0:1", flush_submit_sec=1, flush_finish_sec=1))
     # Kaldi's clusters define ram_free, and users' conf files ask for it.
     load("-Mc", cluster.run("qconf", "-sc") + "ram_free ram_free MEMORY <= YES NO 0 0\n")
-    load(
-        "-Ap",
-        f"pe_name smp\nslots {SLOTS}\nuser_lists NONE\nxuser_lists NONE\nstart_proc_args NONE\n"
-        "stop_proc_args NONE\nallocation_rule $pe_slots\ncontrol_slaves FALSE\njob_is_first_task TRUE\n"
-        "urgency_slots min\naccounting_summary FALSE\nqsort_args NONE\n",
-    )
+    # A site's mpi has one slot on each host. Here the one host has to give them all.
+    for name, starts_tasks in (("smp", "FALSE"), ("mpi", "TRUE")):
+        load(
+            "-Ap",
+            f"pe_name {name}\nslots {SLOTS}\nuser_lists NONE\nxuser_lists NONE\nstart_proc_args NONE\n"
+            f"stop_proc_args NONE\nallocation_rule $pe_slots\ncontrol_slaves {starts_tasks}\n"
+            "job_is_first_task TRUE\nurgency_slots min\naccounting_summary FALSE\nqsort_args NONE\n",
+        )
     load(
         "-Aq",
         _edited(
@@ -247,7 +257,7 @@ def _add_queue(cluster: Cluster) -> None:
             qname="all.q",
             hostlist="localhost",
             slots=SLOTS,
-            pe_list="smp",
+            pe_list="smp mpi",
             load_thresholds="NONE",
             rerun="TRUE",
             complex_values=f"ram_free={MEMORY_MB}M",

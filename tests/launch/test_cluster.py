@@ -97,17 +97,20 @@ def test_a_refused_job(cluster: Cluster, tmp_path: Path) -> None:
 
 
 def test_cancelled_by_someone_else(cluster: Cluster, tmp_path: Path) -> None:
-    launcher, job = train(cluster, tmp_path)
+    launcher, job = train(cluster, tmp_path, "--resubmit", "3")
     cluster.run({"slurm": "scancel", "sge": "qdel"}[cluster.backend], job)
     assert_killed(launcher, tmp_path, "cancelled")
+    assert "resumed" not in output(tmp_path / "log")
 
 
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 2), (signal.SIGKILL, -9)])
 def test_the_job_ends_with_its_launcher(cluster: Cluster, tmp_path: Path, number: int, status: int) -> None:
     launcher, _ = train(cluster, tmp_path)
     os.killpg(launcher.pid, number)
+    # This reads standard error to its end, and so waits for a killed launcher's guardian too.
     assert finish(launcher)[0] == status
-    wait_for(lambda: not is_locked(tmp_path / "lock"))
+    assert not is_locked(tmp_path / "lock")
+    assert not list(tmp_path.glob("q/*/*.receipt"))
 
 
 def test_a_requeued_task_appends_to_its_log(cluster: Cluster, tmp_path: Path) -> None:
@@ -166,20 +169,11 @@ def test_grid_engines_memory_limit(grid_engine: Cluster, tmp_path: Path) -> None
 
 
 def test_slurm_loses_the_node(slurm: Cluster, tmp_path: Path) -> None:
-    (tmp_path / "site.conf").write_text("command sbatch --no-requeue\n")
+    (tmp_path / "site.conf").write_text("command sbatch --nodelist=node1 --no-requeue\n")
     launcher, _ = train(slurm, tmp_path, "--config", "site.conf")
-    slurm.run("scontrol", "update", "NodeName=node", "State=DOWN", "Reason=test")
+    slurm.run("scontrol", "update", "NodeName=node1", "State=DOWN", "Reason=test")
     try:
         # A node that Slurm has given up may still be running, and add to the log afterwards.
         assert_killed(launcher, tmp_path, "node lost", last=False)
     finally:
-        slurm.run("scontrol", "update", "NodeName=node", "State=RESUME")
-
-
-@pytest.mark.slow
-def test_slurms_time_limit(slurm: Cluster, tmp_path: Path) -> None:
-    launcher, job = train(slurm, tmp_path, "--time", "1")
-    # Slurm checks limits every 30 s. Ending this one now saves waiting out its whole minute first.
-    slurm.run("scontrol", "update", f"JobId={job}", "EndTime=now+1")
-    assert_killed(launcher, tmp_path, "time limit")
-    assert "saved" in output(tmp_path / "log")
+        slurm.run("scontrol", "update", "NodeName=node1", "State=RESUME")

@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,7 @@ from detoxy.wav2vec import resumable, trainer
 from detoxy.wav2vec.ctc import train_ctc
 from detoxy.wav2vec.pretrain import pretrain
 from detoxy.wav2vec.settings import Run
+from tests.disks import files_of_at_most
 from tests.wav2vec.sets import brief_pretraining, curve, fine_tuning, make_noise_set, pretraining, weights
 
 ROOT = Path(__file__).parents[2]
@@ -49,7 +51,7 @@ def interrupt(monkeypatch, at):
 
 
 @pytest.mark.slow
-def test_a_killed_script_resumes_to_the_same_weights(work, out, tmp_path):
+def test_a_script_that_is_stopped_and_then_killed_resumes_to_the_same_weights(work, out, tmp_path):
     """With random crops, masks and dropout, and a worker that loads the batches."""
     settings = brief_pretraining(
         20,
@@ -69,11 +71,21 @@ def test_a_killed_script_resumes_to_the_same_weights(work, out, tmp_path):
         "7",
     ]
     environment = os.environ | {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": str(torch.get_num_threads())}
-    with subprocess.Popen(command, cwd=ROOT, env=environment, stderr=subprocess.PIPE, text=True) as job:
-        for line in job.stderr:
-            if '"valid_num_updates": "9"' in line:
-                break
-        job.kill()
+
+    def signal_all(number, at):
+        how = {"env": environment, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+        with subprocess.Popen(command, cwd=ROOT, **how) as job:
+            for line in job.stderr:
+                if at(line):
+                    break
+            os.killpg(job.pid, number)
+            return job.stderr.read(), job.wait()
+
+    last_words, status = signal_all(signal.SIGTERM, lambda line: '"valid_num_updates": "3"' in line)
+    assert status == os.EX_TEMPFAIL, last_words
+    assert f"saved after update {updates(out)}\n" in last_words
+    checks = iter([False, True])
+    signal_all(signal.SIGKILL, lambda line: "valid_num_updates" in line and next(checks))
     assert not (out / "model").exists()
     reached = updates(out)
     pretrain(settings, work / "dump", out, None, Run(seed=7))
@@ -112,16 +124,10 @@ def test_patience_survives_resuming(work, out, encoder, monkeypatch):
 
 
 def test_a_full_disk_keeps_the_last_checkpoint(tmp_path):
-    resource = pytest.importorskip("resource")
     path = tmp_path / "checkpoint_last.pt"
     resumable.save({"old": 1}, str(path))
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
-    try:
-        with pytest.raises(UserError, match=r"cannot write .* the last checkpoint is kept"):
-            resumable.save({"new": torch.zeros(100_000)}, str(path))
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    with pytest.raises(UserError, match=r"cannot write .* the last one is kept"), files_of_at_most(100_000):
+        resumable.save({"new": torch.zeros(100_000)}, str(path))
     assert list(tmp_path.iterdir()) == [path]
     assert torch.load(path) == {"old": 1}
 
@@ -196,7 +202,7 @@ def test_two_processes_share_an_update_and_one_can_take_over(work, out, monkeypa
         trainer.train(config, *arguments, **options)
 
     def settings(count):
-        batches = {"dataset": {"max_tokens": 16000}, "optimization": {"update_freq": 2}}
+        batches = {"dataset": {"max_tokens": 16000}}
         return brief_pretraining(count, **batches)
 
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")

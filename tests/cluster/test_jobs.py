@@ -1,0 +1,74 @@
+"""What a step asks a launcher for."""
+
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from detoxy.config.profile import ROOT, SHIPPED
+from detoxy.config.schema import Cluster
+from detoxy.errors import UserError
+from detoxy.launch.request import parse
+from detoxy.pipeline import jobs
+from detoxy.pipeline.plan import make_plan
+from detoxy.pipeline.request import Request
+from tests.launch.support import program
+
+
+@pytest.fixture
+def sized(tmp_path):
+    def sized(launcher, profile="paper", **options):
+        request = Request("./run.sh", ROOT, SHIPPED.parent, profile, tmp_path, **options)
+        plan = make_plan(request)
+        made = jobs.Launcher(launcher, request, Cluster(ngpu=8, nodes=8))
+        return {job.step.name: job for job in made.jobs(list(plan.steps.values()), plan.context.layout)}
+
+    return sized
+
+
+def test_a_job_takes_no_more_ranks_than_its_update_has_shares(sized):
+    found = sized("utils/slurm.pl", nodes=16)
+    # fairseq's published runs have 64, 128, 24 and 20 batches in an update, and the classifiers 8 clips.
+    expected = {
+        "train_pretrain_base": (8, 8),
+        "train_pretrain_large": (16, 8),
+        "train_asr_ls": (3, 8),
+        "train_asr_swbd": (2, 8),
+        "train_w2v": (1, 8),
+        "train_fbank": (1, 0),
+        "decode_asr_ls": (1, 1),
+    }
+    assert {name: (found[name].nodes, found[name].gpus) for name in expected} == expected
+    assert parse(found["train_asr_ls"].words()).nodes == 3
+
+
+@pytest.mark.parametrize(("ngpu", "nodes"), [(0, 2), (1, 1)])
+def test_a_step_without_gpus_spans_nodes_only_in_a_run_without_them(sized, ngpu, nodes):
+    assert sized("utils/slurm.pl", "mini", ngpu=ngpu)["train_pretrain_tiny"].nodes == nodes
+
+
+def test_run_pl_has_no_gpus_of_other_nodes(sized, monkeypatch):
+    monkeypatch.setattr(jobs, "gpu_ids", lambda: ["0"])
+    assert sized("utils/run.pl")["train_w2v"].nodes == 1
+    with pytest.raises(UserError, match="--nodes is 2"):
+        sized("utils/run.pl", nodes=2)
+
+
+def test_steps_that_resume_are_submitted_again_most_often(sized):
+    found = sized("utils/queue.pl")
+    names = ("train_w2v", "dump_fisher", "prepare_text")
+    assert [parse(found[name].words()).resubmissions for name in names] == [20, 20, 2]
+
+
+def test_another_launcher_gets_only_kaldis_options_and_its_job_holds_the_folder(sized, tmp_path):
+    program(tmp_path, "slurm.pl", "")
+    job = sized(str(tmp_path / "slurm.pl"), nodes=1)["train_w2v"]
+    assert parse(job.words()).options.keys() == {"num_threads", "mem", "gpu"}
+
+    # In place of the step's script, one that tries to take the lock as the next run would.
+    (tmp_path / "local").mkdir()
+    attempt = "import fcntl; fcntl.flock(open('.jobs.lock'), fcntl.LOCK_EX | fcntl.LOCK_NB)"
+    (tmp_path / "local" / "probe.py").write_text(attempt)
+    command = parse(replace(job, step=replace(job.step, script="probe")).words()).command(1)
+    result = subprocess.run(["bash", "-c", command], cwd=tmp_path, capture_output=True, text=True)
+    assert "BlockingIOError" in result.stderr
