@@ -75,7 +75,7 @@ def import_table(table: Path, folder: Path, skip_unreadable: bool = False) -> Im
             "--skip-unreadable lists them and goes on)"
         )
     _check_speakers(rows)
-    _write(folder, _in_speaker_order(utterances), faults)
+    _write(folder, in_speaker_order(utterances), faults)
     return Imported(
         len(utterances),
         sum(each.label == 1 for each in utterances),
@@ -127,11 +127,11 @@ def _source(row: Row, seconds: Callable[[str], float]) -> Source:
     return Source(os.path.join(os.path.realpath(path.parent), path.name), start, end)
 
 
-def _word(text: str) -> str:
+def one_word(text: str) -> str:
     return re.sub(r"[\s/\x00-\x1f]+", "_", text)
 
 
-def _recording_ids(locations: set[str]) -> dict[str, str]:
+def recording_ids(locations: set[str]) -> dict[str, str]:
     """File names without their suffix, with as much more of the path as it takes to tell them apart."""
     top = os.path.commonpath([os.path.dirname(location) for location in locations])
     paths = {location: Path(location).relative_to(top) for location in sorted(locations)}
@@ -140,7 +140,7 @@ def _recording_ids(locations: set[str]) -> dict[str, str]:
         (os.path.splitext(path)[0] for path in paths.values()),
         map(str, paths.values()),
     ):
-        ids = dict(zip(paths, map(_word, names), strict=True))
+        ids = dict(zip(paths, map(one_word, names), strict=True))
         if len(set(ids.values())) == len(ids):
             return ids
     return {location: f"{number:07d}_{ids[location]}" for number, location in enumerate(paths)}
@@ -150,7 +150,7 @@ def _named(rows: list[Row]) -> list[tuple[Row, Utterance]]:
     # One time such as 0,5 settles that 1,125 in the same table is not in the thousands.
     commas = any(_DECIMAL_COMMA.fullmatch(row[column]) for row in rows for column in ("start", "end"))
     sources = [_source(row, partial(parse_seconds, decimal_comma=commas)) for row in rows]
-    recordings = _recording_ids({source.location for source in sources})
+    recordings = recording_ids({source.location for source in sources})
     has_text = any(row["text"] for row in rows)
     named: dict[str, tuple[Row, Utterance]] = {}
     for row, source in zip(rows, sources, strict=True):
@@ -158,13 +158,13 @@ def _named(rows: list[Row]) -> list[tuple[Row, Utterance]]:
         if source.start or source.end is not None:
             end = "end" if source.end is None else f"{round(source.end * 1000):08d}"
             name = f"{recording}_{round(source.start * 1000):08d}-{end}"
-        name = _word(row["id"]) or name
+        name = one_word(row["id"]) or name
         if name in named:
             raise row.error(
                 f"{name} is also on line {named[name][0].line}; each clip needs one row and its own id"
             )
         # With no speaker, a recording's clips at least stay together when the data is split.
-        speaker = _word(row["speaker"]) or recording
+        speaker = one_word(row["speaker"]) or recording
         text, label = row["text"] if has_text else None, row.parse("label", parse_label)
         named[name] = row, Utterance(name, speaker, text, label, source=source, recording=recording)
     return list(named.values())
@@ -184,7 +184,7 @@ def _measured(utterance: Utterance) -> Utterance:
     return replace(utterance, source=source, duration=duration)
 
 
-def _in_speaker_order(utterances: list[Utterance]) -> list[Utterance]:
+def in_speaker_order(utterances: list[Utterance]) -> list[Utterance]:
     """Kaldi needs ids that sort as their speakers do. Where they do not, the speaker is put in front."""
     by_id = sorted(utterances, key=lambda each: each.id)
     if all(one.speaker <= other.speaker for one, other in pairwise(by_id)):

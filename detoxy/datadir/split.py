@@ -15,7 +15,8 @@ TRIGGER_SET = "test_trigger"
 
 
 def sentence_of(row: Utterance) -> str | None:
-    return normalise(row.text or "") or None
+    """Rows with nothing but event tags share the empty sentence: a text model cannot tell them apart."""
+    return normalise(row.text) if row.text else None
 
 
 def speaker_of(row: Utterance) -> str | None:

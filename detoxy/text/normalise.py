@@ -18,6 +18,8 @@ _APOSTROPHES = str.maketrans("’‘`´ʼ", "'''''")
 _TITLES = {"mr": "mister", "mrs": "missus", "dr": "doctor"}
 _NUMBER = re.compile(r"(\$)?([0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+)(?:\.([0-9]+)|(st|nd|rd|th)\b)?(%)?")
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
+# Most transcripts are like this, and need little of the work.
+_PLAIN = re.compile(r"[A-Za-z ,]*[.?!]*")
 _LONGEST_CARDINAL = 12
 
 
@@ -45,8 +47,11 @@ def _spell(match: re.Match[str]) -> str:
 
 def normalise(text: str) -> str:
     """Lower-case words with single spaces: no punctuation, accents, digits or event tags."""
-    text = unicodedata.normalize("NFKD", text.translate(_APOSTROPHES)).casefold()
-    if not text.isascii():
-        text = "".join(character for character in text if not unicodedata.combining(character))
-    text = _NUMBER.sub(_spell, _EVENT.sub(" ", text)).replace("&", " and ")
-    return " ".join(_TITLES.get(word, word) for word in _WORD.findall(text))
+    if _PLAIN.fullmatch(text):
+        words = text.lower().replace(",", " ").rstrip(".?!").split()
+    else:
+        text = unicodedata.normalize("NFKD", text.translate(_APOSTROPHES)).casefold()
+        if not text.isascii():
+            text = "".join(character for character in text if not unicodedata.combining(character))
+        words = _WORD.findall(_NUMBER.sub(_spell, _EVENT.sub(" ", text)).replace("&", " and "))
+    return " ".join(map(_TITLES.get, words, words))

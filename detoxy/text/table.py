@@ -1,15 +1,17 @@
-"""The one reader of delimited tables, as people and spreadsheets save them."""
+"""The one reader and writer of delimited tables, as people and spreadsheets save them."""
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import TextIO, TypeVar
 
 from detoxy.errors import UserError
+from detoxy.files import atomic
 
 T = TypeVar("T")
 
@@ -24,9 +26,11 @@ _DECIMAL = re.compile(r"([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]{1,2})?", re.I
 _CLOCK = re.compile(r"([0-9]+):([0-5]?[0-9]):([0-5]?[0-9](?:[.,][0-9]+)?)")
 _MINUTES = re.compile(r"()([0-9]+):([0-5][0-9][.,][0-9]+)")
 _LONGEST_SECONDS = 1e7
+# What a spreadsheet would take for a formula, a number, a date or a truth value, after any apostrophes.
+_NOT_TEXT = re.compile(r"'*(\s*[=+\-@]|[\t\r]|(?=\D*\d)[\d\We]+\Z|(true|false)\Z)", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Row:
     """The cells that were asked for, stripped, by lower-case column name. An absent column has no key."""
 
@@ -48,6 +52,7 @@ class Row:
             raise self.error(f"in the column {column}, {error}") from error
 
 
+@lru_cache(maxsize=64)
 def parse_label(cell: str) -> int:
     """1 for toxic. Raises ValueError, which `Row.parse` turns into a message with the line."""
     word = re.sub(r"(?<=[a-z])[-_\s\u2010-\u2015]+(?=t)|(?<=^[01])[.,]0+$", "", cell.strip().lower())
@@ -109,17 +114,39 @@ def read_rows(
         line = above + 1
         try:
             for cells in reader:
-                row = Row(path, line, {name: cells[at].strip() for name, at in columns if at < len(cells)})
+                row, count = Row(path, line, {}), len(cells)
+                for name, at in columns:
+                    if at < count:
+                        row.cells[name] = cells[at].strip()
                 line = above + reader.line_num + 1
-                if cells == header or not any(map(str.strip, cells)):
+                if cells == header or not "".join(cells).strip():
                     continue
-                _check_shape(row, cells, header, separator)
+                if count > len(header) or line > row.line + 1:
+                    _check_shape(row, cells, header, separator)
                 yield row
         except csv.Error as error:
             raise Row(path, line, {}).error(
                 f"a quotation mark is not closed where its cell ends, or a cell is too long ({error}); "
                 'put such a cell in quotes and double those inside it, as in "a ""b"" c"'
             ) from error
+
+
+def write_rows(
+    path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], encoding: str = "utf-8-sig"
+) -> None:
+    """A CSV whose strings stay text in a spreadsheet. Excel needs the default's BOM to read it as UTF-8."""
+    with atomic(path) as scratch, scratch.open("w", encoding=encoding, newline="") as stream:
+        writer = csv.writer(stream, lineterminator="\n")
+        writer.writerow(header)
+        for row in rows:
+            writer.writerow(
+                f"'{cell}" if isinstance(cell, str) and _NOT_TEXT.match(cell) else cell for cell in row
+            )
+
+
+def unguarded(cell: str) -> str:
+    """A cell without the apostrophe that `write_rows` may have put in front."""
+    return cell[1:] if cell[:1] == "'" and _NOT_TEXT.match(cell) else cell
 
 
 def _plain(heading: str) -> str:

@@ -104,7 +104,7 @@ def test_a_disjoint_split_of_the_release(shared_data, tmp_path):
     sets = [read_directory(context.layout.text(name)) for name in ("train", "dev", "test", "test_trigger")]
     assert sum(map(len, sets)) == len({row.id for rows in sets for row in rows}) == 16976
     assert {row.corpus for row in sets[3]} == TRIGGER_CORPORA and len(sets[3]) == 807
-    train, dev, test, trigger = ({normalise(row.text) for row in rows} - {""} for rows in sets)
+    train, dev, test, trigger = ({normalise(row.text) for row in rows} for rows in sets)
     assert train.isdisjoint(dev) and (train | dev).isdisjoint(test | trigger)
     for rows, share in zip(sets, (0.7, 0.15, 0.15), strict=False):
         assert len(rows) == pytest.approx((16976 - 807) * share, rel=0.02)

@@ -28,3 +28,8 @@ def test_examples(written, spoken):
 @given(st.text(st.characters(max_codepoint=0x2100)))
 def test_recognised_text_passes_through_unchanged(text):
     assert normalise(normalise(text)) == normalise(text)
+
+
+@given(st.lists(st.sampled_from(["Mr", "dr", "a", "It", " ", ",", ".", "?", "!"])).map("".join))
+def test_plain_text_comes_out_as_it_would_among_other_marks(text):
+    assert normalise(text) == normalise(f"({text})")

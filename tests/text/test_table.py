@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detoxy.errors import UserError
-from detoxy.text.table import parse_label, parse_seconds, read_rows
+from detoxy.text.table import parse_label, parse_seconds, read_rows, unguarded, write_rows
 
 
 def rows(tmp_path, content, **how):
@@ -80,3 +80,11 @@ def test_times():
     for cell in ("", "-1", "nan", "inf", "1:23", "1,125", "0:61:00", "1e99"):
         with pytest.raises(ValueError):
             parse_seconds(cell)
+
+
+@given(st.text("'=+-@1e./ a\"", min_size=1).map(str.strip).filter(bool))
+def test_a_written_cell_is_no_formula_or_number_and_reads_back(tmp_path_factory, text):
+    write_rows(path := tmp_path_factory.getbasetemp() / "written.csv", ["text", "count"], [(text, -1)])
+    [row] = read_rows(path, ["text", "count"])
+    assert row["text"][0] not in "=+-@" and not row["text"].replace(".", "").isdigit()
+    assert (unguarded(row["text"]), row["count"]) == (text, "-1")

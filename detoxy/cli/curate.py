@@ -1,0 +1,92 @@
+"""Build a labelled data set from your own corpora, as DeToxy was built.
+
+Each step reads a Kaldi data directory and writes another. egs/detoxy/curate.sh chains them, and
+docs/curation.md walks through it.
+"""
+
+import argparse
+import gc
+import json
+from typing import Any
+
+from detoxy.cli.curate_options import add_steps
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_steps(parser)
+
+
+def _step(given: argparse.Namespace) -> dict[str, Any]:
+    from detoxy.curation import (
+        annotate,
+        collect,
+        dataset,
+        sample,
+        screen,
+        sharing,
+        statistics,
+        transcribe,
+        vote,
+    )
+    from detoxy.curation.answers import Question
+    from detoxy.curation.jobs import Jobs
+    from detoxy.curation.sentiment import Choice
+
+    jobs = Jobs(given.cmd, given.nj, given.ngpu, given.precision) if "cmd" in given else Jobs()
+    match given.step:
+        case "collect":
+            return collect.collect(given.sources, given.out, given.speaker_folders)
+        case "transcribe":
+            return transcribe.transcribe(given.data, given.out, given.model, jobs)
+        case "screen":
+            rule = screen.Rule(given.threshold, given.min_flagged, given.rest, given.seed)
+            return screen.screen(given.data, given.out, given.model, rule, jobs)
+        case "annotate":
+            return annotate.annotate(
+                given.data,
+                given.out,
+                given.tool,
+                given.annotators,
+                given.url,
+                given.ask_sentiment,
+                given.seed,
+            )
+        case "vote":
+            return vote.vote(
+                given.exports,
+                Question(given.label, given.toxic, given.non_toxic, given.abstain, given.sentiment_label),
+                data=given.data,
+                out=given.out,
+                decisions=given.decisions,
+                panel=given.votes,
+                annotator_per_file=given.annotator_per_file,
+            )
+        case "sample":
+            choice = Choice(given.sentiment, given.model, given.sure)
+            return sample.sample(given.data, given.out, given.ratio, given.seed, choice, jobs)
+        case "split":
+            return dataset.split_directory(given.data, given.out, given.shares, given.apart, given.seed)
+        case "triggers":
+            return dataset.trigger_set(given.dataset, given.pool, given.terms, given.most_terms)
+        case "tables":
+            return sharing.write_tables(given.dataset, given.out)
+    return statistics.statistics(given.folders, given.out)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from detoxy.curation.display import summary_lines
+
+    # Millions of rows hold no cycles, and the collector would walk them again and again.
+    gc.set_threshold(1_000_000)
+    summary = _step(arguments)
+    if arguments.json:
+        print(json.dumps(summary, allow_nan=False))
+        return 0
+    if arguments.step == "vote":
+        del summary["labels"]
+        if arguments.out:
+            del summary["undecided"]
+    print("\n".join(summary_lines(summary)))
+    if arguments.step == "vote" and not arguments.out:
+        print("--json prints the labels, and --out writes them")
+    return 0

@@ -1,0 +1,55 @@
+"""The votes in files from any of the tools."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from detoxy.curation import audino, label_studio
+from detoxy.curation.answers import Ballot, Entry, Question, ballots
+from detoxy.curation.sheets import read_sheet
+from detoxy.errors import UserError
+from detoxy.text.table import open_text
+
+# JSON is read whole, and takes about five times its size in memory.
+LARGEST_JSON_GB = 2
+
+
+def _is_json(path: Path) -> bool:
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers", ".zip"):
+        raise UserError(f"{path} is not text; save it as CSV, or export JSON")
+    with open_text(path) as stream:
+        return path.suffix.lower() == ".json" or stream.read(100).replace(" ", "").replace(
+            "\n", ""
+        ).startswith(("[{", '{"'))
+
+
+def _entries(path: Path) -> list[Entry]:
+    if path.stat().st_size > LARGEST_JSON_GB * 1e9:
+        raise UserError(f"{path} is larger than {LARGEST_JSON_GB} GB; export it in parts, and name them all")
+    with open_text(path) as stream:
+        text = stream.read()
+    try:
+        export = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path} is not whole JSON ({error}); export it again") from error
+    if isinstance(export, dict):
+        export = [export] if "data" in export else export.get("annotations")
+    expected = "expected audino's export, or Label Studio's in the format JSON (not JSON-MIN)"
+    if not export or not isinstance(export, list):
+        raise UserError(f"{path} lists no recording; {expected}")
+    found = []
+    for number, record in enumerate(export, 1):
+        try:
+            found += (label_studio if "data" in record else audino).entries(path, record)
+        except (KeyError, TypeError, AttributeError) as error:
+            fault = f"has no {error}" if isinstance(error, KeyError) else "has an unknown shape"
+            raise UserError(f"{path}: entry {number} {fault}; {expected}") from error
+    return found
+
+
+def read_ballots(paths: Sequence[Path], question: Question, annotator_per_file: bool) -> Iterator[Ballot]:
+    for path in paths:
+        found = ballots(_entries(path), question) if _is_json(path) else read_sheet(path, question)
+        if annotator_per_file:
+            found = ((file, str(path), vote, mood) for file, _, vote, mood in found)
+        yield from found

@@ -1,0 +1,87 @@
+"""What the steps share: reading a data directory by the table, and an output folder with its summary."""
+
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from detoxy.datadir.tables import parse_word, read_parsed
+from detoxy.errors import UserError
+from detoxy.files import read_json, write_json, write_lines
+from detoxy.text.table import parse_label
+
+T = TypeVar("T")
+Summary = dict[str, Any]
+
+FORMAT = 1
+SUMMARY, LEFT_OUT = "curation.json", "left_out.tsv"
+NO_CORPUS = "own"
+
+
+def read_speakers(data: Path) -> dict[str, str]:
+    if not (data / "utt2spk").is_file():
+        raise UserError(f"{data} has no utt2spk; expected a Kaldi data directory, as `curate collect` makes")
+    if not (speakers := read_parsed(data / "utt2spk", lambda value: sys.intern(parse_word(value)))):
+        raise UserError(f"{data / 'utt2spk'} lists no utterance")
+    return speakers
+
+
+def optional_table(data: Path, name: str, parse: Callable[[str], T]) -> dict[str, T]:
+    return read_parsed(data / name, parse) if (data / name).exists() else {}
+
+
+def full_table(
+    data: Path, name: str, parse: Callable[[str], T], ids: Iterable[str], step: str
+) -> dict[str, T]:
+    """The values of just these utterances. `step` is the one that gives each a value."""
+    table = optional_table(data, name, parse)
+    try:
+        return {key: table[key] for key in ids}
+    except KeyError as error:
+        raise UserError(f"{data / name} lacks {error.args[0]}; run `detoxy curate {step}` first") from None
+
+
+def read_labels(data: Path, ids: Iterable[str]) -> dict[str, int]:
+    return full_table(data, "utt2label", parse_label, ids, "vote")
+
+
+def read_corpora(data: Path) -> Callable[[str], str]:
+    """The corpus of an utterance."""
+    table = optional_table(data, "utt2corpus", sys.intern)
+    return lambda key: table.get(key) or NO_CORPUS
+
+
+def read_summary(folder: Path) -> Summary:
+    """Empty if no step wrote the folder."""
+    if not (path := folder / SUMMARY).is_file():
+        return {}
+    try:
+        summary: Summary = dict(read_json(path))
+    except (ValueError, TypeError) as error:
+        raise UserError(f"{path} is damaged; remove {folder} and make it again") from error
+    if summary.get("format") != FORMAT:
+        raise UserError(
+            f"{path} has format {summary.get('format')}, and this release reads {FORMAT}; update DeToxy"
+        )
+    return summary
+
+
+def claim(out: Path, step: str, inputs: Iterable[Path] = ()) -> None:
+    """Take a folder that is new, or that the same step wrote. So nobody else's files are replaced."""
+    if any(out.resolve() == each.resolve() for each in inputs):
+        raise UserError(f"{out} is also the input; name another folder for the output")
+    if read_summary(out).get("step") == step:
+        return
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise UserError(f"{out} exists and was not made by `curate {step}`; name a new folder")
+    finish(out, step, {})
+
+
+def finish(out: Path, step: str, summary: Summary, left_out: Mapping[str, str] | None = None) -> Summary:
+    """Keep the summary, and the reason for each row that the step did not pass on."""
+    if left_out is not None:
+        lines = (f"{key}\t{' '.join(left_out[key].split())}" for key in sorted(left_out))
+        write_lines(out / LEFT_OUT, ["id\treason", *lines])
+        summary = {**summary, "left_out": len(left_out)}
+    write_json(out / SUMMARY, {"format": FORMAT, "step": step, **summary})
+    return summary

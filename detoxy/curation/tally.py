@@ -1,0 +1,131 @@
+"""Counting ballots: the majority's labels, and how well the annotators agree."""
+
+import logging
+from array import array
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from statistics import fmean
+
+import numpy as np
+
+from detoxy.curation.agreement import Integers, cohen_kappa, fleiss_kappa, pair_tables
+from detoxy.curation.answers import NO_VOTE, Ballot
+from detoxy.curation.folder import Summary
+from detoxy.curation.sentiment import SENTIMENTS
+from detoxy.errors import UserError
+
+log = logging.getLogger(__name__)
+
+# The paper's.
+_PANEL = 3
+
+
+class Tally:
+    """Arrays by item. `identify` gives a file's utterance, so that two names for one are counted together."""
+
+    def __init__(self, ballots: Iterable[Ballot], identify: Callable[[str], str], panel: int | None) -> None:
+        # The name by which each item was first met, and the items' numbers by utterance.
+        self.files: list[str] = []
+        self.numbers: dict[str, int] = {}
+        self.annotators: list[str] = []
+        items, people, votes, moods = self._number(ballots, identify)
+        if not self.annotators:
+            raise UserError("nobody has annotated anything yet")
+        # An annotator may meet an item more than once, after a second upload or in a later export.
+        seats, seat = np.unique(items * len(self.annotators) + people, return_inverse=True)
+        del items, people
+        self._items, self._people = np.divmod(seats, len(self.annotators))
+        self._votes, contradicted = _one_each(seat, votes, 2)
+        if contradicted:
+            log.warning("%d times an annotator gave one clip both labels; neither counts", contradicted)
+        self.counts = self._count(self._votes, 2)
+        asked = np.bincount(self._items, minlength=len(self.files))
+        # A sheet or a Label Studio export does not show who has yet to vote.
+        self.panel = panel or max(min(_PANEL, len(self.annotators)), int(np.bincount(asked)[1:].argmax()) + 1)
+        self.seats = np.maximum(self.counts.sum(1) if panel else asked, self.panel)
+        self.labels = self._majority(self.counts)
+        self.moods = self._majority(self._count(_one_each(seat, moods, len(SENTIMENTS))[0], len(SENTIMENTS)))
+
+    def _number(self, ballots: Iterable[Ballot], identify: Callable[[str], str]) -> list[Integers]:
+        by_file: dict[str, int] = {}
+        by_name: dict[str, int] = {}
+        by_spelling: dict[str, int] = {}
+        items, people, votes, moods = array("i"), array("i"), array("b"), array("b")
+        for file, name, vote, mood in ballots:
+            if (item := by_file.get(file)) is None:
+                item = by_file[file] = self.numbers.setdefault(identify(file), len(self.files))
+                if item == len(self.files):
+                    self.files.append(file)
+            if not name:
+                continue
+            if (person := by_spelling.get(name)) is None:
+                person = by_spelling[name] = by_name.setdefault(
+                    " ".join(name.casefold().split()), len(by_name)
+                )
+                if person == len(self.annotators):
+                    self.annotators.append(name)
+            items.append(item)
+            people.append(person)
+            votes.append(vote)
+            moods.append(mood)
+        return [np.asarray(column).astype(np.int64) for column in (items, people, votes, moods)]
+
+    def _count(self, votes: Integers, kinds: int) -> Integers:
+        columns = [
+            np.bincount(self._items[votes == kind], minlength=len(self.files)) for kind in range(kinds)
+        ]
+        return np.stack(columns, axis=1)
+
+    def _majority(self, counts: Integers) -> Integers:
+        """More than half of the seats, filled or not, so that no vote to come could change it."""
+        return np.where(2 * counts.max(1) > self.seats, counts.argmax(1), NO_VOTE)
+
+    def reason(self, item: int) -> str:
+        """Why an item has no label."""
+        return "unfinished" if self.counts[item].sum() < self.seats[item] else "tie"
+
+    def agreement(self) -> Summary:
+        cast = self._votes != NO_VOTE
+        items, people, votes = self._items[cast], self._people[cast], self._votes[cast]
+        pairs, kappas = [], defaultdict(list)
+        for pair, table in pair_tables(items, people, votes).items():
+            first, second = sorted(self.annotators[each] for each in pair)
+            kappa, shared = cohen_kappa(table), int(table.sum())
+            agreed = int(table.trace()) / shared
+            pairs.append(
+                {"first": first, "second": second, "items": shared, "agreement": agreed, "kappa": kappa}
+            )
+            if kappa is not None:
+                for key in (*pair, None):
+                    kappas[key].append(kappa)
+        means = {key: fmean(values) for key, values in kappas.items()}
+        majority = self.labels[items]
+        total, toxic, judged, alike = (
+            np.bincount(people[which], minlength=len(self.annotators)).tolist()
+            for which in (slice(None), votes == 1, majority != NO_VOTE, majority == votes)
+        )
+        annotators = [
+            {
+                "annotator": name,
+                "votes": total[at],
+                "toxic": toxic[at],
+                "with_majority": alike[at] / judged[at] if judged[at] else None,
+                "kappa": means.get(at),
+            }
+            for name, at in sorted((name, at) for at, name in enumerate(self.annotators))
+        ]
+        return {
+            "annotators": annotators,
+            "pairs": sorted(pairs, key=lambda pair: (pair["first"], pair["second"])),
+            "kappa": means.get(None),
+            "fleiss_kappa": fleiss_kappa(self.counts),
+        }
+
+
+def _one_each(seat: Integers, votes: Integers, kinds: int) -> tuple[Integers, int]:
+    """The vote of each seat, and the number of seats that have none because they gave several."""
+    given = np.zeros((seat.max() + 1, kinds), bool)
+    cast = votes != NO_VOTE
+    given[seat[cast], votes[cast]] = True
+    several = given.sum(1)
+    return np.where(several == 1, given.argmax(1), NO_VOTE), int((several > 1).sum())

@@ -1,0 +1,91 @@
+"""What a task of `jobs.run_model` does. Each worker loads a model and gives a function of a part's items."""
+
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from detoxy.audio import MissingProgram
+from detoxy.audio.decode import blocks
+from detoxy.audio.source import Source
+from detoxy.curation.jobs import ITEMS
+from detoxy.datadir.parts import pending_rows
+from detoxy.errors import UserError
+from detoxy.files import Shard, write_lines
+from detoxy.models.device import Device, choose_device
+from detoxy.progress import progress
+from detoxy.text.normalise import normalise
+
+Worker = Callable[[list[Any], str], list[Any]]
+
+
+def _transcribe(folder: Path, device: Device) -> Worker:
+    from detoxy.models.asr import load_recogniser
+
+    recogniser = load_recogniser(folder, device)
+
+    def words(source: list[Any]) -> dict[str, str]:
+        try:
+            return {"text": recogniser.transcribe(blocks(Source(*source)))}
+        except MissingProgram:
+            raise
+        except UserError as error:
+            return {"error": str(error)}
+
+    return lambda sources, title: [words(source) for source in progress(sources, title)]
+
+
+def _toxicity(folder: Path, device: Device) -> Worker:
+    from detoxy.models.text import load_text_classifier
+    from detoxy.training.cascade import score_texts
+
+    model = load_text_classifier(folder).to(device.where).eval()
+    return lambda texts, title: score_texts(model, list(map(normalise, texts)), device, title)
+
+
+def _sentiment(folder: Path, device: Device) -> Worker:
+    import transformers
+
+    from detoxy.curation.sentiment import SENTIMENTS
+    from detoxy.models.text import TextClassifier
+    from detoxy.training.examples import Examples
+    from detoxy.training.inference import infer
+
+    class SentimentClassifier(TextClassifier):
+        def probabilities(self, examples: list[Tensor]) -> Tensor:
+            logits: Tensor = self._run(examples).logits
+            return logits.float().softmax(1)
+
+    model = SentimentClassifier(folder, architecture=transformers.AutoModelForSequenceClassification)
+    outputs = [label for _, label in sorted(model.body.config.id2label.items())]
+    names = [
+        next((each for each in SENTIMENTS if label.lower() in (each, each[:3])), "") for label in outputs
+    ]
+    if model.untrained or sorted(names) not in (["negative", "positive"], sorted(SENTIMENTS)):
+        raise UserError(
+            f"{folder} is no sentiment model: its outputs are {', '.join(outputs)}; "
+            "expected negative, positive and perhaps neutral"
+        )
+    model.to(device.where).eval()
+
+    def classify(texts: list[str], title: str) -> list[dict[str, float]]:
+        tokens = [windows[0] for windows in model.tokenise(list(map(normalise, texts)))]
+        rows = infer(model.probabilities, Examples.held(tokens, padded=True), device, title).tolist()
+        return [dict(zip(names, row, strict=True)) for row in rows]
+
+    return classify
+
+
+_WORKERS = {"transcribe": _transcribe, "toxicity": _toxicity, "sentiment": _sentiment}
+
+
+def work(kind: str, model: Path, folder: Path, precision: str, ngpu: int | None, shard: Shard) -> None:
+    def lines() -> Iterator[bytes]:
+        with (folder / ITEMS).open("rb") as stream:
+            yield from stream
+
+    worker = _WORKERS[kind](model, choose_device(precision, ngpu))
+    for part, items in pending_rows(lines, folder, shard):
+        write_lines(part, map(json.dumps, worker(list(map(json.loads, items)), f"{kind} {part.stem}")))

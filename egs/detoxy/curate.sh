@@ -1,0 +1,116 @@
+#!/usr/bin/env bash
+# From your own corpora to a DeToxy-style data set. docs/curation.md walks through it.
+set -euo pipefail
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+
+stage=1
+stop_stage=8
+workdir=$root/egs/detoxy/work/curated
+tool=sheet
+annotators=
+url=
+terms=
+seed=1
+cmd=
+nj=
+collect_opts=
+transcribe_opts=
+screen_opts=
+annotate_opts=
+vote_opts=
+sample_opts=
+split_opts=
+
+help_message="Usage: $0 [options] SOURCE...
+
+Each SOURCE is a corpus: a folder of recordings, or a Kaldi data directory. The script stops after stage 3 until
+there are votes in WORKDIR/votes.
+
+Stages: 1 transcribe, 2 screen, 3 annotate, 4 vote, 5 sample, 6 split, 7 trigger set, 8 tables and statistics
+
+  --stage N --stop-stage N  the first and last stage to run (all); only stage 1 needs a SOURCE
+  --workdir DIR             where everything is written (egs/detoxy/work/curated)
+  --tool NAME               sheet, audino or label-studio (sheet)
+  --annotators A,B,C        their names; in audino, their user names
+  --url URL                 audino's address, with the project's key in AUDINO_API_KEY
+  --terms FILE              trigger terms, one on each line (mined from train)
+  --seed N                  of every random choice (1)
+  --cmd LAUNCHER --nj N     how the models are run (decode_cmd of cmd.sh)
+  --<step>-opts \"...\"       options for collect, transcribe, screen, annotate, vote, sample or split;
+                            \`detoxy curate <step> --help\` lists them"
+
+# shellcheck source=utils/parse_options.sh
+. "$root/utils/parse_options.sh"
+# shellcheck source=path.sh
+. "$root/path.sh"
+# shellcheck source=cmd.sh
+. "$root/cmd.sh"
+jobs=(--cmd "${cmd:-$decode_cmd}" ${nj:+--nj "$nj"})
+workdir=${workdir/#\~\//$HOME/}
+
+fail() {
+    echo "${0##*/}: $1" >&2
+    exit 2
+}
+
+stage() {
+    [ "$stage" -le "$1" ] && [ "$1" -le "$stop_stage" ] && echo "$(date '+%F %T') Stage $1: $2" >&2
+}
+
+# curate STEP OPTIONS ARGUMENTS...: xargs parts OPTIONS at blanks, minding quotes and running nothing.
+curate() {
+    printf %s "$2" | xargs detoxy curate "$1" "${@:3}" || exit 1
+}
+
+[[ $stage$stop_stage =~ ^[0-9]+$ ]] || fail "--stage and --stop-stage take numbers from 1 to 8"
+[ "$stage" -gt 1 ] || [ $# -gt 0 ] || fail "name at least one folder of recordings or Kaldi directory (see --help)"
+if [ "$stage" -le 3 ] && [ "$stop_stage" -ge 3 ] && [ "$tool" != label-studio ] && [ -z "$annotators" ]; then
+    fail "name the annotators, as in --annotators ann,bob,cy"
+fi
+
+if stage 1 "Collect and transcribe"; then
+    curate collect "$collect_opts" "$@" --out "$workdir/collected"
+    curate transcribe "$transcribe_opts" "$workdir/collected" "$workdir/transcribed" "${jobs[@]}"
+fi
+
+if stage 2 "Screen"; then
+    curate screen "$screen_opts" "$workdir/transcribed" "$workdir/screened" --seed "$seed" "${jobs[@]}"
+fi
+
+if stage 3 "Annotate"; then
+    curate annotate "$annotate_opts" "$workdir/screened" "$workdir/annotation" \
+        --tool "$tool" --annotators "$annotators" ${url:+--url "$url"} --seed "$seed"
+    mkdir -p -- "$workdir/votes"
+fi
+
+if stage 4 "Vote"; then
+    shopt -s nullglob
+    exports=("$workdir"/votes/*)
+    if [ ${#exports[@]} -eq 0 ]; then
+        next="put the exports or filled sheets in $workdir/votes, and run again with --stage 4"
+        [ "$stage" -lt 4 ] || fail "there are no votes yet: $next"
+        echo "The clips are in $workdir/annotation. When they are annotated, $next" >&2
+        exit 0
+    fi
+    decisions=()
+    [ ! -e "$workdir/decisions.csv" ] || decisions=(--decisions "$workdir/decisions.csv")
+    curate vote "$vote_opts" "${exports[@]}" --data "$workdir/screened" --out "$workdir/labelled" "${decisions[@]}"
+fi
+
+if stage 5 "Sample"; then
+    curate sample "$sample_opts" "$workdir/labelled" "$workdir/sampled" --seed "$seed" "${jobs[@]}"
+fi
+
+if stage 6 "Split"; then
+    curate split "$split_opts" "$workdir/sampled" "$workdir/dataset" --seed "$seed"
+fi
+
+if stage 7 "Trigger set"; then
+    curate triggers "" "$workdir/dataset" --pool "$workdir/labelled" ${terms:+--terms "$terms"}
+fi
+
+if stage 8 "Label tables and statistics"; then
+    curate tables "" "$workdir/dataset" "$workdir/tables"
+    curate stats "" "$workdir/labelled" "$workdir/dataset" --out "$workdir/statistics"
+    echo "To train on it: detoxy new egs/mine --data $(printf %q "$workdir/dataset")" >&2
+fi

@@ -1,0 +1,64 @@
+"""docs/curation.md, from unlabelled audio through simulated votes to a trained classifier."""
+
+import json
+import re
+import shlex
+
+import numpy as np
+import pytest
+import transformers
+
+from detoxy.config.profile import ROOT
+from detoxy.datadir.directory import read_table
+from detoxy.datadir.validate import validate
+from tests import toys
+from tests.audio.sounds import noise, save, tone
+from tests.curation.support import read_csv, sheet
+from tests.pipeline.test_own_data import shell
+
+
+@pytest.mark.slow
+def test_the_walk_through(tmp_path):
+    home, moods = tmp_path / "my data", ("positive", "neutral", "negative")
+    toys.wav2vec(home / "asr")
+    toys.bert(home / "bert", transformers.BertForSequenceClassification)
+    # A toxic clip is a high tone, and the noise gives each a transcript of its own.
+    for at in range(100):
+        sound = tone(2000 if at % 5 == 0 else 300, 0.5) + noise(0.5, seed=at) / 2
+        save(home / ("calls" if at < 50 else "podcasts") / f"speaker {at // 5}" / f"{at}.wav", sound)
+    blocks = re.findall(r"```bash\n(.*?)```", (ROOT / "docs" / "curation.md").read_text(), re.DOTALL)
+    script = shlex.quote(str(ROOT / "egs" / "detoxy" / "curate.sh"))
+    toy = "--nj 1 --transcribe-opts '--model asr' --screen-opts '--model bert --min-flagged 0'"
+    before, after = (block.replace("egs/detoxy/curate.sh", f"{script} {toy}") for block in blocks[:2])
+    done = shell(before, home)
+    assert done.returncode == 0 and "When they are annotated" in done.stderr, done.stderr
+
+    work = home / "curated"
+    for seat, name in enumerate(("ann", "bob", "cy")):
+        lines = ["file,annotator,label,sentiment"]
+        for row in read_csv(work / "annotation" / f"{name}.csv"):
+            at = int(re.search(r"(\d+)\.wav", row["file"])[1])
+            # Each simulated annotator errs on other clips, so the majority is right.
+            lines.append(f"{row['file']},{name},{int((at % 5 == 0) != (at % 31 == seat))},{moods[at % 3]}")
+        (work / "votes" / f"{name}.csv").write_text("\n".join(lines))
+    done = shell(after, home)
+    assert done.returncode == 0, done.stderr
+
+    assert 0.6 < json.loads((work / "labelled" / "curation.json").read_text())["kappa"] < 0.9
+    total = read_csv(work / "statistics" / "dataset.csv")[-1]
+    assert (total["utterances"], total["toxic"]) == ("80", "20")
+    assert [validate(work / "dataset" / name).faults for name in ("train", "dev", "test")] == [[], [], []]
+    labels = read_table(work / "dataset" / "test" / "utt2label")
+    assert len(read_csv(work / "tables" / "test.csv")) == len(labels)
+    scores = read_table(home / "egs" / "mine" / "work" / "own" / "exp" / "fbank" / "test" / "scores")
+    assert {key: str(int(np.round(float(score)))) for key, score in scores.items()} == labels
+
+
+def test_json_goes_before_or_after_the_step_and_a_mistake_is_one_line(tmp_path):
+    sheet(tmp_path / "v.csv", {"a.wav": "110", "b.wav": "000"})
+    done = shell(
+        "detoxy curate --json vote v.csv; detoxy curate vote v.csv --json; detoxy curate vote no.csv",
+        tmp_path,
+    )
+    assert [json.loads(line)["labels"] for line in done.stdout.splitlines()] == [{"a.wav": 1, "b.wav": 0}] * 2
+    assert (done.returncode, done.stderr) == (1, "detoxy curate: no.csv does not exist\n")
