@@ -1,10 +1,10 @@
-"""Stage 4: greedy CTC decoding of DUMP/<set>, into parts of OUT/<set>/text."""
+"""Stage 4: greedy decoding of DUMP/<set>, into parts of OUT/<set>/text."""
 
 from pathlib import Path
 
 from detoxy.cli.script import script
 from detoxy.files import Shard
-from detoxy.models.ctc import Recogniser
+from detoxy.models.asr import load_recogniser
 from detoxy.models.device import choose_device
 from detoxy.scoring.transcribe import transcribe_set
 
@@ -19,7 +19,7 @@ def main(
     ngpu: int = 0,
     shard: Shard = Shard(),
 ) -> None:
-    recogniser = Recogniser(model, choose_device(precision, ngpu))
+    recogniser = load_recogniser(model, choose_device(precision, ngpu))
     for name in sets:
         transcribe_set(recogniser, dump / name, out / name / "parts", shard)
 

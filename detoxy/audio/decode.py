@@ -67,6 +67,12 @@ def probe(location: str) -> Info:
             return Info(recording.rate, recording.channels, duration)
 
 
+def describe(source: Source) -> Info:
+    """`probe` for any source, without reading on: the duration is 0 if the header gives none."""
+    with _reasons(source), _open(source) as recording:
+        return Info(recording.rate, recording.channels, recording.duration or 0.0)
+
+
 def resample(stream: Iterable[Samples], rate: int, new_rate: int) -> Iterator[Samples]:
     if rate == new_rate:
         yield from stream

@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--model",
         default="facebook/wav2vec2-base-960h",
-        help="a wav2vec 2.0 CTC model: a hub name, or a folder like exp/asr_cv/model (default: %(default)s)",
+        help="a CTC or Whisper model: a hub name, or a folder like exp/asr_cv/model (default: %(default)s)",
     )
     parser.add_argument("--precision", default="auto", choices=["auto", "fp32", "bf16"])
 
@@ -23,13 +23,13 @@ def run(arguments: argparse.Namespace) -> int:
     if not (files := find_audio(arguments.paths)):
         raise UserError(f"no audio or video file in {', '.join(map(str, arguments.paths))}")
 
-    from detoxy.models.ctc import Recogniser
+    from detoxy.models.asr import load_recogniser
     from detoxy.models.device import choose_device
     from detoxy.models.hub import locate
     from detoxy.progress import progress
     from detoxy.scoring.transcribe import transcribe_files
 
-    recogniser = Recogniser(locate(arguments.model), choose_device(arguments.precision))
+    recogniser = load_recogniser(locate(arguments.model), choose_device(arguments.precision))
     failed = False
     bar = progress(transcribe_files(recogniser, files), "transcribing", len(files), in_logs=False)
     for file, result in bar:

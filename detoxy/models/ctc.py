@@ -1,6 +1,6 @@
 """Greedy CTC decoding, with no language model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from itertools import groupby
 from pathlib import Path
@@ -65,3 +65,6 @@ class Recogniser:
     def transcribe(self, blocks: Iterable[Samples]) -> str:
         """The normalised words of one recording, given as consecutive blocks."""
         return collapse(self._path(blocks), self.units)
+
+    def read(self, clips: Sequence[Samples]) -> list[str]:
+        return [self.transcribe([clip]) for clip in clips]

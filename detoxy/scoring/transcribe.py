@@ -10,7 +10,7 @@ from detoxy.audio.source import Source
 from detoxy.datadir.archive import read_index
 from detoxy.errors import UserError
 from detoxy.files import Shard, pending_parts, write_lines
-from detoxy.models.ctc import Recogniser
+from detoxy.models.asr import Asr
 from detoxy.parallel import ahead
 from detoxy.progress import progress
 
@@ -18,7 +18,7 @@ from detoxy.progress import progress
 _MOST_FILES_AT_ONCE = 8
 
 
-def transcribe_files(recogniser: Recogniser, files: list[Path]) -> Iterator[tuple[Path, str | UserError]]:
+def transcribe_files(recogniser: Asr, files: list[Path]) -> Iterator[tuple[Path, str | UserError]]:
     """Each file with its words, or with why it could not be read."""
     threads = torch.get_num_threads()
     # A file for each thread is faster than all threads on each file, and hides the decoding of audio.
@@ -37,7 +37,7 @@ def transcribe_files(recogniser: Recogniser, files: list[Path]) -> Iterator[tupl
         torch.set_num_threads(threads)
 
 
-def transcribe_set(recogniser: Recogniser, dump: Path, parts: Path, shard: Shard) -> None:
+def transcribe_set(recogniser: Asr, dump: Path, parts: Path, shard: Shard) -> None:
     for part, clips in pending_parts(read_index(dump), parts, shard):
         lines = (f"{clip.id} {recogniser.transcribe([clip.read()])}".rstrip() for clip in clips)
         write_lines(part, progress(lines, f"{dump.name} {part.stem}", len(clips)))

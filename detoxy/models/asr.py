@@ -1,0 +1,27 @@
+"""What all recognisers have in common, and choosing the one for a model."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from detoxy.audio import Samples
+from detoxy.models import ctc
+from detoxy.models.checkpoint import read_settings
+from detoxy.models.device import Device
+
+
+class Asr(Protocol):
+    def transcribe(self, blocks: Iterable[Samples]) -> str:
+        """The normalised words of one recording of any length, given as consecutive blocks."""
+
+    def read(self, clips: Sequence[Samples]) -> list[str]:
+        """The words of clips of speech, each of up to 30 s, with any capitals and punctuation."""
+
+
+def load_recogniser(folder: Path, device: Device) -> Asr:
+    """Whisper, or a CTC model of wav2vec 2.0's family."""
+    if read_settings(folder, "config.json").get("model_type") == "whisper":
+        from detoxy.models.whisper import Whisper
+
+        return Whisper(folder, device)
+    return ctc.Recogniser(folder, device)

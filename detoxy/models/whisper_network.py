@@ -1,0 +1,214 @@
+"""Whisper's encoder and decoder, for inference on a CPU at little cost.
+
+Whisper hears every clip padded with silence to 30 seconds, which for an utterance is most of the work.
+Without that silence it repeats itself: half of the decoder's attention rests there. But frames of silence
+differ only by position, so a few of them can each stand for a run of its neighbours.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from detoxy.audio import SAMPLE_RATE, Samples
+from detoxy.errors import UserError
+from detoxy.models.checkpoint import read_weights
+from detoxy.models.device import Device
+from detoxy.models.int8 import NARROWEST, Int8Linear
+
+_FFT, _HOP = 400, 160
+# Samples in a frame of the encoder's output.
+FRAME = 2 * _HOP
+# In frames: the silence that is kept whole after a clip, and the stand-ins for the rest.
+_MARGIN, _STAND_INS = 8, 64
+# Lengths are multiples of this, because oneDNN makes a kernel for each shape.
+_STEP = 8
+
+Linear = Callable[[Tensor], Tensor]
+# Keys and values, each of shape (batch, head, time, channel).
+Memory = tuple[Tensor, Tensor]
+# The same for a clip's frames, and the logarithm of the number of frames that each stands for.
+Heard = tuple[Tensor, Tensor, Tensor]
+
+
+def mel_filters(bins: int) -> Tensor:
+    """Triangles of equal area on Slaney's scale, which is linear up to 1 kHz, or 15 mel."""
+    step = np.log(6.4) / 27
+    mels = np.linspace(0, 15 + np.log(SAMPLE_RATE / 2000) / step, bins + 2)
+    corners = np.where(mels < 15, mels * 1000 / 15, 1000 * np.exp((mels - 15) * step))
+    hertz = np.fft.rfftfreq(_FFT, 1 / SAMPLE_RATE)
+    triples = np.lib.stride_tricks.sliding_window_view(corners, 3)
+    filters = [np.interp(hertz, each, [0, 2 / (each[2] - each[0]), 0]) for each in triples]
+    return torch.from_numpy(np.stack(filters)).float()
+
+
+def log_mel(samples: Samples, frames: int, filters: Tensor) -> Tensor:
+    """The input for `frames` frames of the encoder. Silence makes up the length."""
+    padded = functional.pad(torch.tensor(samples), (0, frames * FRAME - len(samples)))
+    spectrum = torch.stft(padded, _FFT, _HOP, window=torch.hann_window(_FFT), return_complex=True)[:, :-1]
+    levels = (filters @ (spectrum.real.square() + spectrum.imag.square())).clamp_min(1e-10).log10()
+    return (levels.clamp_min(levels.max() - 8) + 4) / 4
+
+
+def abridged(kept: int, window: int) -> tuple[Tensor, Tensor]:
+    """The positions that stand for a window, and how many frames each stands for.
+
+    The first `kept` stand for themselves. The runs of the others grow with the distance from the speech.
+    """
+    steps = torch.arange(_STAND_INS + 1)
+    edges = torch.cat(
+        [torch.arange(kept), kept + steps + (window - kept - _STAND_INS) * steps**2 // _STAND_INS**2]
+    )
+    return (edges[:-1] + edges[1:]) // 2, edges.diff().float()
+
+
+class _Weights:
+    def __init__(self, folder: Path, device: Device, in_int8: bool) -> None:
+        self.folder, self.where, self.in_int8 = folder, device.where, in_int8
+        self.stored = {name.removeprefix("model."): value for name, value in read_weights(folder).items()}
+
+    def __getitem__(self, name: str) -> Tensor:
+        if name not in self.stored:
+            raise UserError(f"the weights in {self.folder} lack {name}")
+        # A copy, so that the file need not stay mapped beside its int8 form.
+        return self.stored[name].to(self.where, torch.float32, copy=True)
+
+    def norm(self, name: str) -> nn.LayerNorm:
+        norm = nn.LayerNorm(len(self[f"{name}.weight"]), device=self.where).requires_grad_(False)
+        norm.load_state_dict({part: self[f"{name}.{part}"] for part in ("weight", "bias")})
+        return norm
+
+    def linear(self, *names: str, after: nn.LayerNorm | None = None) -> Linear:
+        """The layers of these names, side by side. Keys and the vocabulary have no bias."""
+        weights = [self[f"{name}.weight"] for name in names]
+        biases = [
+            self[f"{name}.bias"] if f"{name}.bias" in self.stored else weight.new_zeros(len(weight))
+            for name, weight in zip(names, weights, strict=True)
+        ]
+        weight, bias = torch.cat(weights), torch.cat(biases)
+        if self.in_int8:
+            return Int8Linear(weight, bias, after).forward
+        return lambda rows: functional.linear(rows, weight, bias)
+
+
+class _Layer:
+    """What the encoder's layers and the decoder's share. States are rows: frames, or clips of a batch."""
+
+    def __init__(self, weights: _Weights, name: str, heads: int) -> None:
+        self.heads = heads
+        self.norm = weights.norm(f"{name}.self_attn_layer_norm")
+        self.all_three = weights.linear(*(f"{name}.self_attn.{each}_proj" for each in "qkv"), after=self.norm)
+        self.out = weights.linear(f"{name}.self_attn.out_proj")
+        self.last_norm = weights.norm(f"{name}.final_layer_norm")
+        self.widen = weights.linear(f"{name}.fc1", after=self.last_norm)
+        self.narrow = weights.linear(f"{name}.fc2")
+
+    def split(self, rows: Tensor, parts: int) -> tuple[Tensor, ...]:
+        """Each part with the shape (row, head, channel)."""
+        return rows.unflatten(1, (parts, self.heads, -1)).unbind(1)
+
+    def feed_forward(self, states: Tensor) -> Tensor:
+        return states + self.narrow(functional.gelu(self.widen(self.last_norm(states))))
+
+
+class _EncoderLayer(_Layer):
+    def __call__(self, frames: Tensor, emphasis: Tensor) -> Tensor:
+        parts = self.split(self.all_three(self.norm(frames)), 3)
+        query, key, value = (each.transpose(0, 1)[None] for each in parts)
+        heard = functional.scaled_dot_product_attention(query, key, value, emphasis)
+        return self.feed_forward(frames + self.out(heard[0].transpose(0, 1).flatten(1)))
+
+
+class _DecoderLayer(_Layer):
+    def __init__(self, weights: _Weights, name: str, heads: int, encoder_norm: nn.LayerNorm) -> None:
+        super().__init__(weights, name, heads)
+        self.cross_norm = weights.norm(f"{name}.encoder_attn_layer_norm")
+        self.cross_query = weights.linear(f"{name}.encoder_attn.q_proj", after=self.cross_norm)
+        self.cross_both = weights.linear(
+            *(f"{name}.encoder_attn.{each}_proj" for each in "kv"), after=encoder_norm
+        )
+        self.cross_out = weights.linear(f"{name}.encoder_attn.out_proj")
+
+    def remember(self, frames: Tensor) -> Memory:
+        key, value = (
+            each.transpose(0, 1)[None].contiguous() for each in self.split(self.cross_both(frames), 2)
+        )
+        return key, value
+
+    def __call__(self, states: Tensor, past: Memory | None, clips: list[Heard]) -> tuple[Tensor, Memory]:
+        query, key, value = (each[:, :, None] for each in self.split(self.all_three(self.norm(states)), 3))
+        if past:
+            key, value = torch.cat([past[0], key], 2), torch.cat([past[1], value], 2)
+        states = states + self.out(functional.scaled_dot_product_attention(query, key, value).flatten(1))
+        queries = self.split(self.cross_query(self.cross_norm(states)), 1)[0][:, None, :, None]
+        # Clip by clip, so that none is padded to the length of another.
+        heard = [
+            functional.scaled_dot_product_attention(each, *clip)
+            for each, clip in zip(queries, clips, strict=True)
+        ]
+        return self.feed_forward(states + self.cross_out(torch.cat(heard).flatten(1))), (key, value)
+
+
+class Network:
+    def __init__(self, folder: Path, config: dict[str, Any], device: Device) -> None:
+        # Both shortcuts change a word now and then, so one option turns off both.
+        self.abridge = device.int8
+        weights = _Weights(folder, device, device.int8 and config["d_model"] >= NARROWEST)
+        self.filters = mel_filters(config["num_mel_bins"])
+        self.convolutions = [
+            (weights[f"encoder.conv{number}.weight"], weights[f"encoder.conv{number}.bias"])
+            for number in (1, 2)
+        ]
+        self.frame_positions = weights["encoder.embed_positions.weight"]
+        self.encoder = [
+            _EncoderLayer(weights, f"encoder.layers.{number}", config["encoder_attention_heads"])
+            for number in range(config["encoder_layers"])
+        ]
+        self.encoder_norm = weights.norm("encoder.layer_norm")
+        self.embeddings = weights["decoder.embed_tokens.weight"]
+        self.token_positions = weights["decoder.embed_positions.weight"]
+        self.decoder = [
+            _DecoderLayer(
+                weights, f"decoder.layers.{number}", config["decoder_attention_heads"], self.encoder_norm
+            )
+            for number in range(config["decoder_layers"])
+        ]
+        self.decoder_norm = weights.norm("decoder.layer_norm")
+        output = "proj_out" if "proj_out.weight" in weights.stored else "decoder.embed_tokens"
+        self.vocabulary = weights.linear(output, after=self.decoder_norm)
+
+    def listen(self, samples: Samples) -> list[Heard]:
+        """What each layer of the decoder attends to, for a clip no longer than the window."""
+        window, where = len(self.frame_positions), self.embeddings.device
+        kept = (len(samples) // FRAME + _MARGIN + _STEP - 1) // _STEP * _STEP
+        if not self.abridge or kept + 2 * _STAND_INS > window:
+            frames, positions, counts = window, torch.arange(window), torch.ones(window)
+            sources = positions
+        else:
+            # The convolutions give the same for all frames of silence, but the last one sees their padding.
+            frames, (positions, counts) = kept + 2, abridged(kept, window)
+            sources = positions.clamp_max(kept)
+        states = log_mel(samples, frames, self.filters).to(where)
+        for stride, (weight, bias) in enumerate(self.convolutions, 1):
+            states = functional.gelu(functional.conv1d(states, weight, bias, stride, padding=1))
+        states = states.T[sources] + self.frame_positions[positions]
+        emphasis = counts.log().to(where)[None, None, None]
+        for layer in self.encoder:
+            states = layer(states, emphasis)
+        states = self.encoder_norm(states)
+        return [(*layer.remember(states), emphasis) for layer in self.decoder]
+
+    def step(
+        self, tokens: Tensor, past: list[Memory], clips: list[list[Heard]]
+    ) -> tuple[Tensor, list[Memory]]:
+        """Each clip's logits after one more token, and the `past` of the next step. The first has none."""
+        states = self.embeddings[tokens] + self.token_positions[past[0][0].shape[2] if past else 0]
+        present = []
+        for number, layer in enumerate(self.decoder):
+            states, memory = layer(states, past[number] if past else None, [clip[number] for clip in clips])
+            present.append(memory)
+        return self.vocabulary(self.decoder_norm(states)), present
