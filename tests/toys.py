@@ -9,10 +9,10 @@ import transformers
 LETTERS = ["<pad>", "<s>", "</s>", "<unk>", "|", "'", *string.ascii_uppercase]
 
 
-def wav2vec(folder, style="base", normalise=True, layers=3):
+def wav2vec(folder, style="base", normalise=True, layers=3, family="Wav2Vec2", **settings):
     torch.manual_seed(0)
     large = style == "large"
-    config = transformers.Wav2Vec2Config(
+    config = getattr(transformers, f"{family}Config")(
         hidden_size=32,
         num_hidden_layers=layers,
         num_attention_heads=2,
@@ -26,8 +26,9 @@ def wav2vec(folder, style="base", normalise=True, layers=3):
         vocab_size=len(LETTERS),
         mask_time_prob=0,
         layerdrop=0.5,
+        **settings,
     )
-    model = transformers.Wav2Vec2ForCTC(config).eval()
+    model = getattr(transformers, f"{family}ForCTC")(config).eval()
     with torch.no_grad():
         # Fresh gains and biases are ones and zeros, which would hide a mix-up among them.
         for parameter in model.parameters():
@@ -58,3 +59,16 @@ def bert(folder, architecture=transformers.BertModel, **settings):
         folder
     )
     return model
+
+
+def roberta(folder):
+    """A RoBERTa that spells every word. Unlike BERT, it pads with 1 and counts positions from 2."""
+    torch.manual_seed(0)
+    units = ["<s>", "<pad>", "</s>", "<unk>", "<mask>", "\u0120", "'", *string.ascii_lowercase]
+    sizes = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 48}
+    config = transformers.RobertaConfig(
+        vocab_size=len(units), max_position_embeddings=514, initializer_range=0.2, **sizes
+    )
+    transformers.RobertaForMaskedLM(config).save_pretrained(folder)
+    vocabulary = {unit: index for index, unit in enumerate(units)}
+    transformers.RobertaTokenizer(vocab=vocabulary, merges=[]).save_pretrained(folder)

@@ -2,10 +2,20 @@
 
 import sys
 
-from detoxy.cli import import_table, new, transcribe, validate
+from detoxy.cli import audit, curate, evaluate, import_table, new, score, status, transcribe, validate
 from detoxy.cli.script import Parser, messages
 
-COMMANDS = {"transcribe": transcribe, "import": import_table, "validate": validate, "new": new}
+COMMANDS = {
+    "score": score,
+    "transcribe": transcribe,
+    "import": import_table,
+    "validate": validate,
+    "evaluate": evaluate,
+    "audit": audit,
+    "curate": curate,
+    "new": new,
+    "status": status,
+}
 
 
 def main() -> None:

@@ -61,7 +61,7 @@ class Encoder:
         self.ctc_head = [weights[name] for name in ("lm_head.weight", "lm_head.bias") if name in weights]
 
     def save(self, folder: Path, head: dict[str, torch.Tensor] | None = None, **settings: Any) -> None:
-        """Write what transformers' `AutoModel` reads or, with a `head`, its `AutoModelForAudioClassification`."""
+        """Write what `AutoModel` reads or, with a `head`, `AutoModelForAudioClassification`."""
         family = self.config["model_type"]
         weights = self.transformer.state_dict() | {
             _CNN + name: value for name, value in self.cnn.weights.items()

@@ -126,7 +126,7 @@ class ClassifierSteps(ModelSteps):
         for suffix, seed in self._seeds():
             inputs = [*speech(["train", "dev"]), *self._labels()]
             training = self.training(name + suffix, 5, "train_e2e", config, [layout.root], init, inputs, seed)
-            self.add(replace(training, options=options))
+            self.add(replace(training, options=options, distributed=bool(init and not means)))
             models.append(training.outputs[0])
             row = self._row(name, suffix, None, name + suffix)
             scoring = self._scoring(

@@ -30,7 +30,7 @@ def report_step(contents: Contents, layout: Layout) -> Step:
         outputs,
         outputs,
         contents,
-        resources=Resources(),
+        resources=Resources(memory_gb=2),
     )
 
 
@@ -73,5 +73,5 @@ def export_step(system: SpeechSystem, contents: Contents, context: Context) -> S
         settings=contents,
         resources=Resources(threads=4, memory_gb=8),
         disk_gb=1.0,
-        summaries=[out / "summary.txt"],
+        summaries=[layout.root / "exp" / f"{out.name}.txt"],
     )

@@ -108,7 +108,7 @@ class ModelSteps:
             owns=[out],
             settings=replace(config, resources=Resources()),
             resources=config.resources,
-            distributed=config.resources.gpu,
+            distributed=True,
             precious=True,
             experiment=experiment,
             disk_gb=self._gigabytes(config) * (_FAIRSEQ_COPIES if by_fairseq else _COPIES),

@@ -18,7 +18,7 @@ from detoxy.pipeline.records import describe
 from detoxy.pipeline.request import DEFAULT_SEED, NAME, Request
 from detoxy.pipeline.step import Step
 
-_RESERVED = {"train", "dev", "test", "test_trigger", "text", "gold", "report"}
+_RESERVED = {"train", "dev", "test", "test_trigger", "text", "gold", "report", "references"}
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detoxy.errors import UserError
-from detoxy.models import transformer
+from detoxy.models import relative, transformer
 from detoxy.models.classifier import Wav2VecClassifier
 from detoxy.models.device import choose_device
 from detoxy.models.encoder import Encoder
@@ -31,10 +31,22 @@ def encode(encoder, *clips):
         return encoder.transformer([encoder.cnn(clip) for clip in clips])
 
 
-@pytest.fixture(scope="module", params=["base", "large"])
+# Few buckets, so that short clips reach the logarithmic ones and the last.
+WAVLM = {"family": "WavLM", "num_buckets": 16, "max_bucket_distance": 40}
+KINDS = {
+    "base": {},
+    "large": {"style": "large"},
+    "hubert": {"family": "Hubert", "feat_proj_layer_norm": False},
+    "hubert_large": {"family": "Hubert", "style": "large"},
+    "wavlm": WAVLM,
+    "wavlm_large": WAVLM | {"style": "large"},
+}
+
+
+@pytest.fixture(scope="module", params=KINDS)
 def toy(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
-    return folder, toys.wav2vec(folder, request.param).wav2vec2
+    return folder, toys.wav2vec(folder, **KINDS[request.param]).base_model
 
 
 @given(samples=st.integers(400, 30000))
@@ -127,7 +139,7 @@ def test_bf16_is_close_to_fp32(toy):
 def test_a_saved_encoder_loads_in_transformers(toy, tmp_path):
     encoder = Encoder(toy[0], FP32, layer=2)
     encoder.save(tmp_path)
-    stock, loading = transformers.Wav2Vec2Model.from_pretrained(tmp_path, output_loading_info=True)
+    stock, loading = transformers.AutoModel.from_pretrained(tmp_path, output_loading_info=True)
     assert not loading["missing_keys"]
     expected = stock(stock_input(tmp_path, noise(8000))).last_hidden_state[0]
     torch.testing.assert_close(encode(encoder, noise(8000))[0], expected, atol=1e-4, rtol=0)
@@ -144,6 +156,26 @@ def test_old_pytorch_files_load(tmp_path):
 def test_another_architecture_is_refused_rather_than_run_wrongly(tmp_path):
     toys.wav2vec(tmp_path)
     config = json.loads((tmp_path / "config.json").read_text())
-    (tmp_path / "config.json").write_text(json.dumps(config | {"model_type": "wavlm"}))
-    with pytest.raises(UserError, match="wavlm"):
+    (tmp_path / "config.json").write_text(json.dumps(config | {"model_type": "data2vec-audio"}))
+    with pytest.raises(UserError, match="data2vec-audio"):
         Encoder(tmp_path, FP32)
+
+
+def test_the_means_of_all_layers_are_those_of_models_cut_off_at_each(toy):
+    clips, whole = [noise(5000), noise(900, 1)], Encoder(toy[0], FP32)
+    with torch.no_grad():
+        means = whole.transformer.layer_means([whole.cnn(clip) for clip in clips])
+    assert means.shape == (2, 4, 32)
+    for layer in (1, 2, 3):
+        cut = torch.stack([frames.mean(0) for frames in encode(Encoder(toy[0], FP32, layer), *clips)])
+        torch.testing.assert_close(means[:, layer], cut)
+
+
+def test_wavlm_has_the_gradients_of_transformers_when_its_queries_take_turns(tmp_path, monkeypatch):
+    monkeypatch.setattr(relative, "_QUERIES_AT_ONCE", 7)
+    stock, encoder = toys.wav2vec(tmp_path, **WAVLM).base_model, Encoder(tmp_path, FP32)
+    stock(stock_input(tmp_path, noise(9000))).last_hidden_state[0, :, 0].sum().backward()
+    encoder.transformer([encoder.cnn(noise(9000))])[0][:, 0].sum().backward()
+    for name, parameter in encoder.transformer.named_parameters():
+        if "rel_" in name:
+            torch.testing.assert_close(parameter.grad, stock.get_parameter(name).grad, atol=1e-4, rtol=1e-3)

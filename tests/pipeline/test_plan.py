@@ -55,6 +55,19 @@ def test_a_tag_goes_to_what_the_overrides_change_and_all_that_follows(asked):
     assert asked.workdir / "exp/text_db/model" in plan.steps["score_cv_db_x"].inputs
 
 
+def test_further_seeds_train_only_the_classifiers_again(asked):
+    once, thrice = (
+        names(replace(asked, seed=seed, systems="cv_db,cv_cc,w2v_frozen")) for seed in ("1", "1,2,7")
+    )
+    repeated = ("train_text_db", "score_cv_db", "train_w2v_frozen", "score_w2v_frozen")
+    assert thrice == once | {f"{name}_seed{seed}" for name in repeated for seed in (2, 7)}
+
+
+def test_frozen_systems_and_the_probe_share_one_pass_of_the_encoder(asked):
+    steps = make_plan(asked).chosen("w2v_frozen,layers")
+    assert [step.name for step in steps if step.script == "encode_layers"] == ["encode_means_pretrain_tiny"]
+
+
 def test_the_test_sets_are_inputs_of_no_training(asked):
     for step in make_plan(replace(asked, profile="paper")).steps.values():
         if step.precious:
@@ -94,7 +107,8 @@ def test_only_jobs_that_use_a_gpu_ask_for_one(asked, monkeypatch, launcher, gpus
     by_name = {job.step.name: job for job in sized}
     expected = {
         "train_pretrain_base": gpus,
-        "train_w2v": 1,
+        "train_w2v": gpus,
+        "train_w2v_frozen": 0,
         "decode_asr_ls": 1,
         "dump_train": 0,
         "train_fbank": 0,

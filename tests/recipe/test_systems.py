@@ -1,0 +1,139 @@
+"""Other encoders and text models, further seeds, the probe and the export, through run.sh on toy models."""
+
+import json
+import shutil
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+import transformers
+from sklearn.metrics import f1_score
+
+from detoxy.datadir.archive import read_index
+from detoxy.errors import UserError
+from detoxy.evaluation.scores import read_scores
+from detoxy.models.ctc import Recogniser
+from detoxy.models.device import choose_device
+from detoxy.models.text import load_text_classifier
+from detoxy.scoring.exported import SpeechScorer, read_export
+from detoxy.training.cascade import score_texts
+from tests import toys
+from tests.corpora.standins import build_corpora
+from tests.recipe.shell import results, run_sh, started, table
+
+pytestmark = pytest.mark.slow
+FP32 = choose_device("fp32", 0)
+PROFILE = """
+precision: fp32
+asr: {ls: {model: ./hubert}}
+e2e:
+  fbank: {config: classifier/fbank.yaml, training: {max_epochs: 2, batch_size: 4}}
+  frozen: {config: classifier/w2v_frozen.yaml, model: ./hubert, layer: 2, training: {max_epochs: 2}}
+  tuned: {config: classifier/w2v_tiny.yaml, model: ./wavlm, layer: 2, training: {max_epochs: 2}}
+probe:
+  layers: {config: classifier/probe.yaml, model: ./hubert, training: {max_epochs: 2}}
+text:
+  db: {model: ./roberta, train: labelled, training: {max_epochs: 1}}
+notes: [These models are toys.]
+"""
+
+
+@pytest.fixture(scope="module")
+def recipe(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("systems")
+    corpora, labels = build_corpora(folder)
+    toys.wav2vec(folder / "hubert", family="Hubert")
+    toys.wav2vec(folder / "wavlm", family="WavLM")
+    toys.roberta(folder / "roberta")
+    (folder / "toys.yaml").write_text(PROFILE)
+    work = folder / "work"
+
+    def run(*words, **how):
+        options = ["--profile", folder / "toys.yaml", "--labels", labels, "--workdir", work, "--nj", 1]
+        return run_sh(*options, *words, **how, **corpora)
+
+    run("--stop-stage", 6, "--systems", "fbank,frozen,tuned,layers,ls_db")
+    return work, run
+
+
+def export(recipe, system, target):
+    """The export of a system after a move, and the clips of test with what the recipe scored them."""
+    work, run = recipe
+    run("--stage", 8, "--systems", system, "--overrides", f"export.system={system}")
+    clips = read_index(work / "dump" / "test")
+    scores = read_scores(work / "exp" / system / "test" / "scores")
+    exported = read_export(shutil.move(work / "export", target / "moved"))
+    assert not any(path.is_symlink() for path in exported.folder.rglob("*"))
+    return exported, [clip.read() for clip in clips], [scores[clip.id] for clip in clips]
+
+
+def test_a_layer_of_the_probe_is_the_frozen_system_at_that_layer(recipe):
+    exp = recipe[0] / "exp"
+    assert json.loads((exp / "layers" / "layers.json").read_text())["layers"] == [0, 1, 2, 3]
+    frozen = read_scores(exp / "frozen" / "test" / "scores")
+    assert read_scores(exp / "layers" / "test" / "scores.2") == pytest.approx(frozen, abs=1e-4)
+    assert read_scores(exp / "layers" / "test" / "scores.3") != pytest.approx(frozen, abs=1e-4)
+
+
+def test_an_end_to_end_export_gives_stage_5s_scores_here_in_transformers_and_in_onnx(recipe, tmp_path):
+    exported, clips, scores = export(recipe, "tuned", tmp_path)
+    assert list(map(SpeechScorer(exported, FP32), clips)) == pytest.approx(scores, abs=1e-4)
+    calibrated = exported.calibration(scores)
+    # A toy knows little, so its calibrated scores lie close together.
+    near = pytest.approx(calibrated, abs=min(np.ptp(calibrated) / 100, 1e-3))
+    stock = transformers.pipeline("audio-classification", str(exported.folder))
+    found = [{each["label"]: each["score"] for each in stock(clip)}["toxic"] for clip in clips]
+    assert found == near
+    session = onnxruntime.InferenceSession(exported.folder / "model.onnx")
+    found = [session.run(["score"], {"samples": clip})[0].item() for clip in clips]
+    assert found == near
+    assert 0 <= session.run(["score"], {"samples": clips[0][:100]})[0] <= 1
+    card = (exported.folder / "README.md").read_text()
+    assert all(words in card for words in ("These models are toys.", "`wavlm`", f"| test | {len(clips)} |"))
+    assert str(recipe[0].parent) not in card
+
+
+def test_an_export_of_fbank_gives_stage_5s_scores(recipe, tmp_path):
+    exported, clips, scores = export(recipe, "fbank", tmp_path)
+    assert list(map(SpeechScorer(exported, FP32), clips)) == pytest.approx(scores, abs=1e-4)
+    manifest = exported.folder / "export.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 2}))
+    with pytest.raises(UserError, match="has format 2"):
+        read_export(exported.folder)
+
+
+def test_an_export_of_a_cascade_gives_stage_6s_scores(recipe, tmp_path):
+    exported, clips, scores = export(recipe, "ls_db", tmp_path)
+    recogniser, classifier = Recogniser(exported.asr, FP32), load_text_classifier(exported.text).eval()
+    with torch.no_grad():
+        found = score_texts(classifier, [recogniser.transcribe([clip]) for clip in clips], FP32, "test")
+    assert found == pytest.approx(scores, abs=1e-4)
+
+
+def test_the_best_on_dev_is_exported_and_only_once(recipe):
+    work, run = recipe
+    words = ["--stage", 8, "--systems", "fbank", "--overrides", "export.onnx=false"]
+    run(*words)
+    labels = table(work / "data" / "dev" / "utt2label")
+    merits = {}
+    for system in ("fbank", "frozen", "tuned", "ls_db"):
+        scores = read_scores(work / "exp" / system / "dev" / "scores")
+        flagged = [str(int(scores[key] > 0.5)) for key in labels]
+        merits[system] = f1_score(list(labels.values()), flagged, average="macro")
+    assert merits[read_export(work / "export").name] == max(merits.values()) > min(merits.values())
+    assert started(run(*words)) == set()
+    refused = run("--systems", "fbank", "--overrides", "export.system=gold_db", check=False)
+    assert "no speech system" in refused.stderr
+
+
+def test_further_seeds_are_rows_until_the_first_is_trained_in_another_way(recipe):
+    work, run = recipe
+    words = ["--systems", "fbank", "--stop-stage", 7]
+    assert started(run(*words, "--seed", "1,2")) == {"train_fbank_seed2", "score_fbank_seed2", "report"}
+    first, second = (table(work / "exp" / name / "test" / "scores") for name in ("fbank", "fbank_seed2"))
+    assert first != second
+    assert started(run(*words)) == set()
+    assert "fbank_seed2" in results(work)["systems"]
+    run(*words, "--overrides", "e2e.fbank.training.learning_rate=0.1")
+    assert "fbank_seed2" not in results(work)["systems"]
