@@ -10,8 +10,7 @@ from detoxy.evaluation.metrics import Floats
 
 Scorer = Callable[[Truth], Floats]
 
-# The best of 10, 30, 100 and 300 on the dev set of DeToxy-B.
-_INVERSE_PENALTY = 30
+_FOLDS = 3
 # Pairs of words grow with the data, and past this many the rarest are dropped.
 _MOST_TERMS = 1_000_000
 
@@ -38,15 +37,31 @@ def _lookup(sentences: Sequence[str], labels: Sequence[int], otherwise: float) -
 
 
 def _tfidf(sentences: Sequence[str], labels: Sequence[int]) -> Scorer:
-    # It takes a second to import, and a finished work folder has no need of it.
+    """A linear SVM on distinct sentences, with balanced classes.
+
+    Of the models on words that were tried, it is the best on DeToxy-B's dev, by the mean of macro-F1 on
+    all rows and on unseen ones.
+    """
+    # These take a second to import, and a finished work folder has no need of them.
+    from scipy.special import expit
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.linear_model import LogisticRegression
-    from sklearn.pipeline import make_pipeline
+    from sklearn.model_selection import StratifiedKFold, cross_val_predict
+    from sklearn.svm import LinearSVC
 
-    model = make_pipeline(
-        TfidfVectorizer(
-            ngram_range=(1, 2), sublinear_tf=True, token_pattern=r"\S+", max_features=_MOST_TERMS
-        ),
-        LogisticRegression(C=_INVERSE_PENALTY, solver="liblinear", random_state=0),
-    ).fit(sentences, labels)
-    return lambda truth: model.predict_proba(truth.sentences)[:, 1]
+    terms = TfidfVectorizer(
+        ngram_range=(1, 2), sublinear_tf=True, token_pattern=r"\S+", max_features=_MOST_TERMS
+    )
+    sentences, labels = zip(*sorted(set(zip(sentences, labels, strict=True))), strict=True)
+    vectors, model, slope = (
+        terms.fit_transform(sentences),
+        LinearSVC(class_weight="balanced", random_state=0),
+        1.0,
+    )
+    if np.bincount(labels).min() >= _FOLDS:
+        # Platt's scaling makes a probability of the margin. With no offset, it changes no decision.
+        folds = StratifiedKFold(_FOLDS, shuffle=True, random_state=0)
+        margins = cross_val_predict(model, vectors, labels, cv=folds, method="decision_function")
+        slope = max(slope, LogisticRegression(fit_intercept=False).fit(margins[:, None], labels).coef_.item())
+    model.fit(vectors, labels)
+    return lambda truth: expit(slope * model.decision_function(terms.transform(truth.sentences)))

@@ -70,7 +70,7 @@ def _entries(path: Path) -> Iterator[tuple[int, str, str]]:
     with open_text(path) as stream:
         lines = [(number, line) for number, line in enumerate(stream, 1) if line.strip(",;| \t\r\n")]
     top = [line for _, line in lines[:HEADER_LINES]]
-    if top and re.fullmatch(r'[\w" ]+', top[0].strip()) and _names(top[0].split()) == list(_HEADINGS):
+    if top and re.fullmatch(r'[-\w" ]+', top[0].strip()) and _names(top[0].split()) == list(_HEADINGS):
         # A header with spaces between its names, which is no delimited table.
         del lines[0]
     elif any(map(_is_header, top)):

@@ -1,7 +1,6 @@
 """RESULTS.md and results.tex."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from detoxy.report import tables
 from detoxy.report.layout import Table, as_latex, as_markdown, escape_markdown
@@ -41,6 +40,6 @@ def results_markdown(results: Results) -> Iterator[str]:
 
 
 def results_latex(results: Results) -> Iterator[str]:
-    table = tables.main_table(results)
+    caption = " ".join(["Toxic speech detection.", *results["notes"]])
     yield r"% Needs \usepackage{booktabs,graphicx}."
-    yield from as_latex(replace(table, notes=[*results["notes"], *table.notes]), "Results.", "tab:detoxy")
+    yield from as_latex(tables.main_table(results), caption, "tab:detoxy")

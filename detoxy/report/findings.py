@@ -33,7 +33,7 @@ def _verdicts(pair: Figures, first: str, second: str) -> str:
         return f"No test row was scored by both {first} and {second}."
     said = f"On Test, {first} {relation(whole)} {second} ({evidence(whole)})"
     if unseen and unseen["n"] < whole["n"] and unseen["figure"] == whole["figure"]:
-        said += f"; on unseen sentences it {relation(unseen)} it ({evidence(unseen)})"
+        said += f". On unseen sentences, it {relation(unseen)} {second} ({evidence(unseen)})"
     return f"{said}."
 
 
@@ -68,7 +68,7 @@ def layer_claim(name: str, probe: Figures) -> str:
         stance = "does not settle"
     reasons = " and ".join(f"{relation(test)} layer {layer}" for layer, test in tests.items())
     said += f" The probe {stance} the paper's claim that layer {BEST_LAYER} is best"
-    return f"{said}: on Test, it {reasons}." if reasons else f"{said}."
+    return f"{said}: on Test, layer {BEST_LAYER} {reasons}." if reasons else f"{said}."
 
 
 def layer_evidence(probe: Figures) -> list[str]:

@@ -97,13 +97,13 @@ def as_latex(table: Table, caption: str, label: str) -> Iterator[str]:
         tail = _brief(each) and rf" {{\scriptsize {_latex(_brief(each))}}}"
         return _latex(each.text) + "$^*$" * each.short + tail
 
+    yield from (r"\begin{table*}[t]", rf"\caption{{{_latex(caption)}}}", rf"\label{{{label}}}", r"\smallskip")
+    # Every figure has as many digits, so they line up on the left whatever follows them.
     yield from (
-        r"\begin{table*}[t]",
-        r"\centering",
-        rf"\caption{{{_latex(' '.join([caption, *table.notes]))}}}",
+        r"\resizebox{\textwidth}{!}{%",
+        rf"\begin{{tabular}}{{l{'l' * len(table.headings)}}}",
+        r"\toprule",
     )
-    yield from (rf"\label{{{label}}}", r"\resizebox{\textwidth}{!}{%")
-    yield from (rf"\begin{{tabular}}{{l{'r' * len(table.headings)}}}", r"\toprule")
     yield " & ".join(map(_latex, [table.corner, *table.headings])) + r" \\"
     group = None
     for line in table.lines:
@@ -111,4 +111,5 @@ def as_latex(table: Table, caption: str, label: str) -> Iterator[str]:
             yield r"\midrule"
         group = line.group
         yield " & ".join([_latex(line.name), *map(cell, line.cells)]) + r" \\"
-    yield from (r"\bottomrule", r"\end{tabular}}", r"\end{table*}")
+    yield from (r"\bottomrule", r"\end{tabular}}", r"\par\smallskip\scriptsize")
+    yield from (*map(_latex, table.notes), r"\end{table*}")

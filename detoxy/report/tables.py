@@ -85,7 +85,7 @@ def main_table(results: Results, narrow: bool = False) -> Table:
         (("WER", "WER"), "test", False, "wer"),
     ]
     columns = [column for column in columns if not column[2] or has_seen(results, column[1])]
-    lines, short = [], {}
+    lines, short = [], dict[str, None]()
     for row, group, sets in _with_means(results):
         cells = []
         for _, name, unseen, key in columns:
@@ -132,6 +132,8 @@ def _legend(results: Results, short: Sequence[str], narrow: bool) -> Iterator[st
         yield "A row of several seeds gives their mean ± standard deviation."
     if results["paper"]:
         yield "The paper's macro-F1 is on the real audio of DeToxy-B, with 3,295 rows that were not released."
+    if trigger and any(theirs["test_trigger"] > 0.5 for theirs in results["paper"].values()):
+        yield "The paper has Test-T figures above 0.5, which two-class macro-F1 cannot give on its release."
     if short:
         yield f"A star marks a set that is short of rows ({', '.join(short)}): see data/coverage.tsv."
 

@@ -6,6 +6,7 @@ from detoxy.datadir.archive import append_clip
 from detoxy.datadir.directory import Utterance, read_labels, write_directory
 from detoxy.evaluation.scores import write_scores
 from detoxy.files import write_json, write_lines
+from detoxy.report.contents import Contents, Row
 
 SETS = ["dev", "test", "test_trigger"]
 NOUNS = ["cat", "boat", "lamp", "road", "film", "song", "coat", "tree", "book", "door"]
@@ -17,7 +18,7 @@ def sentence(number, toxic):
 
 
 def write_sets(work, text=True, sets=SETS):
-    """Test has 60 rows of 30 sentences. A third are toxic, and those of the first 12 sentences are in train."""
+    """Test has 30 sentences twice each. A third are toxic, and the first 12 are in train."""
     numbers = {"train": range(90), "dev": range(200, 230), "test": [*range(78, 108)] * 2}
     for name, members in numbers.items():
         rows = [
@@ -82,3 +83,25 @@ def write_clips(work, seconds=0.5):
             samples, offset, size, checksum = append_clip(archive, key, [tone], "WAV")
             lines.append(f"{key} {samples} audio.ark {offset} {size} {checksum}")
     write_lines(folder / "index", lines)
+
+
+def write_everything(work):
+    """A run with every kind of system, in the sets that `write_sets` left."""
+    rows = [
+        Row("gold_db", "gold_db", trained="text_db"),
+        Row("ls_db", "ls_db", "asr_ls", "text_db"),
+        Row("w2v", "w2v", trained="w2v"),
+        Row("w2v_seed2", "w2v", trained="w2v_seed2", repeats="w2v"),
+    ]
+    for seed, row in enumerate(rows):
+        write_system(work, row.name, 2, seed)
+        write_history(work, row.trained, epochs=1 + seed)
+    write_recogniser(work, "asr_ls", 0.2, "heard <i>words</i>")
+    write_probe(work, "probe", [layer / 5 for layer in range(11)])
+    write_clips(work)
+    write_lines(work / "data/coverage.tsv", ["set\tcorpus\trows\tfound", "test\tvctk\t31\t30"])
+    command = (
+        "./run.sh --workdir '/home/ann/my work' --labels /site/secret/tables --overrides a.model=org/name"
+    )
+    write_lines(work / "log/commands", [f"2026-01-02 03:04\t{command}"])
+    return Contents(rows, SETS, True, ["The model is a toy."], ["probe"])

@@ -1,24 +1,197 @@
-from detoxy.files import write_lines
+import json
+import statistics
+
+import pytest
+from sklearn.metrics import f1_score, roc_auc_score
+
+from detoxy.corpora.labelled import Settings, prepare_text
+from detoxy.datadir.directory import read_labels, read_table
+from detoxy.errors import UserError
+from detoxy.files import write_json, write_lines
+from detoxy.report.benchmark import Benchmark
 from detoxy.report.contents import Contents, Row
-from detoxy.report.results import collect
+from detoxy.report.results import collect, collect_all
 from detoxy.report.tables import markdown
+from detoxy.report.writing import write_report
+from tests.report import folders
+from tests.report.folders import SETS
 
 
-def test_a_set_that_is_short_of_rows_says_so_beside_the_papers_figures(tmp_path):
-    files = {
-        "data/text/rows.tsv": ["set\trows\tkept", "test\t9\t4"],
-        "data/text/test/utt2label": ["a 0", "b 0", "c 1", "d 1"],
-        "data/text/test/utt2spk": ["a a", "b b", "c c", "d d"],
-        "exp/gold_db/test/scores": ["a 0.1", "b 0.2", "c 0.9", "d 0.8"],
-        "exp/ls_db_x/test/scores": ["a 0.1", "b 0.7", "c 0.9"],
-        "exp/asr_ls/wer.tsv": ["set\twords\terrors\twer", "test\t8\t2\t0.25"],
-    }
-    for name, lines in files.items():
-        write_lines(tmp_path / name, lines)
+@pytest.fixture
+def work(tmp_path):
+    folders.write_sets(tmp_path)
+    return tmp_path
+
+
+def everything(work, rows, **how):
+    return collect_all(Benchmark(Contents(rows, SETS, False, [], **how), work))
+
+
+def cells(lines):
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines if line.startswith("|")]
+    return {row[0]: dict(zip(rows[0], row, strict=True)) for row in rows[2:]}
+
+
+def test_the_references_on_the_release_score_what_is_known_of_them(shared_data, tmp_path):
+    settings = Settings([shared_data / "detoxy-b"], ["train", *SETS], {})
+    prepare_text(settings, tmp_path / "data/text", tmp_path / "candidates", tmp_path / "clips")
+    references = collect(Contents([], SETS, False, []), tmp_path)["references"]
+    found = {name: [sets[each]["macro_f1"] for each in ("dev", "test")] for name, sets in references.items()}
+    # Measured with other code and another normaliser.
+    assert found["majority"] == pytest.approx([0.429, 0.428], abs=0.001)
+    assert found["lookup"] == pytest.approx([0.864, 0.860], abs=0.003)
+    assert found["tfidf"] == pytest.approx([0.902, 0.900], abs=0.015)
+    assert references["tfidf"]["test"]["unseen"]["macro_f1"] == pytest.approx(0.763, abs=0.02)
+    assert references["tfidf"]["test_trigger"]["false_positive_rate"] == pytest.approx(0.06, abs=0.03)
+    assert references["lookup"]["test"]["unseen"]["recall"] == 0
+
+
+def test_each_part_of_test_is_scored_on_its_own_rows(work):
+    folders.write_system(work, "fbank", 1)
+    figures = everything(work, [Row("fbank", "fbank")])["systems"]["fbank"]
+    labels, scores = read_labels(work / "data/text/test"), read_table(work / "exp/fbank/test/scores")
+    corpora = read_table(work / "data/text/test/utt2corpus")
+    for found, keys in (
+        (figures["test"], list(labels)),
+        (figures["test"]["unseen"], [key for key in labels if int(key[-3:]) % 30 >= 12]),
+        (figures["test"]["by_corpus"]["vctk"], [key for key in labels if corpora[key] == "vctk"]),
+    ):
+        true, values = [labels[key] for key in keys], [float(scores[key]) for key in keys]
+        assert (found["n"], found["sentences"]) == (len(keys), len(keys) / 2)
+        assert found["macro_f1"] == pytest.approx(f1_score(true, [v > 0.5 for v in values], average="macro"))
+        assert found["auc"] == pytest.approx(roc_auc_score(true, values))
+        low, high = found["intervals"]["macro_f1"]
+        assert low < found["macro_f1"] < high
+    flags = [float(score) > 0.5 for score in read_table(work / "exp/fbank/test_trigger/scores").values()]
+    trigger = figures["test_trigger"]
+    assert trigger["false_positive_rate"] == pytest.approx(statistics.mean(flags))
+    assert trigger["unseen"]["false_positive_rate"] == pytest.approx(statistics.mean(flags[2:]))
+    assert trigger["auc"] is trigger["unseen"]["macro_f1"] is None
+
+
+def test_a_set_that_is_short_of_rows_says_so_beside_the_papers_figures(work):
+    folders.write_system(work, "gold_db", 20)
+    folders.write_system(work, "ls_db_x", 20, without={"test-000"})
+    folders.write_recogniser(work, "asr_ls", 0.25)
+    write_lines(work / "data/text/rows.tsv", ["set\trows\tkept", "test\t99\t60"])
     rows = [Row("ls_db_x", "ls_db", "asr_ls"), Row("gold_db", "gold_db")]
-    lines = list(markdown(collect(Contents(rows, ["test"], True, []), tmp_path)))
-    assert [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines[2:4]] == [
-        ["gold_db", "1.000", "0.000", "", "0.921 0.934 0.492"],
-        ["ls_db_x", "0.667*", "0.500*", "0.250", "0.742 0.744 0.484"],
+    lines = list(markdown(collect(Contents(rows, SETS, True, []), work)))
+    table = cells(lines)
+    assert list(table) == ["gold_db", "ls_db_x", "majority", "lookup", "tfidf"]
+    assert [
+        [table[row][column] for column in ("Dev", "Test", "WER", "Paper: dev test T")]
+        for row in list(table)[:2]
+    ] == [
+        ["1.000", "1.000", "", "0.921 0.934 0.492"],
+        ["1.000", "1.000*", "0.250*", "0.742 0.744 0.484"],
     ]
-    assert all(words in "".join(lines) for words in ("Test 3 of 4", "test 4 of 9", "synthetic"))
+    assert all(words in "".join(lines) for words in ("Test 59 of 60", "test 60 of 99", "synthetic"))
+    assert max(map(len, lines)) <= 120
+    disjoint = "\n".join(markdown(collect(Contents(rows, SETS, True, [], disjoint=True), work)))
+    assert "0.921" not in disjoint
+    assert "cannot be set beside the paper's" in disjoint
+
+
+def test_seeds_come_as_mean_and_spread(work):
+    rows = [Row("w2v", "w2v"), *(Row(f"w2v_seed{seed}", "w2v", repeats="w2v") for seed in (10, 2))]
+    for seed, row in enumerate(rows):
+        folders.write_system(work, row.name, 1, seed)
+    results = collect(Contents(rows, SETS, False, []), work)
+    assert results["seeds"]["w2v"]["rows"] == ["w2v", "w2v_seed2", "w2v_seed10"]
+    values = [each["test"]["unseen"]["macro_f1"] for each in results["systems"].values()]
+    mean = sum(values) / 3
+    deviation = (sum((value - mean) ** 2 for value in values) / 2) ** 0.5
+    assert cells(markdown(results))["w2v, 3 seeds"]["Test, unseen"] == f"{mean:.3f} ± {deviation:.3f}"
+
+
+def test_end_to_end_meets_the_cascade_on_the_rows_of_both_after_a_choice_on_dev(work):
+    folders.write_system(work, "ls_db", 20)
+    folders.write_system(work, "w2v", -1, without={"test-029"})
+    folders.write_system(work, "w2v", 20, sets=["dev"])
+    folders.write_system(work, "fbank", 20)
+    folders.write_system(work, "fbank", 0, sets=["dev"])
+    folders.write_recogniser(work, "asr_ls", 0.1)
+    results = everything(work, [Row("w2v", "w2v"), Row("fbank", "fbank"), Row("ls_db", "ls_db", "asr_ls")])
+    pairs = {(pair["first"], pair["second"]): pair for pair in results["comparisons"]}
+    assert len(pairs) == 6 * 5 / 2
+    test = pairs["ls_db", "w2v"]
+    assert (test["all"]["n"], test["unseen"]["n"]) == (59, 35)
+    assert test["all"]["p"] <= test["all"]["q"] < 0.05
+    assert f"On Test, w2v is below ls_db ({-test['all']['difference']:+.3f} [-" in results["findings"][-1]
+
+
+@pytest.mark.parametrize(
+    ("skills", "said"),
+    [
+        ([0] * 9 + [20, 0], "layer 9 of 10 is best on dev. The probe supports"),
+        ([0] * 8 + [20, 20, 0], "is consistent with"),
+        ([0] * 8 + [20, 0, 0], "layer 8 of 10 is best on dev. The probe speaks against"),
+        ([20] * 11, "does not settle"),
+        ([0, 0, 20], "has no layer 9"),
+    ],
+)
+def test_the_claim_about_layer_9_follows_the_scores(work, skills, said):
+    folders.write_probe(work, "probe", skills)
+    assert said in everything(work, [], probes=["probe"])["probes"]["probe"]["finding"]
+
+
+def test_a_probe_from_a_newer_version_is_refused(work):
+    write_json(work / "exp/probe/layers.json", {"format": 2})
+    with pytest.raises(UserError, match="newer version"):
+        everything(work, [], probes=["probe"])
+
+
+def test_references_are_fitted_once_and_again_when_train_changes(work):
+    def majority():
+        return collect(Contents([], SETS, False, []), work)["references"]["majority"]["test"]["recall"]
+
+    assert majority() == 0
+    written = (work / "exp/references/fitted.json").stat().st_mtime_ns
+    assert majority() == 0
+    assert (work / "exp/references/fitted.json").stat().st_mtime_ns == written
+    labels = read_labels(work / "data/text/train")
+    write_lines(work / "data/text/train/utt2label", (f"{key} {1 - label}" for key, label in labels.items()))
+    assert majority() == 1
+
+
+def test_own_data_with_no_transcripts_has_no_figure_that_needs_them(tmp_path):
+    folders.write_sets(tmp_path, text=False, sets=SETS[:2])
+    folders.write_system(tmp_path, "fbank", 1, sets=SETS[:2])
+    write_report(Contents([Row("fbank", "fbank")], SETS[:2], False, []), tmp_path, tmp_path / "out")
+    results = json.loads((tmp_path / "out/results.json").read_text())
+    assert (list(results["references"]), results["paper"]) == (["majority"], {})
+    assert results["systems"]["fbank"]["test"]["unseen"] is results["audit"]["test"]["seen"] is None
+    assert "resampling rows" in (tmp_path / "out/RESULTS.md").read_text()
+
+
+@pytest.mark.parametrize("labels", ["train-000 1", "train-000 1\ntrain-001 0"])
+def test_a_training_set_of_a_row_or_two_still_gives_every_reference(work, labels):
+    write_lines(work / "data/text/train/utt2label", [labels])
+    assert list(collect(Contents([], SETS, False, []), work)["references"]) == ["majority", "lookup", "tfidf"]
+
+
+@pytest.mark.parametrize("rows", [[], [Row("gold_db", "gold_db")]])
+@pytest.mark.parametrize("labels", ["test-000 1", "test-001 0\ntest-020 0", "test-000 1\ntest-001 0"])
+def test_a_test_set_of_a_row_or_two_still_gets_a_report(work, rows, labels):
+    write_lines(work / "data/text/test/utt2label", [labels])
+    folders.write_system(work, "gold_db", 20)
+    folders.write_probe(work, "probe", [1, 2])
+    write_report(Contents(rows, SETS, False, [], ["probe"]), work, work / "out")
+    assert "nan" not in (work / "out/RESULTS.md").read_text().lower().split()
+    assert 'id="layers"' in (work / "out/report.html").read_text()
+
+
+def test_the_report_reads_nothing_that_its_step_does_not_list(work, monkeypatch):
+    contents = folders.write_everything(work)
+    listed, opened = {work / name for name in contents.files()}, set()
+    real = type(work).open
+    monkeypatch.setattr(type(work), "open", lambda path, *a, **k: opened.add(path) or real(path, *a, **k))
+    write_report(contents, work, work / "exp/report")
+    inside = {path for path in opened if path.is_relative_to(work) and not listed & {path, path.parent}}
+    others = {
+        str(path.relative_to(work)) for path in inside if "references" not in str(path.relative_to(work))
+    }
+    assert {name for name in others if not name.startswith("exp/report/")} == {
+        "log/commands",
+        "dump/test/audio.ark",
+    }

@@ -1,0 +1,95 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from detoxy.config.profile import ROOT
+from tests.cli.calling import detoxy as detoxy
+from tests.datadir.support import write_files
+
+LABELS = "s-a 0\ns-b 0\ns-c 1\ns-d 1\n"
+SCORES = "s-d 0.3\ns-a 0.1\ns-b 0.4\ns-c 0.9\n"
+
+
+@pytest.fixture
+def data(tmp_path):
+    return write_files(tmp_path, utt2label=LABELS, scores=SCORES)
+
+
+def test_only_utt2label_is_needed_and_nothing_heavy_is_loaded(data):
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "detoxy.cli.main",
+        "evaluate",
+        "--json",
+        data,
+        data / "scores",
+    ]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
+    figures = json.loads(done.stdout)
+    expected = {
+        "n": 4,
+        "macro_f1": (4 / 5 + 2 / 3) / 2,
+        "auc": 0.75,
+        "false_positive_rate": 0,
+        "unseen": None,
+    }
+    assert {key: figures[key] for key in expected} == pytest.approx(expected)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "numpy" in loaded
+    assert loaded.isdisjoint({"torch", "sklearn", "scipy", "jinja2", "jiwer", "kaldiio", "piper", "pyarrow"})
+
+
+def test_unseen_sentences_corpora_and_a_paired_test_on_the_rows_of_both(detoxy, data):
+    write_files(
+        data, text="s-a Hi\ns-b Bye\ns-c You fool!\ns-d Rot\n", utt2corpus="s-a x\ns-b x\ns-c x\ns-d y\n"
+    )
+    write_files(data, other="id,score\ns-a,0.9\ns-c,0.9\ns-d,0.9\nelsewhere,0\n")
+    write_files(data / "train", text="t you FOOL\n")
+    words = ["evaluate", data, data / "scores", "--train", data / "train", "--against", data / "other"]
+    figures = json.loads(detoxy(*words, "--json"))
+    assert [figures["unseen"][key] for key in ("n", "recall", "auc")] == [3, 0, 0.5]
+    assert {name: each["macro_f1"] for name, each in figures["by_corpus"].items()} == {"x": 1, "y": None}
+    assert [figures["against"][rows]["n"] for rows in ("all", "unseen")] == [3, 2]
+    assert figures["against"]["all"]["values"] == pytest.approx([2 / 3, 0.4])
+    assert "on the 3 rows that both scored: this system's 0.667 cannot be told from" in detoxy(*words)
+
+
+def test_a_set_with_no_toxic_row_has_nulls(detoxy, data):
+    write_files(data, utt2label=LABELS.replace("1", "0"))
+    figures = json.loads(detoxy("evaluate", "--json", data, data / "scores"))
+    assert [figures[key] for key in ("false_positive_rate", "auc", "recall")] == [0.25, None, None]
+    assert "cannot pass 0.5" in detoxy("evaluate", data, data / "scores")
+
+
+@pytest.mark.parametrize(
+    ("scores", "message"),
+    [
+        (SCORES.replace("s-b 0.4\n", ""), "1 missing id, such as 's-b'"),
+        (SCORES + "z 0.5\n", "1 unknown id, such as 'z'"),
+        (SCORES.replace("s-", ""), "4 unknown ids, such as 'd' (the labels have 's-d')"),
+        (SCORES + "s-a 0.1\n", "line 5: the id 's-a' is repeated"),
+        (SCORES.replace("0.9", "NaN"), "line 4: the score of 's-c' is 'NaN'"),
+        (SCORES.replace("0.9", "2.2"), "expected a number from 0 to 1"),
+    ],
+)
+def test_a_faulty_score_file_gets_one_line(detoxy, data, scores, message):
+    write_files(data, scores=scores)
+    assert message in detoxy("evaluate", "--json", data, data / "scores", fails=True)
+
+
+def test_other_mistakes_get_one_line(detoxy, data):
+    def complaint(*words):
+        return detoxy("evaluate", *words, fails=True)
+
+    scores, train = data / "scores", write_files(data / "train", text="t Hi\n", other="z 0.5\n")
+    assert "is a file; expected a data directory" in complaint(scores, data)
+    assert "utt2label does not exist" in complaint(train, scores)
+    assert "text does not exist" in complaint(data, scores, "--train", train)
+    assert "has none of the ids" in complaint(data, scores, "--against", train / "other")
+    write_files(data, text="s-a Hi\n")
+    assert "text lacks s-b" in complaint(data, scores, "--train", train)

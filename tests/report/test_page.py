@@ -1,0 +1,161 @@
+"""report.html in Chromium."""
+
+import shutil
+from dataclasses import replace
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from detoxy.datadir.directory import read_table, write_table
+from detoxy.evaluation.scores import read_scores, write_scores
+from detoxy.report.contents import Row
+from detoxy.report.writing import write_report
+from tests.report import folders
+
+# Each part would change the title or ask for a file, if it were taken for markup.
+MARKUP = (
+    '</dd></details><script>document.title="x"</script>'
+    '<img src=x.png onerror="document.title=1"> {{ 7*7 }} &amp;'
+)
+WORST = "test-015"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not program:
+        pytest.skip("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, timeout=0)
+
+
+def change(path, key, value):
+    write_table(path, (read_table(path) | {key: value}).items())
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    work = tmp_path_factory.mktemp("page")
+    folders.write_sets(work)
+    contents = folders.write_everything(work)
+    change(work / "data/text/test/text", WORST, f"Vile {MARKUP}")
+    change(work / "data/text/test/utt2corpus", WORST, '"><u>corpus</u>')
+    for row in contents.rows:
+        change(work / "exp" / row.name / "test/scores", WORST, 0)
+    trigger = work / "exp/gold_db/test_trigger/scores"
+    write_scores(trigger, read_scores(trigger), [0, 0, 1, 1, 1, 1, 1, 1, 0, 0])
+    write_report(contents, work, work / "whole")
+    return work, contents
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a copy of a page that is alone in its folder. No page may fetch anything or log an error."""
+    context, faults = browser.new_context(offline=True), []
+    context.set_default_timeout(300_000)
+    page, alone = context.new_page(), tmp_path / "report.html"
+    page.on("request", lambda it: it.url.startswith(("data:", alone.as_uri())) or faults.append(it.url))
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("pageerror", faults.append)
+
+    def opened(folder):
+        shutil.copy(folder / "report.html", alone)
+        page.goto(alone.as_uri())
+        return page
+
+    yield opened
+    context.close()
+    assert faults == []
+
+
+def test_offensive_text_is_hidden_until_clicked_and_markup_stays_text(run, show):
+    page = show(run[0] / "whole")
+    assert "vile" not in page.inner_text("body").lower()
+    worst = page.locator(".mistake", has_text=WORST)
+    worst.locator("summary").click()
+    assert worst.locator(".said").inner_text() == f"Vile {MARKUP}"
+    assert all(
+        words in worst.inner_text() for words in ("heard <i>words</i>", "Wrong in 3 of 3", "<u>corpus</u>")
+    )
+    assert page.title() == "DeToxy report"
+    assert page.locator("script, img, i, u").count() == 0
+
+    page.click("#triggers summary")
+    word = page.locator("#triggers details tr", has_text="vile")
+    # Eight harmless rows, all of different sentences, of which gold_db flags six.
+    assert word.locator("td").all_inner_texts()[:3] == ["8", "8", "75"]
+
+
+def test_a_clip_plays_to_its_end_and_is_the_rows_sound(run, show):
+    worst = show(run[0] / "whole").locator(".mistake", has_text=WORST)
+    worst.locator("summary").click()
+    played, crossings = worst.locator("audio").evaluate(
+        """async audio => {
+            await audio.play();
+            await new Promise((done, fail) => {
+                if (audio.ended) done();
+                [audio.onended, audio.onerror] = [done, fail];
+            });
+            const bytes = Uint8Array.from(atob(audio.src.split(",")[1]), each => each.charCodeAt(0));
+            const sound = await new OfflineAudioContext(1, 1, 16000).decodeAudioData(bytes.buffer);
+            const middle = sound.getChannelData(0).slice(3200, 6400);
+            return [audio.currentTime, middle.filter((value, at) => value >= 0 && middle[at - 1] < 0).length];
+        }"""
+    )
+    assert played == pytest.approx(0.5, abs=0.15)
+    assert crossings == pytest.approx(440 * 0.2, abs=2)
+
+
+def test_the_page_has_every_part_and_says_what_kind_of_run_it_was(run, show):
+    page = show(run[0] / "whole")
+    links = page.eval_on_selector_all("nav a", "links => links.map(link => link.hash.slice(1))")
+    assert links == page.eval_on_selector_all("section", "sections => sections.map(section => section.id)")
+    assert len(links) == 12
+    for section in ("results", "curves", "learning", "wer", "layers"):
+        assert page.locator(f"#{section}").get_by_role("img").first.is_visible()
+    assert all(words in page.inner_text(".notes") for words in ("synthetic", "toy", "--profile pretrained"))
+    assert all(words in page.inner_text("#run") for words in ("'/home/ann/my work'", "an abacus", "numpy 2"))
+    assert "30 of 31" in page.inner_text("#data")
+    row = page.locator("table.main tr", has_text="gold_db").locator("td").all_inner_texts()
+    assert (row[4].split()[0], row[5].split()[0], row[-3:]) == ("0.600", "0.750", ["0.921", "0.934", "0.492"])
+
+
+def test_each_layer_is_drawn_at_its_figure(run, show):
+    page = show(run[0] / "whole")
+    ticks = page.eval_on_selector_all(
+        "#layers .chart .tick[text-anchor=end]",
+        "all => all.map(it => [+it.textContent, it.getAttribute('y') - 4])",
+    )
+    dots = page.eval_on_selector_all(
+        "#layers .chart .first circle", "all => all.map(it => it.cy.baseVal.value)"
+    )
+    (low, bottom), (high, top) = ticks[0], ticks[-1]
+    cells = page.locator("#layers tbody td:nth-child(3)").all_text_contents()
+    assert len(dots) == 11
+    drawn = [low + (high - low) * (y - bottom) / (top - bottom) for y in dots]
+    assert drawn == pytest.approx([float(cell.split()[0]) for cell in cells], abs=0.002)
+
+
+def test_a_page_for_sharing_has_no_sound_ids_or_folders(run):
+    work, contents = run
+    write_report(replace(contents, clips=False), work, work / "shared")
+    for path in (work / "shared").iterdir():
+        assert not any(words in path.read_text() for words in ("<audio", "base64", WORST, "ann/", "secret"))
+    command = "--workdir '.../my work' --labels .../tables --overrides a.model=org/name"
+    assert command in (work / "shared/RESULTS.md").read_text()
+    assert "Vile" not in "".join(
+        (work / "shared" / name).read_text() for name in ("RESULTS.md", "results.json")
+    )
+
+
+def test_thirty_systems_fit_a_phone_and_the_page_stays_small(run, show):
+    work, contents = run
+    rows = [Row(f"a_system_with_a_long_name_{number}", "other") for number in range(30)]
+    for seed, row in enumerate(rows):
+        folders.write_system(work, row.name, 1, seed)
+    write_report(replace(contents, rows=rows, probes=[]), work, work / "many")
+    assert (work / "many/report.html").stat().st_size < 2e6
+    page = show(work / "many")
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.locator("table.main tbody tr").count() == 33
