@@ -48,14 +48,15 @@ class Run:
         rows = [step.row for step in covered]
         rows += [record.row for name, record in self.records.current().items() if name not in self.plan.steps]
         names = {row.name for row in rows if row}
+        shown = [row for row in rows if row and (row.repeats or row.name) in names]
+        probes = [self.plan.probes[step.name] for step in covered if step.name in self.plan.probes]
+        has_audio = bool(probes) or not all(row.system.startswith("gold_") for row in shown)
         return Contents(
-            sorted(
-                (row for row in rows if row and (row.repeats or row.name) in names), key=lambda row: row.name
-            ),
+            sorted(shown, key=lambda row: row.name),
             [name for name in self.plan.sets if name != "train"],
-            profile.labels.audio == "synthetic" and not profile.labels.data,
+            has_audio and profile.labels.audio == "synthetic" and not profile.labels.data,
             profile.notes,
-            [self.plan.probes[step.name] for step in covered if step.name in self.plan.probes],
+            probes,
             profile.report.clips,
             profile.labels.split == "disjoint",
         )

@@ -68,6 +68,11 @@ def test_frozen_systems_and_the_probe_share_one_pass_of_the_encoder(asked):
     assert [step.name for step in steps if step.script == "encode_layers"] == ["encode_means_pretrain_tiny"]
 
 
+def test_only_a_table_with_a_speech_system_says_that_its_audio_is_synthetic(asked):
+    systems = ("gold_db", "gold_db,ls_db", "layers")
+    assert [Run(replace(asked, systems=each)).contents().synthetic for each in systems] == [False, True, True]
+
+
 def test_the_test_sets_are_inputs_of_no_training(asked):
     for step in make_plan(replace(asked, profile="paper")).steps.values():
         if step.precious:
