@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from detoxy.files import write_lines
@@ -29,7 +30,7 @@ def make(folder: Path, count: int) -> None:
         return f"s{at // ROWS_OF_SPEAKER:06d}-clip_{at:08d}"
 
     shared = [sentence() for _ in range(count // 50)]
-    tables = {
+    tables: dict[str, Callable[[int], object]] = {
         "utt2spk": lambda at: name(at)[:7],
         "utt2corpus": lambda at: f"corpus{at // ROWS_OF_SPEAKER % 11}",
         "utt2dur": lambda at: 1 + at % 80 / 10,

@@ -86,8 +86,8 @@ def entries(export: Path, recording: Any) -> list[Entry]:
     return [
         Entry(
             export,
-            str(recording["original_filename"]),
-            str(recording["assigned_user"]["username"]),
+            recording["original_filename"].strip(),
+            recording["assigned_user"]["username"].strip(),
             stretches,
         )
     ]

@@ -4,7 +4,6 @@ import hashlib
 import io
 import json
 import re
-from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,7 @@ from detoxy.audio import SAMPLE_RATE, MissingProgram
 from detoxy.audio.decode import read
 from detoxy.corpora.sampling import draw
 from detoxy.curation.folder import read_speakers
-from detoxy.curation.jobs import digest
+from detoxy.curation.jobs import digest, stamped
 from detoxy.datadir.directory import Utterance, read_directory
 from detoxy.errors import UserError
 from detoxy.files import Shard, atomic, pending_parts, remove, write_lines
@@ -58,7 +57,7 @@ def cut_clips(data: Path, out: Path, seed: int) -> tuple[list[Utterance], dict[s
     """
     read_speakers(data)
     rows = read_directory(data)
-    parts = out / CLIPS / f".done_{digest([(row.id, row.source and astuple(row.source)) for row in rows])}"
+    parts = out / CLIPS / f".done_{digest([(row.id, row.source and stamped(row.source)) for row in rows])}"
     for other in (out / CLIPS).glob(".done_*"):
         if other != parts:
             remove(other)

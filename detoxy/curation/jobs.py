@@ -4,15 +4,18 @@ import hashlib
 import json
 import logging
 import math
+import os
 import shlex
 import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from detoxy.audio.source import Source
 from detoxy.errors import UserError
 from detoxy.files import Shard, part_size, write_lines
 from detoxy.launch.machine import cpu_count, gpu_ids
@@ -37,11 +40,24 @@ class Jobs:
 
 
 def digest(*values: object) -> str:
-    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:20]
+
+
+def stamped(source: Source) -> list[object]:
+    """A source's fields, and then what changes when its file appears, goes or is rewritten."""
+    stamp = None
+    with suppress(OSError, ValueError):
+        status = os.stat(source.location)
+        stamp = [status.st_size, status.st_mtime_ns]
+    return [source.location, source.start, source.end, source.channel, source.is_command, stamp]
+
+
+def _results(folder: Path, pattern: str) -> dict[str, Any]:
+    return dict(json.loads(line) for part in folder.glob(pattern) for line in part.read_bytes().splitlines())
 
 
 def run_model(kind: str, model: str, items: Sequence[Any], out: Path, jobs: Jobs) -> list[Any]:
-    """What the worker `kind` gives for each item. Results stay below `out`, under all that decides them."""
+    """What the worker `kind` gives for each item. Results stay below `out`, so none is computed twice."""
     if not items:
         return []
     # Fetched here, since compute nodes often have no network.
@@ -49,25 +65,24 @@ def run_model(kind: str, model: str, items: Sequence[Any], out: Path, jobs: Jobs
 
     weights = locate(model).absolute()
     files = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in sorted(weights.iterdir())]
-    folder = out.absolute() / "jobs" / f"{kind}_{digest(str(weights), files, jobs.precision, items)}"
-    parts = math.ceil(len(items) / part_size(len(items)))
-    if len(list(folder.glob("*.part"))) < parts:
-        write_lines(folder / ITEMS, map(json.dumps, items))
+    home = out.absolute() / "jobs" / f"{kind}_{digest(str(weights), files, jobs.precision)}"
+    keys, known = list(map(digest, items)), _results(home, "*/*.part")
+    if due := {key: item for key, item in zip(keys, items, strict=True) if key not in known}:
+        folder = home / digest(*due)
+        write_lines(folder / ITEMS, map(json.dumps, due.items()))
         if jobs.cmd:
-            _launch([kind, str(weights), str(folder)], folder, parts, jobs)
+            _launch(
+                [kind, str(weights), str(folder)], folder, math.ceil(len(due) / part_size(len(due))), jobs
+            )
         else:
             from detoxy.curation.workers import work
 
             work(kind, weights, folder, jobs.precision, jobs.ngpu, Shard())
-    results = [
-        json.loads(line) for part in sorted(folder.glob("*.part")) for line in part.read_bytes().splitlines()
-    ]
-    if len(results) != len(items):
-        raise UserError(
-            f"the jobs left {len(results)} results for {len(items)} items in {folder}; run it again"
-        )
-    (folder / ITEMS).unlink(missing_ok=True)
-    return results
+        known |= _results(folder, "*.part")
+        if lacking := len(due.keys() - known.keys()):
+            raise UserError(f"the jobs ended without {lacking} results in {folder}; the same command resumes")
+        (folder / ITEMS).unlink()
+    return [known[key] for key in keys]
 
 
 def _launch(arguments: list[str], folder: Path, parts: int, jobs: Jobs) -> None:
@@ -93,7 +108,7 @@ def _launch(arguments: list[str], folder: Path, parts: int, jobs: Jobs) -> None:
         str(gpus),
     ]
     logs = folder / "log"
-    log.info("%s: %d tasks, logs in %s", arguments[0], tasks, logs)
+    log.info("%s: started, with logs in %s", arguments[0], logs)
     words = [launcher[0], *resources, *launcher[1:], f"{_TASK}=1:{tasks}", str(logs / f"{_TASK}.log")]
     if subprocess.run([*words, *map(protect, command)], stdout=sys.stderr).returncode:
         raise UserError(f"a job failed; its log is in {logs}. The same command resumes")

@@ -1,6 +1,7 @@
 """Counting ballots: the majority's labels, and how well the annotators agree."""
 
 import logging
+import unicodedata
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -31,6 +32,12 @@ class Tally:
         items, people, votes, moods = self._number(ballots, identify)
         if not self.annotators:
             raise UserError("nobody has annotated anything yet")
+        spellings: dict[str, str] = {}
+        for name in self.annotators:
+            if (other := spellings.setdefault("".join(filter(str.isalnum, name.casefold())), name)) != name:
+                log.warning(
+                    "%r and %r count as two annotators; if they are one, spell them alike", other, name
+                )
         # An annotator may meet an item more than once, after a second upload or in a later export.
         seats, seat = np.unique(items * len(self.annotators) + people, return_inverse=True)
         del items, people
@@ -59,9 +66,8 @@ class Tally:
             if not name:
                 continue
             if (person := by_spelling.get(name)) is None:
-                person = by_spelling[name] = by_name.setdefault(
-                    " ".join(name.casefold().split()), len(by_name)
-                )
+                folded = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+                person = by_spelling[name] = by_name.setdefault(folded, len(by_name))
                 if person == len(self.annotators):
                     self.annotators.append(name)
             items.append(item)

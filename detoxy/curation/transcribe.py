@@ -1,10 +1,9 @@
 """Giving a transcript to each utterance that has none."""
 
-from dataclasses import astuple
 from pathlib import Path
 
 from detoxy.curation.folder import Summary, claim, finish, read_speakers
-from detoxy.curation.jobs import Jobs, run_model
+from detoxy.curation.jobs import Jobs, run_model, stamped
 from detoxy.datadir.directory import read_directory
 from detoxy.datadir.subset import write_subset
 from detoxy.errors import UserError
@@ -15,7 +14,7 @@ def transcribe(data: Path, out: Path, model: str, jobs: Jobs) -> Summary:
     rows = read_directory(data)
     claim(out, "transcribe", [data])
     texts = {row.id: row.text for row in rows if row.text}
-    sources = {row.id: astuple(row.source) for row in rows if row.source and not row.text}
+    sources = {row.id: stamped(row.source) for row in rows if row.source and not row.text}
     left_out = {row.id: "it has neither text nor audio" for row in rows if not (row.text or row.source)}
     given = len(texts)
     del rows

@@ -48,7 +48,7 @@ class _Directory:
         if found := self._by_clip.get(name) or self._by_source.get(name):
             return found
         raise UserError(
-            f"{file} has a vote but is not in {self.data}; is that the directory that was annotated?"
+            f"{file!r} has a vote but is not in {self.data}; is that the directory that was annotated?"
         )
 
 
@@ -76,7 +76,7 @@ def vote(
     majority = tally.labels.tolist()
     labels = {key: majority[item] for key, item in tally.numbers.items() if majority[item] != NO_VOTE}
     if not directory and (stray := ruled.keys() - tally.numbers.keys()):
-        raise UserError(f"{decisions} has a label for {min(stray)}, which is in no export")
+        raise UserError(f"{decisions} has a label for {min(stray)!r}, which is in no export")
     labels |= {identify(file): label for file, label in ruled.items()}
 
     def file_of(key: str) -> str:

@@ -28,7 +28,7 @@ def _transcribe(folder: Path, device: Device) -> Worker:
 
     def words(source: list[Any]) -> dict[str, str]:
         try:
-            return {"text": recogniser.transcribe(blocks(Source(*source)))}
+            return {"text": recogniser.transcribe(blocks(Source(*source[:-1])))}
         except MissingProgram:
             raise
         except UserError as error:
@@ -87,5 +87,7 @@ def work(kind: str, model: Path, folder: Path, precision: str, ngpu: int | None,
             yield from stream
 
     worker = _WORKERS[kind](model, choose_device(precision, ngpu))
-    for part, items in pending_rows(lines, folder, shard):
-        write_lines(part, map(json.dumps, worker(list(map(json.loads, items)), f"{kind} {part.stem}")))
+    for part, rows in pending_rows(lines, folder, shard):
+        items = dict(map(json.loads, rows))
+        results = worker(list(items.values()), f"{kind} {part.stem}")
+        write_lines(part, map(json.dumps, zip(items, results, strict=True)))

@@ -39,6 +39,19 @@ Stages: 1 transcribe, 2 screen, 3 annotate, 4 vote, 5 sample, 6 split, 7 trigger
   --<step>-opts \"...\"       options for collect, transcribe, screen, annotate, vote, sample or split;
                             \`detoxy curate <step> --help\` lists them"
 
+# The value of a --<step>-opts starts with --, which parse_options.sh takes only after an equals sign.
+words=()
+while [ $# -gt 0 ]; do
+    if [[ $1 == --*[-_]opts && $1 != *=* && $# -gt 1 ]]; then
+        words+=("$1=$2")
+        shift
+    else
+        words+=("$1")
+    fi
+    shift
+done
+set -- "${words[@]}"
+
 # shellcheck source=utils/parse_options.sh
 . "$root/utils/parse_options.sh"
 # shellcheck source=path.sh

@@ -44,21 +44,25 @@ def test_collecting_joins_folders_and_directories_whose_ids_clash(tmp_path):
     ]
 
 
-def test_only_what_lacks_text_is_transcribed_and_finished_parts_are_kept(tmp_path):
+def test_only_what_lacks_text_is_transcribed_and_only_once(tmp_path):
     toys.wav2vec(tmp_path / "asr")
     clip = Source(save(tmp_path / "a.wav", noise(0.5)))
     rows = [
         Utterance("a", "s", source=clip),
         Utterance("b", "s", "Given", source=clip),
-        Utterance("c", "s", source=Source("/no.wav")),
+        Utterance("c", "s", source=Source(str(tmp_path / "late.wav"))),
     ]
     words = ["transcribe", directory(tmp_path / "data", rows), tmp_path / "out", "--model", tmp_path / "asr"]
     assert curate(*words)["left_out"] == 1
     texts = read_table(tmp_path / "out" / "text")
     assert texts["a"] and texts["b"] == "Given" and validate(tmp_path / "out").faults == []
-    (tmp_path / "a.wav").unlink()
-    curate(*words)
-    assert read_table(tmp_path / "out" / "text") == texts
+    save(tmp_path / "late.wav", noise(0.5))
+    assert curate(*words)["left_out"] == 0
+    assert read_table(tmp_path / "out" / "text") == texts | {"c": texts["a"]}
+    assert sorted(len(part.read_bytes().splitlines()) for part in (tmp_path / "out").rglob("*.part")) == [
+        1,
+        2,
+    ]
 
 
 def test_screening_drops_a_clean_corpus_and_a_sample_of_the_rest_estimates_what_was_missed(

@@ -80,6 +80,12 @@ def test_what_has_no_majority_is_listed_and_an_adjudicator_decides(tmp_path):
     assert curate(*words, "--votes", 1)["labels"]["d.wav"] == 1
 
 
+def test_annotators_who_may_be_one_person_are_pointed_out(tmp_path, caplog):
+    (tmp_path / "votes.csv").write_text("file,annotator,label\na,Zoë,1\nb,zoe\u0308,1\nc,Zoë.,1")
+    assert len(curate("vote", tmp_path / "votes.csv")["annotators"]) == 2
+    assert "'Zoë' and 'Zoë.' count as two" in caplog.text
+
+
 def test_a_repeated_vote_counts_once_and_a_contradiction_not_at_all(tmp_path):
     first = sheet(tmp_path / "first.csv", {"a": "1..", "b": "11.", "c": "0.."})
     assert curate("vote", first, sheet(tmp_path / "later.csv", {"a": "1..", "b": "0..", "c": ".0."}))[
@@ -136,7 +142,7 @@ def test_files_that_could_be_misread_are_refused(tmp_path, name, text, message):
 
 def test_votes_for_another_directory_and_other_peoples_folders_are_refused(tmp_path):
     data, votes = directory(tmp_path / "data", [("a", "s")]), sheet(tmp_path / "v.csv", {"a": "1", "b": "1"})
-    with pytest.raises(UserError, match="b has a vote but is not in"):
+    with pytest.raises(UserError, match="'b' has a vote but is not in"):
         curate("vote", votes, "--data", data)
     with pytest.raises(UserError, match="was not made by `curate vote`"):
         curate("vote", votes, "--out", data)

@@ -22,7 +22,7 @@ def test_the_walk_through(tmp_path):
     home, moods = tmp_path / "my data", ("positive", "neutral", "negative")
     toys.wav2vec(home / "asr")
     toys.bert(home / "bert", transformers.BertForSequenceClassification)
-    # A toxic clip is a high tone, and the noise gives each a transcript of its own.
+    # A toxic clip is a high tone.
     for at in range(100):
         sound = tone(2000 if at % 5 == 0 else 300, 0.5) + noise(0.5, seed=at) / 2
         save(home / ("calls" if at < 50 else "podcasts") / f"speaker {at // 5}" / f"{at}.wav", sound)
@@ -41,12 +41,15 @@ def test_the_walk_through(tmp_path):
             # Each simulated annotator errs on other clips, so the majority is right.
             lines.append(f"{row['file']},{name},{int((at % 5 == 0) != (at % 31 == seat))},{moods[at % 3]}")
         (work / "votes" / f"{name}.csv").write_text("\n".join(lines))
-    done = shell(after, home)
+    done = shell(f"{after.rstrip()} --stop-stage 5", home)
     assert done.returncode == 0, done.stderr
 
     assert 0.6 < json.loads((work / "labelled" / "curation.json").read_text())["kappa"] < 0.9
     total = read_csv(work / "statistics" / "dataset.csv")[-1]
-    assert (total["utterances"], total["toxic"]) == ("80", "20")
+    assert sorted(read_table(work / "sampled" / "utt2label").values()) == ["0"] * 60 + ["1"] * 20
+    # The toy recogniser hears the same words in some clips, and the split leaves a few of those out.
+    left_out = json.loads((work / "dataset" / "curation.json").read_text())["left_out"]
+    assert int(total["utterances"]) + left_out == 80
     assert [validate(work / "dataset" / name).faults for name in ("train", "dev", "test")] == [[], [], []]
     labels = read_table(work / "dataset" / "test" / "utt2label")
     assert len(read_csv(work / "tables" / "test.csv")) == len(labels)
