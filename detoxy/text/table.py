@@ -139,13 +139,16 @@ def write_rows(
         writer = csv.writer(stream, lineterminator="\n")
         writer.writerow(header)
         for row in rows:
-            writer.writerow(
-                f"'{cell}" if isinstance(cell, str) and _NOT_TEXT.match(cell) else cell for cell in row
-            )
+            writer.writerow(guarded(cell) if isinstance(cell, str) else cell for cell in row)
+
+
+def guarded(cell: str) -> str:
+    """A cell with an apostrophe in front, if a spreadsheet would otherwise not keep it as text."""
+    return f"'{cell}" if _NOT_TEXT.match(cell) else cell
 
 
 def unguarded(cell: str) -> str:
-    """A cell without the apostrophe that `write_rows` may have put in front."""
+    """A cell without the apostrophe that `guarded` may have put in front."""
     return cell[1:] if cell[:1] == "'" and _NOT_TEXT.match(cell) else cell
 
 
