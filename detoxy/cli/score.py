@@ -1,0 +1,192 @@
+"""Find toxic speech in recordings.
+
+Each recording gets a score from 0 to 1 and a verdict, and so does each stretch of speech in it.
+The exit status is 0 if every recording could be scored, whatever the verdicts.
+"""
+
+import argparse
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from detoxy.errors import UserError
+
+if TYPE_CHECKING:
+    from detoxy.scoring.detector import Detector
+    from detoxy.scoring.inputs import Input
+    from detoxy.scoring.results import Failure, Result
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths",
+        nargs="*",
+        metavar="PATH",
+        help="audio or video files, folders to search, a wav.scp, or - for standard input (the default)",
+    )
+    parser.add_argument(
+        "--model",
+        type=Path,
+        metavar="DIR",
+        help="the export/ folder of a run (default: published weights for English, downloaded once)",
+    )
+    parser.add_argument(
+        "--format",
+        choices=["table", "jsonl", "csv", "audacity", "vtt", "scores"],
+        help="what is printed (default: table); --json is jsonl, and scores is what `detoxy evaluate` reads",
+    )
+    parser.add_argument("--all", action="store_true", help="show harmless segments too in a table or labels")
+    parser.add_argument("--channels", action="store_true", help="score each channel apart, as for a call")
+    parser.add_argument(
+        "--threshold", type=float, metavar="T", help="a score above this is toxic (default: the model's own)"
+    )
+    parser.add_argument(
+        "--html", type=Path, metavar="FILE", help="also write a page with a timeline and a player"
+    )
+    parser.add_argument(
+        "--out-dir",
+        type=Path,
+        metavar="DIR",
+        help="for audacity and vtt: write a file for each recording here",
+    )
+    parser.add_argument("--precision", default="auto", choices=["auto", "fp32", "bf16"])
+
+
+def _say(message: str) -> None:
+    from tqdm import tqdm
+
+    from detoxy.scoring.formats import printable
+
+    tqdm.write(f"detoxy score: {printable(message)}", file=sys.stderr)
+
+
+def _check(arguments: argparse.Namespace) -> None:
+    """What would otherwise fail only after the work is done."""
+    import tempfile
+
+    from detoxy.scoring.formats import FORMATS
+
+    if arguments.json and arguments.format not in (None, "jsonl"):
+        raise UserError(f"--json and --format {arguments.format} ask for different things; give one")
+    arguments.format = "jsonl" if arguments.json else arguments.format or "table"
+    if arguments.out_dir and not FORMATS[arguments.format].suffix:
+        raise UserError(f"--out-dir is for audacity and vtt; save {arguments.format} with > FILE")
+    # So that `--html a.wav b.wav` does not overwrite a recording.
+    if (page := arguments.html) and (page.suffix.lower() not in (".html", ".htm") or page.is_dir()):
+        raise UserError(f"--html was given {page}; expected the name of the page to write, such as page.html")
+    for folder in filter(None, (page and page.parent, arguments.out_dir)):
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise UserError(f"cannot write into {folder} ({error.strerror})") from error
+
+
+def _all_unreadable(inputs: Sequence["Input"]) -> list["Failure"]:
+    """Why each fails, if all do: a mistyped name should not wait for a model to be fetched."""
+    from detoxy.scoring.results import Failure
+
+    failures = []
+    for each in inputs:
+        try:
+            each.describe()
+        except UserError as error:
+            failures.append(Failure(each.name, str(error)))
+        else:
+            return []
+    return failures
+
+
+def _with_bar(
+    detector: "Detector", inputs: Sequence["Input"], channels: bool
+) -> Iterator["Result | Failure"]:
+    from tqdm import tqdm
+
+    shape = "scoring {desc} {percentage:3.0f}%|{bar}| {elapsed}<{remaining}"
+    with tqdm(
+        desc=f"1/{len(inputs)}",
+        total=len(inputs),
+        bar_format=shape,
+        leave=False,
+        disable=None,
+        smoothing=0,
+        miniters=0,
+    ) as bar:
+
+        def show(done: float) -> None:
+            bar.set_description_str(f"{min(int(done) + 1, len(inputs))}/{len(inputs)}", refresh=False)
+            bar.update(done - bar.n)
+
+        yield from detector.score_inputs(inputs, channels=channels, on_progress=show)
+
+
+def _printed(
+    results: Iterable["Result | Failure"], names: list[str], arguments: argparse.Namespace
+) -> Iterator["Result | Failure"]:
+    from tqdm import tqdm
+
+    from detoxy.files import write_lines
+    from detoxy.scoring.formats import FORMATS, label_files
+    from detoxy.scoring.results import Failure
+
+    form = FORMATS[arguments.format]
+    targets = label_files(names, arguments.out_dir, form.suffix) if arguments.out_dir and form.suffix else {}
+    header = [form.header] if form.header else []
+    for result in results:
+        lines = list(form.lines(result, arguments.all))
+        if isinstance(result, Failure):
+            if not arguments.json:
+                _say(
+                    result.error
+                    if result.file in result.error or result.file == "-"
+                    else f"{result.file}: {result.error}"
+                )
+        elif targets:
+            write_lines(targets[result.file], lines)
+            lines = []
+        elif form.suffix and not arguments.all and not any(each.toxic for each in result.segments):
+            _say("no segment is toxic; --all would label the others")
+        if lines:
+            tqdm.write("\n".join([*header, *lines]))
+            sys.stdout.flush()
+            header = []
+        yield result
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from detoxy.scoring.formats import FORMATS, counted
+    from detoxy.scoring.inputs import STANDARD_INPUT, find_inputs
+    from detoxy.scoring.results import Failure
+
+    _check(arguments)
+    with find_inputs(arguments.paths or [STANDARD_INPUT]) as inputs:
+        names = [each.name for each in inputs]
+        if FORMATS[arguments.format].suffix and len(inputs) > 1 and not arguments.out_dir:
+            raise UserError(
+                f"{arguments.format} holds one recording, and there are {len(inputs)}; add --out-dir DIR"
+            )
+        if failures := _all_unreadable(inputs):
+            list(_printed(failures, names, arguments))
+            return 1
+
+        from detoxy.scoring.detector import Detector
+        from detoxy.scoring.page import write_page
+
+        detector = Detector(arguments.model, threshold=arguments.threshold, precision=arguments.precision)
+        for note in detector.system.notes:
+            _say(note)
+        kept, toxic, failed = [], 0, 0
+        for result in _printed(_with_bar(detector, inputs, arguments.channels), names, arguments):
+            failed += isinstance(result, Failure)
+            toxic += not isinstance(result, Failure) and result.toxic
+            if arguments.html:
+                kept.append(result)
+        if arguments.html:
+            write_page(arguments.html, list(zip(inputs, kept, strict=True)), detector)
+    if arguments.format == "table" and len(inputs) > 1:
+        unread = f", {failed} not scored" if failed else ""
+        print(
+            f"\n{counted(len(inputs), 'recording')}: {toxic} toxic{unread}; threshold {detector.threshold:.2f}"
+        )
+    return int(failed > 0)
