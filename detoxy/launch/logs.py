@@ -8,6 +8,8 @@ from pathlib import Path
 
 # The last line of a task's log, under our launchers and Kaldi's.
 _FOOTER = re.compile(r"# (?:Ended \(code (\d+)\)|Finished at .* with status (\d+)$)")
+# A progress bar does not end its line, so a message may follow it directly.
+_END_OF_BAR = re.compile(r"((?:it/s|s/it)\])(?=\S)")
 
 
 def tail(path: Path, count: int) -> list[str]:
@@ -18,7 +20,7 @@ def tail(path: Path, count: int) -> list[str]:
             text = stream.read().decode(errors="replace")
     except OSError:
         return []
-    lines = (line.rstrip().rpartition("\r")[2] for line in text.split("\n"))
+    lines = (line.rstrip().rpartition("\r")[2] for line in _END_OF_BAR.sub("\\1\n", text).split("\n"))
     return ["".join(filter(str.isprintable, line.expandtabs())) for line in lines if line][-count:]
 
 

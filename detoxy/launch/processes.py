@@ -52,7 +52,9 @@ def end_with(parent: int) -> None:
     """Have this process sent TERM when its parent, whose pid is `parent`, ends in any way."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)
-    if os.getppid() != parent:
+    try:
+        os.kill(parent, 0)
+    except ProcessLookupError:  # it ended before we asked
         os._exit(128 + signal.SIGTERM)
 
 

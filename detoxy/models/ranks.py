@@ -9,6 +9,7 @@ import signal
 import sys
 import tempfile
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeVar
@@ -114,7 +115,8 @@ def _join(work: Callable[[], None], number: int, total: int, meeting: str, gpu: 
         work()
         wait_for_all()
     except (UserError, OSError) as error:
-        store.set(_FAULT, str(error))
+        with suppress(RuntimeError):  # the disk may be full
+            store.set(_FAULT, str(error))
         raise
     except RuntimeError:
         # A broken connection is only the echo of another rank's fault, and would bury it in the log.

@@ -149,6 +149,9 @@ def trial(toy, moment, work, haste=1):
         assert resumed, f"{step} started again from nothing:\n{log}"
         outcome |= {"saved": _updates(kept), "resumed": int(resumed[1])}
         assert outcome["resumed"] >= outcome["saved"] > 0, outcome
+    elif moment.in_training and haste < 4:
+        return trial(toy, moment, work, haste * 2)
+    assert outcome["resumed"] or not moment.in_training, f"{step} left no checkpoint"
     return outcome | {"largest_difference": _assert_same_results(toy, work)}
 
 

@@ -84,7 +84,7 @@ def test_after_a_time_limit_a_new_job_goes_on_where_it_stopped(scene):
     (job,) = scene.jobs()
     # Slurm looks at limits every 30 s. The job need not burn a core meanwhile, and is woken before TERM.
     scene.slurm.run("scancel", "--full", "--signal=STOP", job)
-    scene.slurm.run("scontrol", "update", f"JobId={job}", "EndTime=now+1")
+    scene.slurm.run("scontrol", "update", f"JobId={job}", "EndTime=now+5")
     scene.assert_resumed_where_it_stopped()
     assert f"job {job}, task 1: time limit" in said(scene.work)
     assert "submitting the job again (1 of at most 2)" in said(scene.work)

@@ -48,7 +48,7 @@ def test_a_classifier_on_two_nodes_scores_as_on_one(toy, slurm, tmp_path):
     assert two["hardware"].endswith("fp32, 1 thread, 2 ranks")
     assert one["hardware"].endswith("fp32, 1 thread, 1 rank")
     assert two["epochs"] == [pytest.approx(epoch, abs=1e-4) for epoch in one["epochs"]]
-    assert "node[1-2]" in slurm.run("squeue", "--states=all", "--name=train_w2v.sh", "--format=%N")
+    assert f"node[1-2] {work}/log/q/train_w2v." in slurm.run("squeue", "--states=all", "--format=%N %o")
 
 
 def test_pretraining_on_two_nodes_keeps_its_batch(toy, slurm, tmp_path):

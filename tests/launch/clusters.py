@@ -122,7 +122,7 @@ MpiDefault=none
 SelectType=select/cons_tres
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
-KillWait=5
+KillWait=30
 PreemptType=preempt/partition_prio
 PreemptMode=CANCEL
 NodeName=DEFAULT CPUs={SLOTS} RealMemory={MEMORY_MB}

@@ -8,7 +8,8 @@ import pytest
 from detoxy.launch import receipts
 from detoxy.launch.request import LaunchError
 from detoxy.launch.words import protect
-from tests.launch.support import AWKWARD_FOLDER, ROOT, finish, is_locked, launch, output, program
+from tests.launch.clusters import wait_for
+from tests.launch.support import AWKWARD_FOLDER, ROOT, finish, is_locked, launch, output, program, start
 from tests.launch.test_cluster import cluster, train
 from tests.processes import kill, tree
 
@@ -41,8 +42,8 @@ def test_resubmission_is_bounded_and_no_cure_for_a_fault(slurm, tmp_path, codes,
 
 
 def test_slurm_warns_before_the_time_limit(slurm, tmp_path):
-    program(tmp_path, "task", WARNED)
-    arguments = ["--time", "2", "--resubmit", "1", "log", "./task"]
+    program(tmp_path, "task", f"scontrol update JobId=$SLURM_JOB_ID TimeLimit=2{WARNED}")
+    arguments = ["--time", "60", "--resubmit", "1", "log", "./task"]
     assert launch("slurm.pl", *arguments, cwd=tmp_path, env=slurm.environment) == (0, "")
     assert output(tmp_path / "log") == ["warned"]
 
@@ -78,11 +79,11 @@ def test_a_pre_empted_job_saves_and_is_submitted_again(slurm, tmp_path):
     ]
 
 
-def on_two_nodes(cluster, folder, body):
+def start_on_two_nodes(cluster, folder, body):
     program(folder, "task", body)
     command = [sys.executable, "-m", "detoxy.launch.nodes", "2", str(folder / "scratch"), "./task"]
     arguments = ["--num-nodes", "2", "--num-threads", "2", "--mem", "1G", "log", *map(protect, command)]
-    return launch(
+    return start(
         cluster.launcher, *arguments, cwd=folder, env={**cluster.environment, "PYTHONPATH": str(ROOT)}
     )
 
@@ -91,19 +92,21 @@ def test_a_command_runs_once_on_each_node(cluster, tmp_path):
     folder = tmp_path / AWKWARD_FOLDER
     folder.mkdir()
     body = 'echo $DETOXY_NODES $OMP_NUM_THREADS $SLURMD_NODENAME >$DETOXY_NODE; touch "$DETOXY_MEETING_FILE"'
-    assert on_two_nodes(cluster, folder, body) == (0, ""), (folder / "log").read_text()
+    assert finish(start_on_two_nodes(cluster, folder, body)) == (0, ""), (folder / "log").read_text()
     names = {"slurm": [" node1", " node2"], "sge": ["", ""]}[cluster.backend]
     assert [(folder / node).read_text() for node in "01"] == [f"2 2{name}\n" for name in names]
 
 
 def test_a_node_that_fails_ends_the_job(cluster, tmp_path):
-    status, errors = on_two_nodes(cluster, tmp_path, "[ $DETOXY_NODE = 1 ] && exit 3; sleep 300")
+    status, errors = finish(
+        start_on_two_nodes(cluster, tmp_path, "[ $DETOXY_NODE = 1 ] && exit 3; sleep 300")
+    )
     assert status == 1
     assert "job failed" in errors
 
 
 def test_nodes_that_saved_say_so_together(slurm, tmp_path):
-    _, errors = on_two_nodes(slurm, tmp_path, "sleep $DETOXY_NODE; exit 75")
+    _, errors = finish(start_on_two_nodes(slurm, tmp_path, "sleep $DETOXY_NODE; exit 75"))
     assert "saved its work and stopped" in errors
 
 
@@ -135,3 +138,15 @@ def test_a_silent_scheduler_is_no_proof_that_a_job_has_ended(tmp_path, monkeypat
     with pytest.raises(LaunchError, match=r"job 12 may still be running .*Unable to contact.* delete /"):
         receipts.end_abandoned_jobs(tmp_path, print)
     assert receipt.exists()
+
+
+def test_every_node_gets_its_time_to_save(slurm, tmp_path):
+    body = "trap 'sleep 4; touch saved$DETOXY_NODE; exit 75' TERM\n"
+    body += "echo $SLURM_JOB_ID >$DETOXY_NODE; sleep 300 & wait"
+    launcher = start_on_two_nodes(slurm, tmp_path, body)
+    wait_for(lambda: all((tmp_path / node).exists() and (tmp_path / node).read_text() for node in "01"))
+    slurm.run("scancel", (tmp_path / "0").read_text().strip())
+    assert "task 1: cancelled" in finish(launcher)[1]
+    assert sorted(path.name for path in tmp_path.glob("saved*")) == ["saved0", "saved1"], output(
+        tmp_path / "log"
+    )
