@@ -114,6 +114,10 @@ def _join(work: Callable[[], None], number: int, total: int, meeting: str, gpu: 
         wait_for_all()
         work()
         wait_for_all()
+    except SystemExit:
+        # All ranks have saved and stop together.
+        distributed.destroy_process_group()
+        raise
     except (UserError, OSError) as error:
         with suppress(RuntimeError):  # the disk may be full
             store.set(_FAULT, str(error))
