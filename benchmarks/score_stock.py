@@ -10,7 +10,7 @@ from detoxy.audio.decode import read
 from detoxy.audio.source import Source
 from detoxy.cli.script import script
 from detoxy.models.hub import locate
-from detoxy.scoring.default import ASR, TEXT
+from detoxy.scoring.systems import ASR, TEXT
 
 
 def main(files: list[Path]) -> None:

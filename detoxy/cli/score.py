@@ -137,11 +137,9 @@ def _printed(
         lines = list(form.lines(result, arguments.all))
         if isinstance(result, Failure):
             if not arguments.json:
-                _say(
-                    result.error
-                    if result.file in result.error or result.file == "-"
-                    else f"{result.file}: {result.error}"
-                )
+                # The decoder names the file, but not the id that a wav.scp gives it.
+                is_named = result.file in result.error or result.file == "-"
+                _say(result.error if is_named else f"{result.file}: {result.error}")
         elif targets:
             write_lines(targets[result.file], lines)
             lines = []
@@ -186,7 +184,6 @@ def run(arguments: argparse.Namespace) -> int:
             write_page(arguments.html, list(zip(inputs, kept, strict=True)), detector)
     if arguments.format == "table" and len(inputs) > 1:
         unread = f", {failed} not scored" if failed else ""
-        print(
-            f"\n{counted(len(inputs), 'recording')}: {toxic} toxic{unread}; threshold {detector.threshold:.2f}"
-        )
+        summary = f"{counted(len(inputs), 'recording')}: {toxic} toxic{unread}"
+        print(f"\n{summary}; the threshold is {detector.threshold:.2f}")
     return int(failed > 0)

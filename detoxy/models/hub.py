@@ -17,6 +17,8 @@ _INPUT_FILES = {
     "vocab.txt",
     "merges.txt",
 }
+# By a part of the name of the architecture.
+_RECOGNISER_FILES = {"ForCTC": ["vocab.json"], "Whisper": ["tokenizer.json"]}
 # In order of preference.
 _WEIGHT_FILES = ["model*.safetensors", "pytorch_model*.bin"]
 
@@ -33,8 +35,9 @@ def _cached(name: str) -> Path | None:
         return None
     folder = Path(config).parent
     present = {path.name for path in _model_files(folder)}
-    is_ctc = any(kind.endswith("ForCTC") for kind in read_json(Path(config)).get("architectures") or [])
-    return folder if present & _INPUT_FILES and (not is_ctc or "vocab.json" in present) else None
+    kinds = read_json(Path(config)).get("architectures") or []
+    needed = {name for part, names in _RECOGNISER_FILES.items() if part in str(kinds) for name in names}
+    return folder if present & _INPUT_FILES and needed <= present else None
 
 
 def _download(name: str) -> Path:

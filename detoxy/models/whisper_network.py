@@ -25,6 +25,8 @@ _FFT, _HOP = 400, 160
 FRAME = 2 * _HOP
 # In frames: the silence that is kept whole after a clip, and the stand-ins for the rest.
 _MARGIN, _STAND_INS = 8, 64
+# Only models that were measured to bear it. whisper-tiny does not: it then drops a last word now and again.
+_ABRIDGED = ("openai/whisper-base.en",)
 # Lengths are multiples of this, because oneDNN makes a kernel for each shape.
 _STEP = 8
 
@@ -156,7 +158,7 @@ class _DecoderLayer(_Layer):
 class Network:
     def __init__(self, folder: Path, config: dict[str, Any], device: Device) -> None:
         # Both shortcuts change a word now and then, so one option turns off both.
-        self.abridge = device.int8
+        self.abridge = device.int8 and config.get("_name_or_path") in _ABRIDGED
         weights = _Weights(folder, device, device.int8 and config["d_model"] >= NARROWEST)
         self.filters = mel_filters(config["num_mel_bins"])
         self.convolutions = [

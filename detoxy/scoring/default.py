@@ -1,22 +1,24 @@
 """The text model of the default detector: published weights, frozen, under a layer that is kept here.
 
 toxic-bert's own output flags nearly every sentence with a rude word in it. The layer, which
-local/fit_default.py fits, reads its states instead.
+egs/detoxy/fit_default.py fits, reads its states instead.
 """
 
+import hashlib
 from pathlib import Path
 
 import torch
 import transformers
+from numpy.typing import ArrayLike
 from safetensors import safe_open
+from safetensors.torch import save
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from detoxy.errors import UserError
-from detoxy.models.hub import locate
+from detoxy.files import atomic
 from detoxy.models.text import TextClassifier
 
-ASR, TEXT = "openai/whisper-base.en", "unitary/toxic-bert"
 LAYER, FORMAT = Path(__file__).with_name("default_layer.safetensors"), "1"
 # The last layer's [CLS] state knows how toxic the words are, and the mean of this one how they are meant.
 _MIDDLE = 8
@@ -26,15 +28,24 @@ _ATTACKS, ATTACK_WEIGHT = ("insult", "threat"), 3.0
 
 
 class DefaultText(TextClassifier):
-    def __init__(self) -> None:
-        super().__init__(locate(TEXT), architecture=transformers.AutoModelForSequenceClassification)
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder, architecture=transformers.AutoModelForSequenceClassification)
         self.head = nn.Linear(2 * self.body.config.hidden_size, 1)
         self.attacks = [self.body.config.label2id[name] for name in _ATTACKS]
+        # The layer means nothing on other weights, and a hub model can be replaced under its name.
+        self.fingerprint = hashlib.sha256(self.body.classifier.weight.detach().numpy().tobytes()).hexdigest()
+
+    def save_layer(self, path: Path, weight: ArrayLike, bias: ArrayLike) -> None:
+        tensors = {"weight": torch.tensor(weight).float()[None], "bias": torch.tensor(bias).float()[None]}
+        with atomic(path) as scratch:
+            scratch.write_bytes(save(tensors, {"format": FORMAT, "fitted_on": self.fingerprint}))
 
     def load_layer(self, path: Path = LAYER) -> "DefaultText":
         with safe_open(path, "pt") as stored:
             if (found := stored.metadata()["format"]) != FORMAT:
                 raise UserError(f"{path} has format {found}, and this release reads {FORMAT}")
+            if stored.metadata()["fitted_on"] != self.fingerprint:
+                raise UserError(f"{path} was fitted on other weights than the hub now has; update DeToxy")
             self.head.load_state_dict({name: stored.get_tensor(name) for name in ("weight", "bias")})
         return self
 

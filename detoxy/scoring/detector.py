@@ -68,6 +68,12 @@ def _items(recording: Input, apart: bool) -> Iterator[_Item]:
         yield Failure(recording.name, str(error))
 
 
+def _in_range(samples: Samples) -> Samples:
+    """A file of floats may be on the scale of 16-bit integers. Lossy codecs overshoot 1 by a little."""
+    peak = abs(samples).max()
+    return samples / peak if peak > 2 else samples
+
+
 def _batches(items: Iterable[_Item]) -> Iterator[list[_Item]]:
     batch: list[_Item] = []
     samples = 0
@@ -151,9 +157,8 @@ class Detector:
 
         def judge(batch: list[_Item]) -> list[tuple[_Item, Segment | None]]:
             torch.set_num_threads(threads // workers)
-            judgements = iter(
-                self.system.judge([each.piece.samples for each in batch if isinstance(each, _Speech)])
-            )
+            clips = [_in_range(each.piece.samples) for each in batch if isinstance(each, _Speech)]
+            judgements = iter(self.system.judge(clips))
             return [
                 (each, self._segment(each, *next(judgements)) if isinstance(each, _Speech) else None)
                 for each in batch

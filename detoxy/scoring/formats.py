@@ -5,15 +5,17 @@ import html
 import io
 import json
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+from detoxy.errors import UserError
 from detoxy.scoring.results import Failure, Result, Segment, as_json
+from detoxy.text.table import guarded
 
 _COLUMNS = ("file", "file_score", "file_toxic", "channel", "start", "end", "score", "toxic", "text", "error")
-_FORMULA = ("=", "+", "-", "@")
 
 
 def printable(text: str) -> str:
@@ -40,7 +42,8 @@ def remark(result: Result) -> str:
         return "no speech"
     if len(result.segments) == 1 or not flagged:
         return ""
-    return f"{flagged} of {len(result.segments)} segments flagged{'' if result.toxic else ', too weakly for its length'}"
+    doubt = "" if result.toxic else ", too little for its length"
+    return f"{flagged} of {len(result.segments)} segments flagged{doubt}"
 
 
 def _shown(result: Result, everything: bool) -> list[Segment]:
@@ -78,8 +81,7 @@ def _jsonl(result: Result | Failure, everything: bool) -> Iterator[str]:
 
 def _cell(value: object) -> object:
     if isinstance(value, str):
-        # A spreadsheet would run it.
-        return "'" * value.lstrip().startswith(_FORMULA) + printable(value)
+        return guarded(printable(value))
     return int(value) if isinstance(value, bool) else value
 
 
@@ -124,7 +126,7 @@ class Format:
 
 
 FORMATS = {
-    "table": Format(_table, f"{'verdict':<7}  score  {'time':>17}  file, and its words"),
+    "table": Format(_table, f"{'verdict':<7}  score  {'time':>17}  file or words"),
     "jsonl": Format(_jsonl),
     "csv": Format(_csv, ",".join(_COLUMNS)),
     "scores": Format(_scores),
@@ -136,14 +138,11 @@ FORMATS = {
 
 def label_files(names: Sequence[str], folder: Path, suffix: str) -> dict[str, Path]:
     """A file below `folder` for each recording, laid out as the recordings are below their common folder."""
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise UserError(f"two recordings are called {twice[0]}; give each list its own --out-dir")
     files = {name: os.path.abspath(name) for name in names if os.path.isfile(name)}
     common = os.path.commonpath([os.path.dirname(path) for path in files.values()] or ["/"])
     # The rest are ids of a wav.scp, which may hold anything.
-    return {
-        name: folder
-        / (
-            (os.path.relpath(files[name], common) if name in files else quote(os.fsencode(name), safe=""))
-            + suffix
-        )
-        for name in names
-    }
+    stems = {name: quote(os.fsencode(name), safe="") for name in names}
+    stems |= {name: os.path.relpath(path, common) for name, path in files.items()}
+    return {name: folder / f"{stem}{suffix}" for name, stem in stems.items()}

@@ -23,6 +23,8 @@ from detoxy.training.examples import Examples
 if TYPE_CHECKING:
     from detoxy.models.text import TextClassifier
 
+ASR, TEXT = "openai/whisper-base.en", "unitary/toxic-bert"
+
 # A score, and the words if there are any.
 Judgement = tuple[float, str | None]
 
@@ -92,11 +94,14 @@ def _end_to_end(scorer: SpeechScorer, calibration: Calibration, clips: Sequence[
 
 
 def _default(device: Device) -> System:
-    from detoxy.scoring.default import ASR, TEXT, DefaultText
+    # Before transformers is imported, because its progress bars are turned off together with the hub's.
+    asr, text = locate(ASR), locate(TEXT)
+
+    from detoxy.scoring.default import DefaultText
 
     # Sentence by sentence, so that harmless talk on either side does not water an insult down.
     cascade = Cascade(
-        load_recogniser(locate(ASR), device), DefaultText().load_layer(), device, Calibration(), sentences
+        load_recogniser(asr, device), DefaultText(text).load_layer(), device, Calibration(), sentences
     )
     return System(f"{ASR} and {TEXT}", cascade, 0.5, _DEFAULT_POWER)
 

@@ -42,6 +42,7 @@ def test_a_cached_model_needs_no_network_and_only_what_is_read_is_linked(fetch, 
         ("BertModel", "model.safetensors"),
         ("BertModel", "vocab.txt"),
         ("Wav2Vec2ForCTC", "model.safetensors", "preprocessor_config.json"),
+        ("WhisperForConditionalGeneration", "model.safetensors", "preprocessor_config.json"),
     ],
 )
 def test_a_part_of_a_model_is_not_taken_for_the_whole(fetch, cached):

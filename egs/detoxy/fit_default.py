@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from safetensors.numpy import save_file
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
@@ -20,10 +19,11 @@ from detoxy.config.profile import ROOT
 from detoxy.corpora.release import TABLES
 from detoxy.corpora.tables import read_tables
 from detoxy.evaluation.metrics import macro_f1
-from detoxy.files import atomic
 from detoxy.models.device import choose_device
+from detoxy.models.hub import locate
 from detoxy.scoring.calibration import best_threshold, log_odds
-from detoxy.scoring.default import ATTACK_WEIGHT, FORMAT, LAYER, DefaultText
+from detoxy.scoring.default import ATTACK_WEIGHT, LAYER, DefaultText
+from detoxy.scoring.systems import TEXT
 from detoxy.text.normalise import normalise
 from detoxy.training.examples import Examples
 from detoxy.training.inference import infer
@@ -33,9 +33,9 @@ WRITTEN, WRITTEN_WEIGHT = ROOT / "benchmarks" / "score_sentences" / "fit.tsv", 8
 INVERSE_PENALTY = 0.01
 
 
-def features(texts: list[str]) -> NDArray[np.float32]:
+def features(model: DefaultText, texts: list[str]) -> NDArray[np.float32]:
     device = choose_device("fp32")
-    model = DefaultText().to(device.where).eval()
+    model.to(device.where).eval()
     distinct = {text: index for index, text in enumerate(dict.fromkeys(texts))}
     examples = Examples.held([windows[0] for windows in model.tokenise(list(distinct))], padded=True)
     return infer(model.embed, examples, device, "sentences")[
@@ -55,9 +55,9 @@ def main(labels: Path, *, out: Path = LAYER) -> None:
             (normalise(row["text"]), int(row["label"])): WRITTEN_WEIGHT
             for row in csv.DictReader(stream, delimiter="\t")
         }
-    fitting, held_out = np.split(
-        features([text for text, _ in [*weights, *dev]]).astype(float), [len(weights)]
-    )
+    model = DefaultText(locate(TEXT))
+    vectors = features(model, [text for text, _ in [*weights, *dev]])
+    fitting, held_out = np.split(vectors.astype(float), [len(weights)])
 
     scaler = StandardScaler().fit(fitting[:, :-1])
     layer = LogisticRegression(C=INVERSE_PENALTY, solver="newton-cholesky")
@@ -69,14 +69,8 @@ def main(labels: Path, *, out: Path = LAYER) -> None:
     truth = [label for _, label in dev]
     threshold = best_threshold(truth, scores)
     # The threshold goes into the bias, so that users see the decision fall at 0.5.
-    tensors = {"weight": weight[None], "bias": bias - log_odds([threshold])}
-    with atomic(out) as scratch:
-        save_file(
-            {name: value.astype(np.float32) for name, value in tensors.items()}, scratch, {"format": FORMAT}
-        )
-    print(
-        f"macro-F1 on dev's transcripts {macro_f1(truth, scores > threshold):.3f}, at {threshold:.3f}; wrote {out}"
-    )
+    model.save_layer(out, weight, bias - log_odds(threshold))
+    print(f"Wrote {out}. Its macro-F1 on dev's transcripts is {macro_f1(truth, scores > threshold):.3f}.")
 
 
 if __name__ == "__main__":
