@@ -19,7 +19,7 @@ from detoxy.cli.script import script
 STOCK = Path(__file__).with_name("score_stock.py")
 
 
-def main(speech: Path, *, clips: int = 32, minutes: float = 6) -> None:
+def main(speech: Path, *, clips: int = 48, minutes: float = 6) -> None:
     found = find_audio([speech])
     # Once unmeasured, so that no case pays for a download or a cold disk.
     score(found[0])

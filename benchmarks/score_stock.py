@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import transformers
 
@@ -20,7 +21,7 @@ def main(files: list[Path]) -> None:
         # Decoded here, since the pipeline would need FFmpeg's program. It needs times to pass 30 s.
         samples = read(Source(str(file)))
         # Greedy, as ours is: the pipeline's own default is a slower search with five beams.
-        heard = recognise(
+        heard: Any = recognise(
             samples, return_timestamps=len(samples) > 30 * SAMPLE_RATE, generate_kwargs={"num_beams": 1}
         )
         texts = [chunk["text"] for chunk in heard.get("chunks") or [heard]]

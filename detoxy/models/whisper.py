@@ -29,16 +29,17 @@ class Whisper:
             raise UserError(f"{folder / 'tokenizer.json'} cannot be read: {error}") from error
         task = ["en", "transcribe"] if config["vocab_size"] >= _SMALLEST_MULTILINGUAL_VOCABULARY else []
         names = ["endoftext", "startoftranscript", *task, "notimestamps"]
-        self.end, *self.prompt = (self.tokenizer.token_to_id(f"<|{name}|>") for name in names)
-        if None in (self.end, *self.prompt):
+        vocabulary: dict[str, int] = self.tokenizer.get_vocab()
+        if any(f"<|{name}|>" not in vocabulary for name in names):
             raise UserError(f"the tokenizer.json in {folder} is not Whisper's")
+        self.end, *self.prompt = (vocabulary[f"<|{name}|>"] for name in names)
         self.network = Network(folder, config, device)
         self.most_tokens: int = config["max_target_positions"] // 2
 
         has_own = (folder / "generation_config.json").is_file()
         generation = read_settings(folder, "generation_config.json") if has_own else config
         # Whisper learnt to mask swear words with stars, which would hide them from a classifier.
-        starred = [index for unit, index in self.tokenizer.get_vocab().items() if "*" in unit]
+        starred = [index for unit, index in vocabulary.items() if "*" in unit]
         self.penalty = torch.zeros(config["vocab_size"], device=device.where)
         self.penalty[[*starred, *(generation.get("suppress_tokens") or [])]] = -torch.inf
         # Times, languages and tasks.

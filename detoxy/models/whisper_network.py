@@ -111,7 +111,7 @@ class _Layer:
 
     def split(self, rows: Tensor, parts: int) -> tuple[Tensor, ...]:
         """Each part with the shape (row, head, channel)."""
-        return rows.unflatten(1, (parts, self.heads, -1)).unbind(1)
+        return torch.unbind(rows.unflatten(1, (parts, self.heads, -1)), 1)
 
     def feed_forward(self, states: Tensor) -> Tensor:
         return states + self.narrow(functional.gelu(self.widen(self.last_norm(states))))

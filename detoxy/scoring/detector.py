@@ -39,7 +39,8 @@ class _Speech:
 class _End:
     name: str
     duration: float
-    channels: list[int] | None
+    # How many were scored apart, or 0.
+    channels: int
 
 
 _Item = _Speech | _End | Failure
@@ -63,7 +64,7 @@ def _items(recording: Input, apart: bool) -> Iterator[_Item]:
             for piece in split(counted(recording.blocks(index if apart else None))):
                 share = min(piece.end / info.duration, 1) if info.duration else 0
                 yield _Speech(piece, index + 1 if apart else None, (index + share) / passes)
-        yield _End(recording.name, length / SAMPLE_RATE, list(range(1, passes + 1)) if apart else None)
+        yield _End(recording.name, length / SAMPLE_RATE, passes if apart else 0)
     except UserError as error:
         yield Failure(recording.name, str(error))
 
@@ -179,11 +180,13 @@ class Detector:
         return score, score > self.threshold
 
     def _result(self, end: _End, segments: list[Segment]) -> Result:
-        channels = end.channels and [
+        channels = [
             Channel(number, *self._verdict(each for each in segments if each.channel == number))
-            for number in end.channels
+            for number in range(1, end.channels + 1)
         ]
         # A call is toxic if either side is, however much the other says.
-        verdict = max((each.score, each.toxic) for each in channels) if channels else self._verdict(segments)
+        score, toxic = (
+            max((each.score, each.toxic) for each in channels) if channels else self._verdict(segments)
+        )
         ordered = sorted(segments, key=attrgetter("start"))
-        return Result(end.name, *verdict, round(end.duration, 3), ordered, channels or None)
+        return Result(end.name, score, toxic, round(end.duration, 3), ordered, channels or None)

@@ -151,7 +151,7 @@ def find_inputs(paths: Iterable[str | os.PathLike[str]]) -> Iterator[list[Input]
     """The recordings that the paths stand for, in order and each once."""
     with ExitStack() as stack:
         found: list[Input] = []
-        for name in dict.fromkeys(map(os.fspath, paths)):
+        for name in dict.fromkeys(os.fspath(path) for path in paths):
             try:
                 found += _expanded(name, stack)
             except UserError as error:
