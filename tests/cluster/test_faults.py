@@ -13,7 +13,7 @@ def test_the_moments_cover_every_stage_and_victim():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("stage", "in_training"), [(2, False), (4, True), (6, True)])
+@pytest.mark.parametrize(("stage", "in_training"), [(4, True), (6, True), (7, False)])
 def test_the_same_command_finishes_a_killed_run(toy, tmp_path, stage, in_training):
     moment = next(each for each in moments() if (each.stage, each.in_training) == (stage, in_training))
     outcome = trial(toy, moment, tmp_path / "work")
