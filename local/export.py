@@ -6,6 +6,7 @@ from detoxy.cli.script import script
 from detoxy.config.profile import CONF
 from detoxy.config.typed import load
 from detoxy.files import atomic, write_lines
+from detoxy.models.checkpoint import share_weights
 from detoxy.report.contents import Contents
 from detoxy.report.results import collect
 from detoxy.report.tables import markdown
@@ -38,6 +39,7 @@ def main(
             copy_model(text, export.text)
         elif speech and (encoder := write_end_to_end(speech, export, CONF / "fbank.conf")) and onnx:
             int8_cost = add_onnx(export, encoder, workdir / "dump" / "dev", sets["dev"])
+        share_weights(folder)
         write_card(export, workdir, sets, origins, markdown(results | {"notes": []}), int8_cost)
     write_lines(
         workdir / "exp" / f"{out.name}.txt", [f"{name} is in {out}: use it with detoxy score --model"]

@@ -34,6 +34,12 @@ def read_weights(folder: Path) -> dict[str, torch.Tensor]:
     return weights
 
 
+def share_weights(folder: Path) -> None:
+    """Let those who may read a new folder read its weights, which safetensors makes private."""
+    for path in folder.rglob("*.safetensors"):
+        path.chmod(folder.stat().st_mode & 0o666)
+
+
 def normalises_waveform(folder: Path) -> bool:
     """Whether the model expects zero mean and unit variance. Nothing in the weights says so."""
     if (folder / "processor_config.json").is_file() and not (folder / "preprocessor_config.json").is_file():

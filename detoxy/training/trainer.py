@@ -18,6 +18,7 @@ from detoxy.errors import UserError
 from detoxy.evaluation.metrics import macro_f1
 from detoxy.files import atomic, write_json
 from detoxy.models import ranks
+from detoxy.models.checkpoint import share_weights
 from detoxy.models.classifier import Classifier
 from detoxy.models.device import Device
 from detoxy.models.saving import Saver, write_checkpoint
@@ -209,4 +210,5 @@ class Trainer:
         if ranks.is_leader():
             with atomic(self.out / "model") as scratch:
                 self.model.save(scratch)
+                share_weights(scratch)
             self.checkpoint.unlink(missing_ok=True)

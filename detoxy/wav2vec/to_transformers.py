@@ -4,7 +4,6 @@ import dataclasses
 import filecmp
 import pickle
 import re
-import shutil
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from safetensors.torch import save_file
 
 from detoxy.errors import UserError
 from detoxy.files import atomic, write_json
+from detoxy.models.checkpoint import share_weights
 from detoxy.wav2vec import names
 from detoxy.wav2vec.architecture import check_convertible, transformers_config
 from detoxy.wav2vec.units import LETTER_BOUNDARY, PIECE_BOUNDARY
@@ -119,8 +119,7 @@ def _convert(path: Path, folder: Path) -> None:
     for name, content in files.items():
         write_json(folder / name, content)
     save_file(tensors, folder / "model.safetensors", metadata={"format": "pt"})
-    # safetensors makes its file private, whatever the umask.
-    shutil.copymode(folder / "config.json", folder / "model.safetensors")
+    share_weights(folder)
 
 
 def export(checkpoint: Path, folder: Path) -> None:

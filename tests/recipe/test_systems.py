@@ -65,6 +65,7 @@ def export(recipe, system, target):
     scores = read_scores(work / "exp" / system / "test" / "scores")
     exported = read_export(shutil.move(work / "export", target / "moved"))
     assert not any(path.is_symlink() for path in exported.folder.rglob("*"))
+    assert len({path.stat().st_mode for path in exported.folder.rglob("*.*")}) == 1
     return exported, [clip.read() for clip in clips], [scores[clip.id] for clip in clips]
 
 
