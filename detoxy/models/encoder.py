@@ -62,7 +62,7 @@ class Encoder:
 
     def save(self, folder: Path, head: dict[str, torch.Tensor] | None = None, **settings: Any) -> None:
         """Write what `AutoModel` reads or, with a `head`, `AutoModelForAudioClassification`."""
-        family = self.config["model_type"]
+        family = str(self.config["model_type"])
         weights = self.transformer.state_dict() | {
             _CNN + name: value for name, value in self.cnn.weights.items()
         }

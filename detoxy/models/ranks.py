@@ -106,7 +106,7 @@ def _join(work: Callable[[], None], number: int, total: int, meeting: str, gpu: 
     if number:
         logging.getLogger("detoxy").setLevel(logging.WARNING)
     # The ranks meet in a file, since a port that is picked at random may be another job's.
-    store = distributed.FileStore(meeting, total)
+    store = distributed.FileStore(meeting, total)  # type: ignore[attr-defined]
     store.set_timeout(_TIMEOUT)
     backend = "gloo" if gpu is None else "nccl"
     distributed.init_process_group(backend, store=store, rank=number, world_size=total, timeout=_TIMEOUT)

@@ -113,8 +113,9 @@ class ClassifierSteps(ModelSteps):
             raise UserError(f"e2e.{name} has a layer but no model")
         init = self.weights(config.model) if config.model else None
         means = self._means(config.model) if config.model and config.frozen else None
-        options = [*self.cache, *(["--means", means] if means else [])]
+        options = list(self.cache)
         if means:
+            options += ["--means", means]
             config = replace(config, resources=_FOR_A_HEAD)
 
         def speech(sets: list[str]) -> list[Path]:

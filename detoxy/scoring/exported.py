@@ -1,5 +1,6 @@
 """The folder that stage 8 writes, and running the end-to-end model in one."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -67,6 +68,7 @@ class SpeechScorer:
         head = {part: weights[f"{HEAD}.{part}"] for part in ("weight", "bias")}
         self.device = device
         self.model: Classifier
+        self.features: Callable[[Samples], torch.Tensor]
         if (export.folder / FBANK_OPTIONS).exists():
             from detoxy.datadir.fbank import Fbank, read_options
 
