@@ -7,7 +7,11 @@ import time
 import pytest
 from sklearn.metrics import f1_score
 
+from detoxy import Detector
 from detoxy.config.profile import SHIPPED
+from detoxy.datadir.archive import read_index
+from detoxy.evaluation.scores import read_scores
+from detoxy.scoring.exported import read_export
 from detoxy.text.normalise import normalise
 from tests.recipe.shell import results, run_sh, started, table
 
@@ -61,6 +65,17 @@ def test_the_models_that_start_from_published_weights_work(work):
 def test_the_report_says_what_kind_of_run_it_was(work):
     report = (work / "exp" / "report" / "RESULTS.md").read_text()
     assert all(words in report for words in ("synthetic", "toy", "0.897 0.877 0.540"))
+
+
+def test_the_export_scores_the_clips_of_test_as_the_recipe_did(work):
+    export = read_export(work / "export")
+    speech = {name: each for name, each in results(work)["systems"].items() if not name.startswith("gold")}
+    assert speech[export.name]["dev"]["macro_f1"] == max(each["dev"]["macro_f1"] for each in speech.values())
+    scores = read_scores(work / "exp" / export.name / "test" / "scores")
+    clips = read_index(work / "dump" / "test")[::4]
+    detector = Detector(work / "export")
+    found = [detector.score(clip.read(), 16000).score for clip in clips]
+    assert found == pytest.approx(export.calibration([scores[clip.id] for clip in clips]), abs=0.05)
 
 
 def test_a_second_run_does_nothing_and_prints_the_table(work):

@@ -58,6 +58,7 @@ def test_a_changed_setting_redoes_only_its_steps_and_keeps_the_old_weights(again
         "train_fbank",
         "score_fbank",
         "report",
+        "export",
     }
     assert (work / "exp/fbank.old1/model/head.safetensors").read_bytes() == weights
     assert (work / "exp/fbank/model/head.safetensors").read_bytes() != weights
@@ -65,7 +66,8 @@ def test_a_changed_setting_redoes_only_its_steps_and_keeps_the_old_weights(again
 
 def test_a_tagged_run_is_a_further_row_until_its_data_changes(again):
     work, run = again
-    assert started(run("--seed", 2, "--tag", "two")) == {"train_fbank_two", "score_fbank_two", "report"}
+    tagged = started(run("--seed", 2, "--tag", "two"))
+    assert tagged == {"train_fbank_two", "score_fbank_two", "report", "export_two"}
     assert started(run()) == set()
     assert list(results(work)["systems"]) == ["fbank", "fbank_two"]
     run("--max-utts", 4)
