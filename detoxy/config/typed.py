@@ -140,12 +140,23 @@ def load(kind: type[T], path: Path) -> T:
     return cast(T, convert(kind, value, Origin(str(path), path.parent)))
 
 
-def plain(value: Any) -> Any:
-    """A config as the dictionaries, lists and scalars that YAML and JSON can hold."""
+def plain(value: Any, defaults: bool = True) -> Any:
+    """A config as the dictionaries, lists and scalars that YAML and JSON can hold.
+
+    Without `defaults`, a key that has its default value is left out.
+    """
     if dataclasses.is_dataclass(value):
-        return {field.name: plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        return {
+            field.name: plain(getattr(value, field.name), defaults)
+            for field in dataclasses.fields(value)
+            if defaults or getattr(value, field.name) != _default(field)
+        }
     if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
+        return {key: plain(item, defaults) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [plain(item, defaults) for item in value]
     return str(value) if isinstance(value, Path) else value
+
+
+def _default(field: dataclasses.Field[Any]) -> Any:
+    return field.default if field.default_factory is dataclasses.MISSING else field.default_factory()

@@ -40,7 +40,9 @@ def _relative(value: Any, root: Path) -> Any:
 def describe(step: Step, root: Path) -> str:
     """All that decides a step's result, but for the contents of its inputs."""
     arguments = [_relative(argument, root) for argument in step.arguments]
-    return json.dumps([step.script, arguments, plain(step.settings), plain(step.signature)], sort_keys=True)
+    # Or a release that adds a key would put every trained model out of date.
+    settings = plain(step.settings, defaults=False)
+    return json.dumps([step.script, arguments, settings, plain(step.signature)], sort_keys=True)
 
 
 class Records:
