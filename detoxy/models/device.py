@@ -1,6 +1,8 @@
 """The one place that chooses a device and a precision."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +11,9 @@ import torch
 
 from detoxy.errors import UserError
 from detoxy.models import ranks
+
+# From glibc's malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,13 @@ def choose_device(precision: str = "auto", ngpu: int | None = None) -> Device:
     in_bf16 = precision == "bf16" or (precision == "auto" and has_bf16)
     int8 = precision == "auto" and where == "cpu" and bool(torch.cpu.get_capabilities().get("avx2"))
     return Device(torch.device(where), torch.bfloat16 if in_bf16 else torch.float32, int8)
+
+
+def keep_freed_memory() -> None:
+    """glibc gives large blocks back to the system, so each update would fault its tensors' pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        for parameter in (_M_MMAP_THRESHOLD, _M_TRIM_THRESHOLD):
+            ctypes.CDLL(None).mallopt(parameter, 2**30)
 
 
 def _on_own_device(work: Callable[[Device], None], precision: str, ngpu: int) -> None:

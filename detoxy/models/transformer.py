@@ -24,10 +24,11 @@ FRAMES_IN_MEMORY = 3000
 
 def attend_apart(query: Tensor, key: Tensor, value: Tensor, lengths: list[int]) -> Tensor:
     """Attention within each clip. Tensors are frames by heads by channels."""
-    clips = zip(
-        *(each.transpose(0, 1)[None].split(lengths, dim=2) for each in (query, key, value)), strict=True
-    )
-    return torch.cat([functional.scaled_dot_product_attention(*clip)[0].transpose(0, 1) for clip in clips])
+    # In bf16 a kernel is compiled for each length, which costs more than it saves.
+    parts = (each.float().transpose(0, 1)[None].split(lengths, dim=2) for each in (query, key, value))
+    with torch.autocast(query.device.type, enabled=False):
+        clips = [functional.scaled_dot_product_attention(*clip) for clip in zip(*parts, strict=True)]
+    return torch.cat([clip[0].transpose(0, 1) for clip in clips])
 
 
 def attend_padded(query: Tensor, key: Tensor, value: Tensor, lengths: list[int]) -> Tensor:
