@@ -29,7 +29,7 @@ Stages: 0 download, 1 data, 2 features, 3 pre-training, 4 CTC, 5 end-to-end clas
   --profile NAME|FILE       mini, voiced, pretrained, paper, or your own (mini)
   --workdir DIR             where everything is written (egs/detoxy/work/<profile>)
   --labels DIR              tables in the format of the DeToxy-B release (the profile's, or a download)
-  --systems A,B             only what these systems, pretrain_<size> or asr_<name> need (all)
+  --systems A,B             only what these systems, pretrain_<size>, asr_<name> or robustness need (all)
   --overrides \"a.b=1 c=x\"   change values of the profile, fairseq's included
   --tag NAME                keep what the overrides or seed change in exp/<name>_NAME
   --max-utts N              cap each set, by a seeded and stratified sample
@@ -64,8 +64,10 @@ if stage 1 "Kaldi data directories"; then
     steps "$train_cmd" local/prepare_speech.py
 fi
 
-if stage 2 "16 kHz archives and fbank features"; then
+if stage 2 "16 kHz archives, degraded copies and fbank features"; then
     steps "$train_cmd" local/dump_audio.py
+    steps "$train_cmd" local/augment.py
+    steps "$train_cmd" local/degrade.py
     steps "$train_cmd" local/compute_fbank.py
 fi
 

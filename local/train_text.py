@@ -1,4 +1,4 @@
-"""Stage 6: train a classifier of text on the data directory TRAIN, into OUT/model."""
+"""Stage 6: train a classifier of text on TRAIN, and on what --heard made of its clips, into OUT/model."""
 
 from functools import partial
 from pathlib import Path
@@ -17,11 +17,12 @@ def main(
     out: Path,
     *,
     init: Path,
+    heard: list[Path] = [],  # noqa: B006
     seed: int = 1,
     precision: str = "auto",
     ngpu: int = 0,
 ) -> None:
-    work = partial(train_text, load(TextModel, settings), train, dev, init, out, seed)
+    work = partial(train_text, load(TextModel, settings), train, dev, init, out, seed, heard=heard)
     run_on_devices(work, precision, ngpu)
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal, NewType
+from typing import Annotated, Any, Literal, NewType, get_args
 
 # A hub name, a transformers folder, a fairseq .pt, or `pretrain_<size>`.
 Weights = NewType("Weights", str)
@@ -19,6 +19,7 @@ class Range:
 Count = Annotated[int, Range(1)]
 Amount = Annotated[float, Range(0)]
 Share = Annotated[float, Range(0, 1)]
+Effect = Literal["speed", "noise", "reverb", "telephone", "codec"]
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,14 @@ class Speech:
     corpus: str
     parts: list[str] = field(default_factory=list)
     telephone: bool = False
+
+
+@dataclass(frozen=True)
+class Augment:
+    """The degraded copies of the labelled training set, for the systems that ask for them."""
+
+    effects: list[Effect] = field(default_factory=lambda: list(get_args(Effect)))
+    copies: Annotated[int, Range(1, 100)] = 1
 
 
 @dataclass(frozen=True)
@@ -102,6 +111,7 @@ class EndToEnd:
     layer: Count | None = None
     frozen: bool = False
     standardise: bool = False
+    augment: bool = False
     training: Training = Training()
     resources: Resources = Resources(4, 16, gpu=True)
 
@@ -123,6 +133,11 @@ class TextModel:
     train: Literal["labelled", "civil_comments"] | None = None
     otherwise: Weights | None = None
     distinct: bool = False
+    # Recognisers whose output on train is trained on too and, with `augment`, that on its degraded copies.
+    heard_by: list[str] = field(default_factory=list)
+    augment: bool = False
+    # How much more a harmless row counts if it has a trigger term.
+    trigger_weight: Amount = 1.0
     training: Training = Training()
     resources: Resources = Resources(4, 16, gpu=True)
 
@@ -145,6 +160,14 @@ class Report:
 
 
 @dataclass(frozen=True)
+class Robustness:
+    """Speech systems to test on degraded audio. The others are set against the first."""
+
+    systems: list[str] = field(default_factory=list)
+    rows: Annotated[int, Range(2)] = 500
+
+
+@dataclass(frozen=True)
 class Export:
     # By default the speech system that is best on dev.
     system: str | None = None
@@ -155,11 +178,13 @@ class Export:
 class Profile:
     labels: Labels = Labels()
     speech: dict[str, Speech] = field(default_factory=dict)
+    augment: Augment = field(default_factory=Augment)
     pretrain: dict[str, Pretrain] = field(default_factory=dict)
     asr: dict[str, Asr] = field(default_factory=dict)
     e2e: dict[str, EndToEnd] = field(default_factory=dict)
     probe: dict[str, Probe] = field(default_factory=dict)
     text: dict[str, TextModel] = field(default_factory=dict)
+    robustness: Robustness = field(default_factory=Robustness)
     report: Report = Report()
     export: Export = Export()
     notes: list[str] = field(default_factory=list)

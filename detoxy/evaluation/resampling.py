@@ -92,6 +92,7 @@ def ranking_intervals(labels: Counts, scores: Floats, units: Counts) -> dict[str
 def paired(labels: Counts, first: Floats, second: Floats, units: Counts) -> dict[str, Any] | None:
     """How far `first` is above `second` on the same rows, in macro-F1 or in the rate that one class has.
 
+    Where each has two rows of scores, what is compared is how far the figure falls from one to the other.
     The interval is the bootstrap's. The p-value is two-sided, from swapping the two systems' decisions
     on random sentences, which holds on small sets too.
     """
@@ -99,21 +100,26 @@ def paired(labels: Counts, first: Floats, second: Floats, units: Counts) -> dict
         return None
     key = "macro_f1" if labels.min() != labels.max() else "recall" if labels[0] else "false_positive_rate"
 
-    def gap(one: Counts, other: Counts) -> Floats:
-        return rates(one)[key] - rates(other)[key]
+    def figure(counts: Counts) -> Floats:
+        return rates(counts[..., :4])[key] - (rates(counts[..., 4:])[key] if first.ndim == 2 else 0)
 
-    ones, others = _tallies(labels, first, units), _tallies(labels, second, units)
+    def gap(one: Counts, other: Counts) -> Floats:
+        return figure(one) - figure(other)
+
+    ones, others = (
+        np.hstack([_tallies(labels, scores, units) for scores in np.atleast_2d(each)])
+        for each in (first, second)
+    )
     one, other = ones.sum(0), others.sum(0)
     kinds, sizes = _kinds(others - ones)
     moved = np.random.default_rng(SEED).binomial(sizes[:, None], 0.5, (len(sizes), SWAPS)).T @ kinds
     as_large = abs(gap(one + moved, other - moved)) >= abs(gap(one, other)) - 1e-12
-    sums = _resampled(np.hstack([ones, others]))
     return {
         "n": len(labels),
         "figure": key,
-        "values": [float(rates(each)[key]) for each in (one, other)],
+        "values": [float(figure(each)) for each in (one, other)],
         "difference": float(gap(one, other)),
-        "interval": _interval(gap(sums[:, :4], sums[:, 4:])),
+        "interval": _interval(gap(*np.hsplit(_resampled(np.hstack([ones, others])), 2))),
         "p": (1 + int(as_large.sum())) / (1 + SWAPS),
     }
 

@@ -1,12 +1,14 @@
-"""Stage 2: archives of 16 kHz clips for every set, and fbank features for the labelled ones."""
+"""Stage 2: archives of 16 kHz clips for every set, degraded copies, and fbank features."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from detoxy.config.schema import Resources, Speech
 from detoxy.corpora.corpus import key
 from detoxy.corpora.own import audio_stamp
 from detoxy.corpora.speech import LABELLED
-from detoxy.pipeline.amounts import labelled_hours, speech_hours
+from detoxy.datadir.copies import AUGMENTED, CONDITIONS, KINDS
+from detoxy.pipeline.amounts import labelled_hours, labelled_rows, speech_hours
 from detoxy.pipeline.context import Context
 from detoxy.pipeline.step import Step
 
@@ -19,7 +21,43 @@ def dump_steps(context: Context, labelled_sets: list[str]) -> list[Step]:
     return [
         *(_dump(context, name, None) for name in labelled_sets),
         *(_dump(context, name, speech) for name, speech in context.profile.speech.items()),
-        *(_fbank(context, name) for name in labelled_sets),
+        *(_fbank(context, name, labelled_hours(context, name)) for name in labelled_sets),
+        *_augmented(context),
+        *_under_conditions(context),
+    ]
+
+
+def _copies(context: Context, name: str, script: str, source: str, hours: float) -> Step:
+    dump, out = context.layout.dump(source), context.layout.dump(name)
+    return Step(
+        name=f"dump_{name}",
+        stage=2,
+        script=script,
+        arguments=[dump, out, "--seed", context.profile.labels.seed],
+        inputs=[dump / "index"],
+        outputs=[out / "index"],
+        owns=[out],
+        gather={out / "index": out / "parts"},
+        disk_gb=hours * _WAV,
+        resources=_LIGHT,
+    )
+
+
+def _augmented(context: Context) -> list[Step]:
+    config = context.profile.augment
+    hours = labelled_hours(context, "train") * config.copies
+    step = _copies(context, AUGMENTED, "augment", "train", hours)
+    obstacle = None if config.effects else "augment.effects is empty; name an effect, or turn `augment` off"
+    return [replace(step, settings=config, obstacle=obstacle), _fbank(context, AUGMENTED, hours)]
+
+
+def _under_conditions(context: Context) -> list[Step]:
+    rows, data = context.profile.robustness.rows, context.layout.data("test")
+    hours = labelled_hours(context, "test") * len(KINDS) * rows / max(labelled_rows(context, "test"), rows)
+    step = _copies(context, CONDITIONS, "degrade", "test", hours)
+    return [
+        replace(step, arguments=[data, rows, *step.arguments], inputs=[*step.inputs, data / "utt2label"]),
+        _fbank(context, CONDITIONS, hours),
     ]
 
 
@@ -47,7 +85,7 @@ def _dump(context: Context, name: str, speech: Speech | None) -> Step:
     )
 
 
-def _fbank(context: Context, name: str) -> Step:
+def _fbank(context: Context, name: str, hours: float) -> Step:
     data, dump, conf = context.layout.data(name), context.layout.dump(name), context.conf / "fbank.conf"
     return Step(
         name=f"fbank_{name}",
@@ -59,6 +97,6 @@ def _fbank(context: Context, name: str) -> Step:
         outputs=[data / "feats.scp"],
         owns=[data / "feats.scp", data / "fbank"],
         gather={data / "feats.scp": data / "fbank"},
-        disk_gb=labelled_hours(context, name) * _FBANK,
+        disk_gb=hours * _FBANK,
         resources=_LIGHT,
     )

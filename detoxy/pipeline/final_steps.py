@@ -49,7 +49,9 @@ def best_on_dev(systems: Sequence[SpeechSystem], layout: Layout) -> SpeechSystem
 def export_step(system: SpeechSystem, contents: Contents, context: Context) -> Step:
     layout = context.layout
     out = layout.root / (f"export_{layout.tag}" if layout.tag else "export")
-    contents = replace(contents, rows=[replace(system.row, repeats=None)], probes=[], clips=False)
+    contents = replace(
+        contents, rows=[replace(system.row, repeats=None)], probes=[], clips=False, stressed=[]
+    )
     arguments: list[str | Path] = [layout.root, out]
     inputs = [*system.folders.values(), *(layout.root / path for path in contents.files())]
     for role, folder in system.folders.items():

@@ -124,6 +124,30 @@ class ModelSteps:
             name,
         )
 
+    def _decoding(self, domain: str, name: str, sets: list[str]) -> Step:
+        model, out = self.recognisers[domain], self.layout.exp(f"asr_{domain}")
+        texts = [out / each / "text" for each in sets]
+        return Step(
+            name,
+            4,
+            "decode",
+            [model, self.layout.root / "dump", out, *sets, *self.precision],
+            inputs=[model, *self.indexes(sets)],
+            outputs=texts,
+            owns=[text.parent for text in texts],
+            gather={text: text.parent / "parts" for text in texts},
+            resources=Resources(memory_gb=4, gpu=True),
+            experiment=f"asr_{domain}",
+        )
+
+    def heard(self, domain: str, name: str) -> Path:
+        """A recogniser's output on a set. One that is not scored has a step of its own."""
+        out = self.layout.exp(f"asr_{domain}")
+        if name not in self.scored:
+            step = self._decoding(domain, f"decode_{name}_{out.name}", [name])
+            self.steps[step.name] = step
+        return out / name / "text"
+
     def _asr(self, domain: str, config: Asr) -> None:
         name, layout = f"asr_{domain}", self.layout
         out, model = layout.exp(name), self.weights(config.model)
@@ -134,21 +158,8 @@ class ModelSteps:
             self.add(self.training(name, 4, "train_ctc", config, folders, model, inputs, self.context.seed))
             model = out / "model"
         self.recognisers[domain] = model
-        texts = [out / each / "text" for each in self.scored]
-        self.add(
-            Step(
-                f"decode_{out.name}",
-                4,
-                "decode",
-                [model, layout.root / "dump", out, *self.scored, *self.precision],
-                inputs=[model, *self.indexes(self.scored)],
-                outputs=texts,
-                owns=[text.parent for text in texts],
-                gather={text: text.parent / "parts" for text in texts},
-                resources=Resources(memory_gb=4, gpu=True),
-                experiment=name,
-            )
-        )
+        self.add(decoding := self._decoding(domain, f"decode_{out.name}", self.scored))
+        texts = decoding.outputs
         self.add(
             Step(
                 f"wer_{out.name}",

@@ -7,8 +7,9 @@ from graphlib import CycleError, TopologicalSorter
 from detoxy.config.profile import CONF, SECTIONS, SHIPPED, find_profile, load_profile
 from detoxy.config.schema import Profile
 from detoxy.config.typed import nearest
+from detoxy.datadir.copies import AUGMENTED, CONDITIONS
 from detoxy.errors import UserError
-from detoxy.pipeline.classifier_steps import ClassifierSteps, SpeechSystem
+from detoxy.pipeline.classifier_steps import ROBUSTNESS, ClassifierSteps, SpeechSystem
 from detoxy.pipeline.context import Context
 from detoxy.pipeline.data_steps import corpus_steps, labelled_steps
 from detoxy.pipeline.dump_steps import dump_steps
@@ -19,6 +20,7 @@ from detoxy.pipeline.request import DEFAULT_SEED, NAME, Request
 from detoxy.pipeline.step import Step
 
 _RESERVED = {"train", "dev", "test", "test_trigger", "text", "gold", "report", "references"}
+_RESERVED |= {AUGMENTED, CONDITIONS, ROBUSTNESS}
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Plan:
     speech_systems: dict[str, SpeechSystem]
     # For the step of each probe, its folder under exp/.
     probes: dict[str, str]
+    # The same for each step that scores a system on degraded audio, in the profile's order.
+    stressed: dict[str, str]
 
     def closure(self, names: Iterable[str]) -> list[Step]:
         """The named steps and all that they need, in order."""
@@ -76,7 +80,9 @@ def _build(context: Context) -> Plan:
     except CycleError as error:
         raise UserError(f"these steps need each other: {', '.join(error.args[1])}") from error
     ordered = {name: steps[name] for name in order}
-    return Plan(context, sets, ordered, needs, models.targets, models.speech_systems, models.probes)
+    return Plan(
+        context, sets, ordered, needs, models.targets, models.speech_systems, models.probes, models.stressed
+    )
 
 
 def _changed_experiments(base: Plan, changed: Plan) -> frozenset[str]:
@@ -91,7 +97,14 @@ def _changed_experiments(base: Plan, changed: Plan) -> frozenset[str]:
                 raise UserError(
                     f"the overrides change {name}, which tags share; use another --workdir instead of --tag"
                 )
-    return frozenset(experiment for name in differing if (experiment := changed.steps[name].experiment))
+    # A model that only has a further set to read is still the same model.
+    known = {step.experiment for step in base.steps.values()}
+    steps = (changed.steps[name] for name in differing)
+    return frozenset(
+        step.experiment
+        for step in steps
+        if step.experiment and (step.name in base.steps or step.experiment not in known)
+    )
 
 
 def make_plan(request: Request) -> Plan:

@@ -50,6 +50,7 @@ class Run:
         names = {row.name for row in rows if row}
         shown = [row for row in rows if row and (row.repeats or row.name) in names]
         probes = [self.plan.probes[step.name] for step in covered if step.name in self.plan.probes]
+        done = {step.name for step in covered}
         has_audio = bool(probes) or not all(row.system.startswith("gold_") for row in shown)
         return Contents(
             sorted(shown, key=lambda row: row.name),
@@ -59,6 +60,7 @@ class Run:
             probes,
             profile.report.clips,
             profile.labels.split == "disjoint",
+            [name for step, name in self.plan.stressed.items() if step in done and name in names],
         )
 
     def _to_export(self) -> SpeechSystem | None:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from detoxy.datadir.copies import CONDITIONS
+
 # The tables of data/text/<set> that the report reads.
 _TABLES = ("utt2label", "text", "utt2spk", "utt2corpus")
 
@@ -35,6 +37,8 @@ class Contents:
     clips: bool = True
     # Whether the split keeps sentences apart, so that the paper's figures are no yardstick.
     disjoint: bool = False
+    # The rows that were scored on degraded audio. The others are set against the first.
+    stressed: list[str] = field(default_factory=list)
 
     def files(self) -> Iterator[str]:
         """What the report reads, relative to the work folder. Some may be absent."""
@@ -48,6 +52,7 @@ class Contents:
                 yield from (f"exp/{row.asr}/wer.tsv", f"exp/{row.asr}/test/text")
             if row.trained:
                 yield f"exp/{row.trained}/history.json"
+        yield from (f"exp/{name}/{CONDITIONS}/scores" for name in self.stressed)
         for probe in self.probes:
             yield f"exp/{probe}/layers.json"
             # A folder stands for the files in it, whose number is not known before the probe has run.

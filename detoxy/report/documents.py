@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from detoxy.report import tables
+from detoxy.report import robustness, tables
 from detoxy.report.layout import Table, as_latex, as_markdown, escape_markdown
 from detoxy.report.tables import Results
 
@@ -20,6 +20,8 @@ def results_markdown(results: Results) -> Iterator[str]:
     if tables.has_seen(results):
         yield from _section("Test, unseen sentences", tables.detail_table(results, unseen=True))
     yield from _section("Macro-F1 on Test by corpus", tables.corpus_table(results, "macro_f1"))
+    for title, table in robustness.tables(results["robustness"]).items():
+        yield from _section(title, table)
     for name, probe in results["probes"].items():
         yield from _section(f"Layers of {escape_markdown(name)}", tables.probe_table(probe))
     yield from _section("Overlap between the sets", tables.audit_table(results["audit"]))

@@ -3,7 +3,7 @@
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from detoxy.evaluation import resampling
-from detoxy.report import plots, tables
+from detoxy.report import plots, robustness, tables
 from detoxy.report.benchmark import Benchmark
 from detoxy.report.mistakes import CLIP_SECONDS, trigger_tables, worst_errors
 from detoxy.report.provenance import histories
@@ -44,6 +44,7 @@ def render(benchmark: Benchmark, results: Results) -> str:
             for key, unseen in _BY_CORPUS
             if len(benchmark.sets["test"].by_corpus) > 1 and (seen or not unseen)
         },
+        robustness=robustness.tables(results["robustness"]),
         curves=[
             (name, figures[name], plots.curves(name, benchmark.sets["test"], scores["test"], seen))
             for name, scores in with_tfidf.items()

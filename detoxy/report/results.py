@@ -19,6 +19,7 @@ from detoxy.report.contents import Contents
 from detoxy.report.findings import findings, layer_claim, layer_evidence
 from detoxy.report.paper import BEST_LAYER, PAPER
 from detoxy.report.provenance import provenance
+from detoxy.report.robustness import robustness
 from detoxy.report.sets import items_of
 
 FORMAT = 1
@@ -60,6 +61,7 @@ def collect_all(benchmark: Benchmark) -> dict[str, Any]:
     results |= {
         "comparisons": _comparisons(benchmark),
         "probes": {name: _probe(benchmark, name) for name in benchmark.contents.probes},
+        "robustness": robustness(benchmark),
         "audit": audit({name: items_of(benchmark.texts / name, truth) for name, truth in sets.items()}),
         "coverage": [
             row | {"rows": int(row["rows"]), "found": int(row["found"])}

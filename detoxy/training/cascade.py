@@ -6,47 +6,46 @@ from pathlib import Path
 import torch
 
 from detoxy.config.schema import TextModel
-from detoxy.datadir.directory import read_labels, read_table
-from detoxy.errors import UserError
 from detoxy.evaluation.scores import write_scores
 from detoxy.models.device import Device
 from detoxy.models.text import TextClassifier, load_text_classifier
-from detoxy.text.normalise import normalise
 from detoxy.training.examples import Examples
 from detoxy.training.inference import infer
+from detoxy.training.sentences import TextRow, dev_rows, read_texts, training_rows
 from detoxy.training.trainer import Labelled, Trainer, is_trained
 
 # The tokeniser's working memory is far larger than its output, so a big set goes through it in runs.
 _TEXTS_AT_ONCE = 4096
 
 
-def _read_texts(folder: Path) -> dict[str, str]:
-    if not (folder / "text").exists():
-        raise UserError(f"{folder} has no transcripts, which this system needs; leave it out with --systems")
-    return {key: normalise(text) for key, text in read_table(folder / "text").items()}
-
-
-def read_labelled(folder: Path, model: TextClassifier, distinct: bool = False) -> Labelled:
+def read_labelled(rows: Sequence[TextRow], model: TextClassifier) -> Labelled:
     """A set for the trainer. A text that is too long for the model is trained on by its start."""
-    labels = read_labels(folder)
-    rows = [(text, labels[key]) for key, text in _read_texts(folder).items()]
-    if distinct:
-        rows = list(dict.fromkeys(rows))
     runs = (rows[start : start + _TEXTS_AT_ONCE] for start in range(0, len(rows), _TEXTS_AT_ONCE))
-    tokens = [windows[0] for run in runs for windows in model.tokenise([text for text, _ in run])]
-    return Labelled(Examples.held(tokens, padded=True), torch.tensor([label for _, label in rows]))
+    tokens = [windows[0] for run in runs for windows in model.tokenise([row.text for row in run])]
+    labels, weights = torch.tensor([row.label for row in rows]), torch.tensor([row.weight for row in rows])
+    return Labelled(Examples.held(tokens, padded=True), labels, weights / weights.mean())
 
 
 def train_text(
-    config: TextModel, train: Path, dev: Path, init: Path, out: Path, seed: int, device: Device
+    config: TextModel,
+    train: Path,
+    dev: Path,
+    init: Path,
+    out: Path,
+    seed: int,
+    device: Device,
+    heard: Sequence[Path] = (),
 ) -> None:
+    """`heard` has the folders of the recognisers in `config.heard_by`."""
     if is_trained(out):
         return
     # For any weights that the checkpoint lacks.
     torch.manual_seed(seed)
     model = TextClassifier(init, config.training.dropout)
     trainer = Trainer(model, config.training, device, out, seed)
-    trainer.fit(read_labelled(train, model, config.distinct), read_labelled(dev, model))
+    trainer.fit(
+        read_labelled(training_rows(config, train, heard), model), read_labelled(dev_rows(dev, heard), model)
+    )
     trainer.save_model()
 
 
@@ -64,5 +63,5 @@ def score_cascade(folder: Path, texts: Path, names: list[str], out: Path, device
     model = load_text_classifier(folder).to(device.where).eval()
     for name in names:
         if not (out / name / "scores").exists():
-            table = _read_texts(texts / name)
+            table = read_texts(texts / name)
             write_scores(out / name / "scores", table, score_texts(model, list(table.values()), device, name))

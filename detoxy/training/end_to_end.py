@@ -1,5 +1,6 @@
 """Training and running the classifiers of speech."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from torch import Tensor
 from detoxy.audio import SAMPLE_RATE
 from detoxy.config.schema import EndToEnd
 from detoxy.datadir.archive import read_index
+from detoxy.datadir.copies import AUGMENTED, original_id, original_set
 from detoxy.datadir.directory import read_labels
 from detoxy.datadir.features import read_features
 from detoxy.errors import UserError
@@ -59,25 +61,33 @@ class SpeechSets:
         means = {key: torch.from_numpy(matrix.mean(0)) for key, matrix in features}
         return list(means), torch.stack(list(means.values()))
 
+    def labelled_frames(self, names: list[str], encoder: Encoder) -> Labelled:
+        ids, examples = zip(*(self.frames(name, encoder) for name in names), strict=True)
+        return Labelled(Examples.joined(examples), self._labels(names, ids))
+
+    def labelled_vectors(self, names: list[str], encoder: Encoder | None) -> tuple[Tensor, Tensor]:
+        ids, vectors = zip(*(self.vectors(name, encoder) for name in names), strict=True)
+        return torch.cat(vectors), self._labels(names, ids)
+
+    def _labels(self, names: list[str], ids: Sequence[list[str]]) -> Tensor:
+        return torch.cat([labels_of(self.workdir, *each) for each in zip(names, ids, strict=True)])
+
 
 def labels_of(workdir: Path, name: str, ids: list[str]) -> Tensor:
-    labels = read_labels(workdir / "data" / name)
-    return torch.tensor([labels[key] for key in ids])
+    labels = read_labels(workdir / "data" / original_set(name))
+    return torch.tensor([labels[original_id(name, key)] for key in ids])
 
 
 def train_end_to_end(config: EndToEnd, sets: SpeechSets, init: Path | None, out: Path, seed: int) -> None:
     if is_trained(out):
         return
     encoder = Encoder(init, sets.device, config.layer, config.training.dropout) if init else None
+    groups = (["train", *[AUGMENTED] * config.augment], ["dev"])
     if encoder and not config.frozen:
         trainer = Trainer(Wav2VecClassifier(encoder), config.training, sets.device, out, seed)
-        frames = ((name, *sets.frames(name, encoder)) for name in ("train", "dev"))
-        trainer.fit(
-            *(Labelled(examples, labels_of(sets.workdir, name, ids)) for name, ids, examples in frames)
-        )
+        trainer.fit(*(sets.labelled_frames(names, encoder) for names in groups))
     else:
-        vectors = ((name, *sets.vectors(name, encoder)) for name in ("train", "dev"))
-        train, dev = ((rows, labels_of(sets.workdir, name, ids)) for name, ids, rows in vectors)
+        train, dev = (sets.labelled_vectors(names, encoder) for names in groups)
         model = VectorClassifier(train[0].shape[1], encoder)
         trainer = fit_head(model, train, dev, config.standardise, config.training, sets.device, out, seed)
     trainer.save_model()

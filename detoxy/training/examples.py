@@ -25,6 +25,12 @@ class Examples:
     def held(cls, tensors: Sequence[Tensor], padded: bool = False) -> "Examples":
         return cls([len(tensor) if padded else 1 for tensor in tensors], tensors.__getitem__, padded)
 
+    @classmethod
+    def joined(cls, parts: Sequence["Examples"]) -> "Examples":
+        places = [(part, index) for part in parts for index in range(len(part))]
+        sizes = [part.sizes[index] for part, index in places]
+        return cls(sizes, lambda at: places[at][0].load(places[at][1]), parts[0].padded)
+
     def __len__(self) -> int:
         return len(self.sizes)
 

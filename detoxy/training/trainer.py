@@ -20,7 +20,7 @@ from detoxy.files import atomic, write_json
 from detoxy.models import ranks
 from detoxy.models.checkpoint import share_weights
 from detoxy.models.classifier import Classifier
-from detoxy.models.device import Device
+from detoxy.models.device import Device, keep_freed_memory
 from detoxy.models.saving import Saver, write_checkpoint
 from detoxy.models.transformer import FRAMES_IN_MEMORY
 from detoxy.training.curves import Curves
@@ -36,6 +36,8 @@ log = logging.getLogger(__name__)
 class Labelled:
     examples: Examples
     labels: Tensor
+    # How much each example counts in training, if not all the same. Their mean is 1.
+    weights: Tensor | None = None
 
 
 @dataclass
@@ -123,7 +125,10 @@ class Trainer:
             with self.device.autocast():
                 logits = self.model([share[index] for index in group])
             labels = train.labels[group].to(self.device.where)
-            loss = functional.cross_entropy(logits, labels, weights, reduction="sum") / size
+            losses = functional.cross_entropy(logits, labels, weights, reduction="none")
+            if train.weights is not None:
+                losses = losses * train.weights[group].to(self.device.where)
+            loss = losses.sum() / size
             torch.autograd.backward(loss)
             total += loss.detach()
         total = ranks.sum_gradients(self.model.parameters(), total)
@@ -186,6 +191,7 @@ class Trainer:
         )
         if self.checkpoint.exists():
             self._resume()
+        keep_freed_memory()
         log.info("Training on %d examples, on %s", len(train.examples), self.device)
         with ExitStack() as stack:
             saver = stack.enter_context(closing(Saver(SECONDS_BETWEEN_CHECKPOINTS)))

@@ -1,0 +1,59 @@
+"""The rows that a classifier of text learns from, and how much each counts."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from detoxy.config.schema import TextModel
+from detoxy.datadir.copies import AUGMENTED, original_id
+from detoxy.datadir.directory import read_labels, read_table
+from detoxy.errors import UserError
+from detoxy.evaluation.triggers import mine_triggers
+from detoxy.text.normalise import normalise
+
+
+class TextRow(NamedTuple):
+    text: str
+    label: int
+    weight: float = 1.0
+
+
+def read_texts(folder: Path) -> dict[str, str]:
+    if not (folder / "text").exists():
+        raise UserError(f"{folder} has no transcripts, which this system needs; leave it out with --systems")
+    return {key: normalise(text) for key, text in read_table(folder / "text").items()}
+
+
+def _recognised(heard: Sequence[Path], sets: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each transcript, after the id of its labelled row."""
+    for folder in heard:
+        for name in sets:
+            yield from ((original_id(name, key), text) for key, text in read_texts(folder / name).items())
+
+
+def training_rows(config: TextModel, train: Path, heard: Sequence[Path]) -> list[TextRow]:
+    """The reference transcripts of `train`, then what the recognisers in `heard` made of its clips."""
+    labels, gold = read_labels(train), read_texts(train)
+    # Where nothing was heard, there is nothing to learn the label from.
+    recognised = (each for each in _recognised(heard, ["train", *[AUGMENTED] * config.augment]) if each[1])
+    rows = [(gold[key], labels[key], text) for key, text in (*gold.items(), *recognised)]
+    if config.distinct:
+        rows = list(dict.fromkeys(rows))
+    # So a sentence counts once, however many people read it and in however many ways it was heard.
+    versions = Counter((sentence, label) for sentence, label, _ in rows if config.distinct)
+    triggers: set[str] = set()
+    if config.trigger_weight != 1:
+        triggers.update(mine_triggers(gold.values(), map(labels.__getitem__, gold), None, normalised=True))
+
+    def weight(sentence: str, label: int) -> float:
+        tempting = not label and not triggers.isdisjoint(sentence.split())
+        return (config.trigger_weight if tempting else 1) / versions.get((sentence, label), 1)
+
+    return [TextRow(text, label, weight(sentence, label)) for sentence, label, text in rows]
+
+
+def dev_rows(dev: Path, heard: Sequence[Path]) -> list[TextRow]:
+    """A model that is meant for recognised words is judged on them."""
+    labels, texts = read_labels(dev), _recognised(heard, ["dev"]) if heard else read_texts(dev).items()
+    return [TextRow(text, labels[key]) for key, text in texts]

@@ -1,0 +1,17 @@
+"""Stage 2: randomly degraded copies of the clips in DUMP, into OUT. One task of an array job."""
+
+from pathlib import Path
+
+from detoxy.cli.script import script
+from detoxy.config.schema import Augment
+from detoxy.config.typed import load
+from detoxy.corpora.augment import augment
+from detoxy.files import Shard
+
+
+def main(settings: Path, dump: Path, out: Path, *, seed: int = 1, shard: Shard = Shard()) -> None:
+    augment(load(Augment, settings), dump, out, seed, shard)
+
+
+if __name__ == "__main__":
+    script(main)
