@@ -73,10 +73,51 @@ def test_only_a_table_with_a_speech_system_says_that_its_audio_is_synthetic(aske
     assert [Run(replace(asked, systems=each)).contents().synthetic for each in systems] == [False, True, True]
 
 
-def test_the_test_sets_are_inputs_of_no_training(asked):
-    for step in make_plan(replace(asked, profile="paper")).steps.values():
+@pytest.mark.parametrize("profile", ["paper", "pretrained", "voiced"])
+def test_the_test_sets_are_inputs_of_no_training(asked, profile):
+    for step in make_plan(replace(asked, profile=profile)).steps.values():
         if step.precious:
             assert not any(part.startswith("test") for path in step.inputs for part in path.parts[-2:])
+
+
+def test_degraded_copies_are_made_and_decoded_only_for_those_who_ask(asked):
+    plain = names(asked := replace(asked, systems="cv_db,w2v"))
+    more = {
+        "e2e.w2v.augment=true": {"dump_train_augmented"},
+        "text.db.heard_by=cv": {"decode_train_asr_cv"},
+        "text.db.heard_by=cv text.db.augment=true": {
+            *("dump_train_augmented", "decode_train_asr_cv", "decode_train_augmented_asr_cv")
+        },
+        "robustness.systems=[w2v,cv_db]": set(),
+    }
+    assert {words: names(replace(asked, overrides=words)) - plain for words in more} == more
+    stressed = names(replace(asked, overrides="robustness.systems=[w2v,cv_db]", systems="robustness"))
+    assert stressed == plain | {
+        "dump_test_conditions",
+        "decode_test_conditions_asr_cv",
+        "stress_w2v",
+        "stress_cv_db",
+    }
+
+
+def test_a_recogniser_that_only_has_more_to_decode_takes_no_tag(asked):
+    plan = make_plan(replace(asked, tag="x", overrides="text.db.heard_by=ls text.db.augment=true"))
+    assert plan.context.layout.tagged == {"text_db", "gold_db", "ls_db", "cv_db", "swbd_db"}
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ("text.db.heard_by=sl", "text.db.heard_by has 'sl'"),
+        ("text.cc.heard_by=ls", "needs `train: labelled`"),
+        ("text.db.augment=true", "needs a recogniser in heard_by"),
+        ("robustness.systems=gold_db", "'gold_db', which is no speech system"),
+        ("augment.effects=[echo]", "augment.effects is 'echo'"),
+    ],
+)
+def test_a_key_that_cannot_work_is_named(asked, overrides, message):
+    with pytest.raises(UserError, match=message):
+        make_plan(replace(asked, overrides=overrides))
 
 
 def test_run_sh_has_every_script_in_its_stage_after_those_that_it_needs(asked):

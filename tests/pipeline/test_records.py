@@ -1,5 +1,5 @@
 import shutil
-from dataclasses import replace
+from dataclasses import field, make_dataclass, replace
 
 import pytest
 
@@ -47,6 +47,15 @@ def test_a_step_is_due_once_another_has_written_its_outputs(records, tmp_path):
     perform(records, first := copying(tmp_path))
     perform(records, copying(tmp_path, "other"))
     assert records.why_due(first) == "not run yet"
+
+
+def test_a_key_that_a_later_release_adds_leaves_a_step_fresh_until_it_is_set(records, tmp_path):
+    old = make_dataclass("Settings", [("rate", float, 1.0)])
+    new = make_dataclass("Settings", [("rate", float, 1.0), ("more", list, field(default_factory=list))])
+    perform(records, step := replace(copying(tmp_path), settings=old(2.0)))
+    assert records.why_due(replace(step, settings=new(2.0))) is None
+    assert records.why_due(replace(step, settings=new(2.0, [1]))) == "its settings changed"
+    assert records.why_due(replace(step, settings=new())) == "its settings changed"
 
 
 def test_a_work_folder_can_move(records, tmp_path, tmp_path_factory):

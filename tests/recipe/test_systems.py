@@ -11,6 +11,7 @@ import transformers
 from sklearn.metrics import f1_score
 
 from detoxy.datadir.archive import read_index
+from detoxy.datadir.copies import by_kind
 from detoxy.errors import UserError
 from detoxy.evaluation.scores import read_scores
 from detoxy.models.ctc import Recogniser
@@ -126,6 +127,26 @@ def test_the_best_on_dev_is_exported_and_only_once(recipe):
     assert started(run(*words)) == set()
     refused = run("--systems", "fbank", "--overrides", "export.system=gold_db", check=False)
     assert "no speech system" in refused.stderr
+
+
+def test_every_kind_of_system_trains_on_degraded_copies_and_is_tested_under_each_condition(recipe, tmp_path):
+    work, run = recipe
+    names = ["ls_db", "tuned", "frozen", "fbank"]
+    changes = "e2e.*.augment=true text.db.heard_by=ls text.db.augment=true robustness.rows=8"
+    copy = shutil.copytree(work, tmp_path / "work", symlinks=True)
+    overrides = f"{changes} robustness.systems=[{','.join(names)}]"
+    run("--workdir", copy, "--systems", "robustness", "--overrides", overrides, "--stop-stage", 7)
+    clips = len(read_index(copy / "dump" / "train"))
+    for name in names[1:]:
+        assert f"Training on {2 * clips} examples" in (copy / "log" / f"train_{name}.log").read_text()
+    assert len(table(copy / "exp/asr_ls/train_augmented/text")) == clips
+    found = results(copy)["robustness"]
+    assert found["systems"] == names
+    assert {each["n"] for kind in found["conditions"].values() for each in kind["systems"].values()} == {8}
+    noisy = by_kind(read_scores(copy / "exp/tuned/test_conditions/scores"))["noise"]
+    clean = read_scores(copy / "exp/tuned/test/scores")
+    assert all(score != clean[key] for key, score in noisy.items())
+    assert "Telephone band, noise at 10 dB" in (copy / "exp/report/report.html").read_text()
 
 
 def test_further_seeds_are_rows_until_the_first_is_trained_in_another_way(recipe):

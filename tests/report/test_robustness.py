@@ -16,7 +16,9 @@ def write(work, name, toxic, harmless, trigger, deaf_to):
     scores = {key: toxic if label else harmless for key, label in labels.items()}
     write_scores(work / "exp" / name / "test/scores", scores, scores.values())
     write_scores(work / "exp" / name / "test_trigger/scores", [f"t-{at}" for at in range(10)], trigger)
-    copies = {copy_id(kind, key): scores[key] * (kind != deaf_to) for kind in KINDS for key in list(labels)[:30]}
+    copies = {
+        copy_id(kind, key): scores[key] * (kind != deaf_to) for kind in KINDS for key in list(labels)[:30]
+    }
     write_scores(work / "exp" / name / CONDITIONS / "scores", copies, copies.values())
 
 

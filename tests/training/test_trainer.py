@@ -61,6 +61,17 @@ def test_it_learns_and_logs_to_tensorboard(tmp_path):
     assert events[-1].value == 1
 
 
+def test_an_example_of_weight_two_counts_as_two_and_one_of_no_weight_as_none(tmp_path):
+    data, config = clouds(0), replace(CONFIG, max_epochs=1, batch_size=24)
+    weighted = replace(data, weights=torch.tensor([2.0] * 12 + [0.0] * 12))
+    doubled = Labelled(Examples.joined([data.examples.subset(range(12))] * 2), data.labels[:12].repeat(2))
+    models = [VectorClassifier(16) for _ in range(3)]
+    for at, (model, train) in enumerate(zip(models, (weighted, doubled, data), strict=True)):
+        Trainer(model, config, FP32, tmp_path / str(at), 1).fit(train, data)
+    torch.testing.assert_close(models[0].state_dict(), models[1].state_dict())
+    assert not torch.allclose(models[0].head.weight, models[2].head.weight)
+
+
 def test_it_stops_early_and_keeps_the_best_epoch(tmp_path):
     stopped, once = VectorClassifier(16), VectorClassifier(16)
     Trainer(stopped, CONFIG, FP32, tmp_path, 1).fit(clouds(0), clouds(0, flipped=True))

@@ -1,0 +1,62 @@
+from dataclasses import replace
+
+import pytest
+
+from detoxy.config.schema import TextModel
+from detoxy.datadir.directory import Utterance, write_directory
+from detoxy.files import write_lines
+from detoxy.training.sentences import dev_rows, training_rows
+
+CONFIG = TextModel("any", "labelled", distinct=True, heard_by=["ls"])
+
+
+def labelled(folder, rows):
+    write_directory(folder, [Utterance(f"s-{at}", "s", *row) for at, row in enumerate(rows)])
+    return folder
+
+
+@pytest.fixture
+def work(tmp_path):
+    labelled(tmp_path / "train", [("You fool!", 1), ("you fool", 1), ("Good day.", 0)])
+    write_lines(tmp_path / "ls/train/text", ["s-0 you full", "s-1 you fool", "s-2"])
+    write_lines(
+        tmp_path / "ls/train_augmented/text", ["copy1-s-0 new fool", "copy1-s-1", "copy1-s-2 good hay"]
+    )
+    return tmp_path
+
+
+def test_a_sentence_counts_once_in_however_many_ways_it_was_heard(work):
+    assert training_rows(CONFIG, work / "train", [work / "ls"]) == [
+        ("you fool", 1, 0.5),
+        ("good day", 0, 1),
+        ("you full", 1, 0.5),
+    ]
+
+
+def test_a_degraded_copy_has_the_label_of_its_clip(work):
+    rows = training_rows(replace(CONFIG, augment=True), work / "train", [work / "ls"])
+    assert rows[-2:] == [("new fool", 1, 1 / 3), ("good hay", 0, 0.5)]
+
+
+def test_without_distinct_every_reading_counts(work):
+    rows = training_rows(replace(CONFIG, distinct=False), work / "train", [work / "ls"])
+    assert [(text, weight) for text, _, weight in rows] == [
+        (text, 1) for text in ("you fool", "you fool", "good day", "you full", "you fool")
+    ]
+
+
+def test_only_harmless_rows_with_a_trigger_term_count_more(tmp_path):
+    names = [first + second for first in "bcdfg" for second in "aeiou"]
+    rows = [(f"vile {name}", 1) for name in names[:12]] + [
+        (f"{word} {name}", 0) for name in names for word in "xyz"
+    ]
+    folder = labelled(tmp_path, [*rows, ("not vile", 0)])
+    weighted = training_rows(replace(CONFIG, trigger_weight=3), folder, [])
+    assert [row for row in weighted if row.weight != 1] == [("not vile", 0, 3)]
+
+
+def test_dev_is_what_was_heard_even_if_that_is_nothing(work):
+    labelled(work / "dev", [("Fool.", 1), ("Hello.", 0)])
+    write_lines(work / "ls/dev/text", ["s-0", "s-1 hollow"])
+    assert dev_rows(work / "dev", [work / "ls"]) == [("", 1, 1), ("hollow", 0, 1)]
+    assert dev_rows(work / "dev", []) == [("fool", 1, 1), ("hello", 0, 1)]
