@@ -23,7 +23,7 @@ def results_markdown(results: Results) -> Iterator[str]:
     for title, table in robustness.tables(results["robustness"]).items():
         yield from _section(title, table)
     for name, probe in results["probes"].items():
-        yield from _section(f"Layers of {escape_markdown(name)}", tables.probe_table(probe))
+        yield from _section(f"Probe: {escape_markdown(name)}", tables.probe_table(probe))
     yield from _section("Overlap between the sets", tables.audit_table(results["audit"]))
     run = results["run"]
     yield from ("", "## This run", "")

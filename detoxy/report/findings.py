@@ -55,7 +55,7 @@ def by_pair(comparisons: Sequence[Figures]) -> dict[tuple[str, str], Figures]:
 
 def layer_claim(name: str, probe: Figures) -> str:
     layers, best = probe["layers"], probe["best_on_dev"]
-    said = f"In {name}, layer {best} of {layers[-1]} is best on dev."
+    said = f"In the probe called {name}, layer {best} of {layers[-1]} is best on dev."
     if BEST_LAYER not in layers:
         return f"{said} The encoder has no layer {BEST_LAYER}, so the paper's claim about it is not tested."
     tests = {pair["second"]: pair["all"] for pair in probe["comparisons"]}
