@@ -38,17 +38,19 @@ def training_rows(config: TextModel, train: Path, heard: Sequence[Path]) -> list
     # Where nothing was heard, there is nothing to learn the label from.
     recognised = (each for each in _recognised(heard, ["train", *[AUGMENTED] * config.augment]) if each[1])
     rows = [(gold[key], labels[key], text) for key, text in (*gold.items(), *recognised)]
+    shares: dict[tuple[str, int], float] = {}
     if config.distinct:
-        rows = list(dict.fromkeys(rows))
-    # So a sentence counts once, however many people read it and in however many ways it was heard.
-    versions = Counter((sentence, label) for sentence, label, _ in rows if config.distinct)
+        rows, readings = list(dict.fromkeys(rows)), Counter((text, labels[key]) for key, text in gold.items())
+        # The ways in which a sentence was heard share its weight.
+        versions = Counter((sentence, label) for sentence, label, _ in rows)
+        shares = {each: readings[each] ** config.repeat_power / count for each, count in versions.items()}
     triggers: set[str] = set()
     if config.trigger_weight != 1:
         triggers.update(mine_triggers(gold.values(), map(labels.__getitem__, gold), None, normalised=True))
 
     def weight(sentence: str, label: int) -> float:
         tempting = not label and not triggers.isdisjoint(sentence.split())
-        return (config.trigger_weight if tempting else 1) / versions.get((sentence, label), 1)
+        return (config.trigger_weight if tempting else 1) * shares.get((sentence, label), 1)
 
     return [TextRow(text, label, weight(sentence, label)) for sentence, label, text in rows]
 

@@ -33,6 +33,11 @@ def test_a_sentence_counts_once_in_however_many_ways_it_was_heard(work):
     ]
 
 
+def test_a_repeated_sentence_counts_as_a_power_of_its_rows(work):
+    rows = training_rows(replace(CONFIG, repeat_power=0.5), work / "train", [])
+    assert rows == [("you fool", 1, 2**0.5), ("good day", 0, 1)]
+
+
 def test_a_degraded_copy_has_the_label_of_its_clip(work):
     rows = training_rows(replace(CONFIG, augment=True), work / "train", [work / "ls"])
     assert rows[-2:] == [("new fool", 1, 1 / 3), ("good hay", 0, 0.5)]
