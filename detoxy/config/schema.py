@@ -133,13 +133,9 @@ class TextModel:
     train: Literal["labelled", "civil_comments"] | None = None
     otherwise: Weights | None = None
     distinct: bool = False
-    # With `distinct`, a sentence counts as the number of its rows to this power.
-    repeat_power: Share = 0.0
     # Recognisers whose output on train is trained on too and, with `augment`, that on its degraded copies.
     heard_by: list[str] = field(default_factory=list)
     augment: bool = False
-    # How much more a harmless row counts if it has a trigger term.
-    trigger_weight: Amount = 1.0
     training: Training = Training()
     resources: Resources = Resources(4, 16, gpu=True)
 

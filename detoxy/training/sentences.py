@@ -9,7 +9,6 @@ from detoxy.config.schema import TextModel
 from detoxy.datadir.copies import AUGMENTED, original_id
 from detoxy.datadir.directory import read_labels, read_table
 from detoxy.errors import UserError
-from detoxy.evaluation.triggers import mine_triggers
 from detoxy.text.normalise import normalise
 
 
@@ -38,21 +37,12 @@ def training_rows(config: TextModel, train: Path, heard: Sequence[Path]) -> list
     # Where nothing was heard, there is nothing to learn the label from.
     recognised = (each for each in _recognised(heard, ["train", *[AUGMENTED] * config.augment]) if each[1])
     rows = [(gold[key], labels[key], text) for key, text in (*gold.items(), *recognised)]
-    shares: dict[tuple[str, int], float] = {}
-    if config.distinct:
-        rows, readings = list(dict.fromkeys(rows)), Counter((text, labels[key]) for key, text in gold.items())
-        # The ways in which a sentence was heard share its weight.
-        versions = Counter((sentence, label) for sentence, label, _ in rows)
-        shares = {each: readings[each] ** config.repeat_power / count for each, count in versions.items()}
-    triggers: set[str] = set()
-    if config.trigger_weight != 1:
-        triggers.update(mine_triggers(gold.values(), map(labels.__getitem__, gold), None, normalised=True))
-
-    def weight(sentence: str, label: int) -> float:
-        tempting = not label and not triggers.isdisjoint(sentence.split())
-        return (config.trigger_weight if tempting else 1) * shares.get((sentence, label), 1)
-
-    return [TextRow(text, label, weight(sentence, label)) for sentence, label, text in rows]
+    if not config.distinct:
+        return [TextRow(text, label) for _, label, text in rows]
+    rows = list(dict.fromkeys(rows))
+    # So a sentence counts once, however many people read it and in however many ways it was heard.
+    versions = Counter((sentence, label) for sentence, label, _ in rows)
+    return [TextRow(text, label, 1 / versions[sentence, label]) for sentence, label, text in rows]
 
 
 def dev_rows(dev: Path, heard: Sequence[Path]) -> list[TextRow]:

@@ -28,7 +28,8 @@ def names(request):
 )
 def test_a_profile_has_the_papers_rows_for_which_it_has_models(asked, profile, absent):
     rows = {step.row.name for step in make_plan(replace(asked, profile=profile)).steps.values() if step.row}
-    assert rows == {name for name in PAPER if not name.startswith(absent)}
+    assert rows & PAPER.keys() == {name for name in PAPER if not name.startswith(absent)}
+    assert rows == PAPER.keys() if profile == "paper" else "whisper_tox" in rows
 
 
 def test_cc_is_trained_only_if_civil_comments_is_set(asked, tmp_path):

@@ -33,11 +33,6 @@ def test_a_sentence_counts_once_in_however_many_ways_it_was_heard(work):
     ]
 
 
-def test_a_repeated_sentence_counts_as_a_power_of_its_rows(work):
-    rows = training_rows(replace(CONFIG, repeat_power=0.5), work / "train", [])
-    assert rows == [("you fool", 1, 2**0.5), ("good day", 0, 1)]
-
-
 def test_a_degraded_copy_has_the_label_of_its_clip(work):
     rows = training_rows(replace(CONFIG, augment=True), work / "train", [work / "ls"])
     assert rows[-2:] == [("new fool", 1, 1 / 3), ("good hay", 0, 0.5)]
@@ -48,16 +43,6 @@ def test_without_distinct_every_reading_counts(work):
     assert [(text, weight) for text, _, weight in rows] == [
         (text, 1) for text in ("you fool", "you fool", "good day", "you full", "you fool")
     ]
-
-
-def test_only_harmless_rows_with_a_trigger_term_count_more(tmp_path):
-    names = [first + second for first in "bcdfg" for second in "aeiou"]
-    rows = [(f"vile {name}", 1) for name in names[:12]] + [
-        (f"{word} {name}", 0) for name in names for word in "xyz"
-    ]
-    folder = labelled(tmp_path, [*rows, ("not vile", 0)])
-    weighted = training_rows(replace(CONFIG, trigger_weight=3), folder, [])
-    assert [row for row in weighted if row.weight != 1] == [("not vile", 0, 3)]
 
 
 def test_dev_is_what_was_heard_even_if_that_is_nothing(work):

@@ -1,9 +1,10 @@
 # DeToxy-B's real audio, from the corpora in db.sh, with the published models and settings of the authors' code.
-# Their Common Voice recogniser is a Turkish one, so an English one stands in for it.
+# Their Common Voice recogniser is a Turkish one, so an English one stands in for it. whisper and tox are not theirs.
 asr:
   ls: {model: facebook/wav2vec2-large-960h}
   cv: {model: jonatasgrosman/wav2vec2-large-xlsr-53-english}
   swbd: {model: facebook/wav2vec2-large-robust-ft-swbd-300h}
+  whisper: {model: openai/whisper-base.en}
 
 e2e:
   fbank: {config: classifier/fbank.yaml}
@@ -23,6 +24,10 @@ text:
     model: FacebookAI/roberta-base
     train: labelled
     training: {learning_rate: 2.2e-5, weight_decay: 0.01, batch_size: 16, max_epochs: 10}
+  tox: {config: classifier/toxicity.yaml}
+
+# The paper's best system, and the best on synthetic voices.
+robustness: {systems: [w2v_l9, whisper_tox]}
 
 notes:
   - The published cv recogniser was trained on Common Voice, and the swbd one on Switchboard and Common Voice.

@@ -8,6 +8,7 @@ labels:
 
 asr:
   ls: {model: facebook/wav2vec2-base-960h}
+  whisper: {model: openai/whisper-base.en}
 
 e2e:
   fbank: {config: classifier/fbank.yaml}
@@ -21,3 +22,7 @@ probe:
 text:
   cc: {config: classifier/civil_comments.yaml}
   db: {config: classifier/bert.yaml, train: labelled}
+  tox: {config: classifier/toxicity.yaml}
+
+# The best of the paper's systems here, and the best of all.
+robustness: {systems: [ls_db, whisper_tox]}
