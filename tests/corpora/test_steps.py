@@ -91,8 +91,10 @@ def test_estimates_follow_the_rows_and_the_parts(tmp_path):
     assert labelled_rows(make_context(tmp_path, tmp_path, max_utts=7), "train") == 7
     assert labelled_rows(make_context(tmp_path, further=[tmp_path]), "train") == 11824 + 30
     context = make_context(tmp_path, tmp_path, speech={"clean": Speech("labelled")})
+    sizes = {step.name: step.disk_gb for step in dump_steps(context, ["train"])}
     # Two minutes of speech, kept three times.
-    assert 0.005 < sum(step.disk_gb for step in dump_steps(context, ["train"])) < 0.02
+    assert 0.005 < sizes["dump_train"] + sizes["fbank_train"] + sizes["dump_clean"] < 0.02
+    assert sizes["dump_train_augmented"] == sizes["dump_train"]
     hours = [speech_hours(context, Speech(corpus)) for corpus in ("librilight", "librispeech", "switchboard")]
     assert hours == [577, 960, 300]
 
