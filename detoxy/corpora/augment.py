@@ -36,7 +36,7 @@ def _write(
                 random = np.random.default_rng(int(draw(seed, "degrade", key) * 2**48))
                 sound = choose(kind, random)(clips[at].read(), random)
                 samples, offset, size, checksum = append_clip(stream, key, [sound], "WAV")
-                index.append(f"{key} {samples} {archive.relative_to(out)} {offset} {size} {checksum}")
+                index.append(Clip(key, samples, archive, offset, size, checksum).index_line(out))
         write_lines(part, index)
 
 

@@ -31,6 +31,11 @@ class Clip:
     size: int
     checksum: str
 
+    def index_line(self, folder: Path) -> str:
+        """What `stream_index` reads back."""
+        archive = self.archive.relative_to(folder)
+        return f"{self.id} {self.samples} {archive} {self.offset} {self.size} {self.checksum}"
+
     def read(self) -> Samples:
         with self.archive.open("rb") as stream:
             stream.seek(self.offset)

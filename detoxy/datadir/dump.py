@@ -9,7 +9,7 @@ from pathlib import Path
 from detoxy.audio import MissingProgram, Samples
 from detoxy.audio.decode import blocks
 from detoxy.audio.source import Source
-from detoxy.datadir.archive import MISSING, append_clip
+from detoxy.datadir.archive import MISSING, Clip, append_clip
 from detoxy.datadir.directory import source_of
 from detoxy.datadir.parts import pending_rows
 from detoxy.datadir.tables import entries, parse_channel, parse_location, parse_segment
@@ -42,7 +42,7 @@ def dump_audio(data: Path, dump: Path, shard: Shard, speech: bool = False, telep
                         raise UserError(f"{key} could be read in stage 1, but now {error}") from error
                     missing[key] = " ".join(str(error).split())
                 else:
-                    index[key] = f"{key} {samples} {archive.relative_to(dump)} {offset} {size} {checksum}"
+                    index[key] = Clip(key, samples, archive, offset, size, checksum).index_line(dump)
         if missing:
             write_lines(dump / "missing" / part.name, (f"{key}\t{missing[key]}" for key in sorted(missing)))
             log.warning("%d clips cannot be read and are listed in %s", len(missing), dump / MISSING)

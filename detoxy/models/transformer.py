@@ -24,7 +24,7 @@ FRAMES_IN_MEMORY = 3000
 
 def attend_apart(query: Tensor, key: Tensor, value: Tensor, lengths: list[int]) -> Tensor:
     """Attention within each clip. Tensors are frames by heads by channels."""
-    # In bf16 a kernel is compiled for each length, which costs more than it saves.
+    # At an utterance's length, a CPU's backward pass is slower in bf16 than in fp32.
     parts = (each.float().transpose(0, 1)[None].split(lengths, dim=2) for each in (query, key, value))
     with torch.autocast(query.device.type, enabled=False):
         clips = [functional.scaled_dot_product_attention(*clip) for clip in zip(*parts, strict=True)]
