@@ -181,7 +181,7 @@ class Trainer:
 
     def fit(self, train: Labelled, dev: Labelled) -> None:
         """Train, or go on training, and leave the model with the weights of its best epoch."""
-        counts = train.labels.bincount(minlength=2)
+        counts = train.labels.bincount(train.weights, minlength=2)
         if not counts.all():
             raise UserError(
                 f"every training row is {'toxic' if counts[1] else 'non-toxic'}; both kinds are needed"

@@ -72,6 +72,17 @@ def test_an_example_of_weight_two_counts_as_two_and_one_of_no_weight_as_none(tmp
     assert not torch.allclose(models[0].head.weight, models[2].head.weight)
 
 
+def test_classes_are_balanced_by_their_weight_and_not_by_their_rows(tmp_path):
+    """Each class has half of the weight already, though one has a third of the rows."""
+    labels = torch.tensor([1] * 8 + [0] * 16)
+    data = Labelled(clouds(0).examples, labels, torch.tensor([1.5] * 8 + [0.75] * 16))
+    models = {balance: VectorClassifier(16) for balance in (False, True)}
+    for balance, model in models.items():
+        config = replace(CONFIG, max_epochs=1, balance_classes=balance)
+        Trainer(model, config, FP32, tmp_path / str(balance), 1).fit(data, data)
+    torch.testing.assert_close(models[True].state_dict(), models[False].state_dict())
+
+
 def test_it_stops_early_and_keeps_the_best_epoch(tmp_path):
     stopped, once = VectorClassifier(16), VectorClassifier(16)
     Trainer(stopped, CONFIG, FP32, tmp_path, 1).fit(clouds(0), clouds(0, flipped=True))
