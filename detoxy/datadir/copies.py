@@ -13,12 +13,12 @@ def copy_id(kind: str, original: str) -> str:
 
 
 def original_id(name: str, key: str) -> str:
-    """The labelled row that a clip of the set `name` stands for."""
-    return key.partition("-")[2] if name in (AUGMENTED, CONDITIONS) else key
+    """The labelled row that a clip of the set `name`, in training, stands for."""
+    return key.partition("-")[2] if name == AUGMENTED else key
 
 
 def original_set(name: str) -> str:
-    return {AUGMENTED: "train", CONDITIONS: "test"}.get(name, name)
+    return "train" if name == AUGMENTED else name
 
 
 def by_kind(scores: Mapping[str, float]) -> dict[str, dict[str, float]]:

@@ -11,7 +11,7 @@ from detoxy.audio import SAMPLE_RATE
 from detoxy.config.schema import EndToEnd
 from detoxy.datadir.archive import read_index
 from detoxy.datadir.copies import AUGMENTED, original_id, original_set
-from detoxy.datadir.directory import read_labels
+from detoxy.datadir.directory import LONGEST_UTTERANCE, read_labels
 from detoxy.datadir.features import read_features
 from detoxy.errors import UserError
 from detoxy.evaluation.scores import write_scores
@@ -23,8 +23,6 @@ from detoxy.training.examples import Examples
 from detoxy.training.inference import infer_in_parts
 from detoxy.training.means import Means, fit_head
 from detoxy.training.trainer import Labelled, Trainer, is_trained
-
-LONGEST_CLIP_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -41,10 +39,11 @@ class SpeechSets:
     def frames(self, name: str, encoder: Encoder) -> tuple[list[str], Examples]:
         clips = read_index(self.workdir / "dump" / name)
         longest = max(clips, key=lambda clip: clip.samples)
-        if longest.samples > LONGEST_CLIP_SECONDS * SAMPLE_RATE:
+        # A slowed copy may run over the limit, which its original was held to.
+        if name != AUGMENTED and longest.samples > LONGEST_UTTERANCE * SAMPLE_RATE:
             raise UserError(
                 f"{longest.id} lasts {longest.samples / SAMPLE_RATE:.0f} s, and a classifier takes at most "
-                f"{LONGEST_CLIP_SECONDS}; cut it into utterances"
+                f"{LONGEST_UTTERANCE}; cut it into utterances"
             )
         cache = FrameCache(encoder.cnn, self.cache, self.cache_gb)
         sizes = [encoder.cnn.frames(clip.samples) for clip in clips]
