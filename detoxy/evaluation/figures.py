@@ -80,19 +80,21 @@ def measure(truth: Truth, scores: Floats, rows: Mask, thorough: bool = False, wh
     }
 
 
+def measure_with_unseen(
+    truth: Truth, scores: Floats, rows: Mask, thorough: bool = False, whole: bool = False
+) -> Figures:
+    unseen = None if truth.unseen is None else measure(truth, scores, rows & truth.unseen, thorough)
+    return measure(truth, scores, rows, thorough, whole) | {"unseen": unseen}
+
+
 def describe(truth: Truth, scores: Floats, thorough: bool = True) -> Figures:
     """All rows and unseen ones. `thorough` adds the corpora, and intervals for the figures of ranking."""
-
-    def both(rows: Mask, thorough: bool, whole: bool) -> Figures:
-        figures = measure(truth, scores, rows, thorough, whole)
-        unseen = None if truth.unseen is None else measure(truth, scores, rows & truth.unseen, thorough)
-        return figures | {"unseen": unseen}
-
     scored = ~np.isnan(scores)
-    figures = both(scored, thorough, whole=True) | {"missing": int((~scored).sum())}
+    figures = measure_with_unseen(truth, scores, scored, thorough, whole=True)
+    figures["missing"] = int((~scored).sum())
     if thorough:
         figures["by_corpus"] = {
-            name: both(rows & scored, thorough=False, whole=False) for name, rows in truth.by_corpus.items()
+            name: measure_with_unseen(truth, scores, rows & scored) for name, rows in truth.by_corpus.items()
         }
     return figures
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from detoxy.datadir.copies import CONDITIONS, KINDS, by_kind
-from detoxy.evaluation.figures import Figures, Truth, measure
+from detoxy.evaluation.figures import Figures, Truth, measure, measure_with_unseen
 from detoxy.evaluation.metrics import THRESHOLD, Floats
 from detoxy.evaluation.resampling import paired
 from detoxy.evaluation.scores import read_scores
@@ -53,7 +53,7 @@ def _conditions(benchmark: Benchmark, names: Sequence[str]) -> Figures:
 
     return {
         kind: {
-            "systems": {name: measure(truth, scores[name][kind], rows) for name in names},
+            "systems": {name: measure_with_unseen(truth, scores[name][kind], rows) for name in names},
             "losses": {name: loss(name, kind) for name in names[1:] if kind != CLEAN},
         }
         for kind in (CLEAN, *KINDS)
@@ -78,10 +78,15 @@ def _at_equal_recall(benchmark: Benchmark, names: Sequence[str]) -> Figures | No
         return None
     limits = {name: threshold_for(each["test"][toxic], caught) for name, each in scores.items()}
     flags = {name: (each["test_trigger"] >= limits[name]).astype(float) for name, each in scores.items()}
+    on_test = {
+        name: measure_with_unseen(test, (each["test"] >= limits[name]).astype(float), toxic)
+        for name, each in scores.items()
+    }
     return {
         "recall": caught / int(toxic.sum()),
         "systems": {
-            name: measure(trigger, flags[name], rows) | {"threshold": limits[name]} for name in names
+            name: measure(trigger, flags[name], rows) | {"threshold": limits[name], "test": on_test[name]}
+            for name in names
         },
         "differences": {
             name: paired(trigger.labels[rows], flags[name][rows], flags[names[0]][rows], trigger.units[rows])
@@ -94,18 +99,31 @@ def _test(test: Figures | None) -> Cell:
     return Cell(evidence(test)) if test else Cell()
 
 
+def _unseen(figures: Figures) -> Figures | None:
+    """None where they would only repeat the figures on all rows."""
+    unseen: Figures | None = figures["unseen"]
+    return unseen if unseen and unseen["n"] < figures["n"] else None
+
+
 def _conditions_table(names: Sequence[str], conditions: Mapping[str, Figures]) -> Table:
     def cells(kind: str, name: str) -> list[Cell]:
         clean, now = (conditions[each]["systems"][name] for each in (CLEAN, kind))
         lost = None if kind == CLEAN or now["macro_f1"] is None else clean["macro_f1"] - now["macro_f1"]
-        return [figure(now, "macro_f1"), Cell(number(lost)), _test(conditions[kind]["losses"].get(name))]
+        return [
+            figure(now, "macro_f1"),
+            figure(_unseen(now), "macro_f1", interval=False),
+            Cell(number(lost)),
+            _test(conditions[kind]["losses"].get(name)),
+        ]
 
-    headings = [text for name in names for text in (name, "Lost", f"Lost, less {names[0]}'s")]
+    headings = [text for name in names for text in (name, "Unseen", "Lost", f"Lost, less {names[0]}'s")]
     lines = [
         Line(_TITLES[kind], [cell for name in names for cell in cells(kind, name)]) for kind in conditions
     ]
-    rows = conditions[CLEAN]["systems"][names[0]]["n"]
-    notes = [f"Macro-F1 on the same {rows:,} rows of Test. The conditions are simulated."]
+    sample = conditions[CLEAN]["systems"][names[0]]
+    notes = [f"Macro-F1 on the same {sample['n']:,} rows of Test. The conditions are simulated."]
+    if unseen := _unseen(sample):
+        notes.append(f"Unseen is on the {unseen['n']:,} whose sentence is not in train; Lost is on them all.")
     return Table("Audio", headings, lines, notes).without_empty_columns()
 
 
@@ -115,6 +133,8 @@ def _triggers_table(names: Sequence[str], triggers: Figures) -> Table:
             name,
             [
                 Cell(number(figures["threshold"])),
+                figure(figures["test"], "recall", interval=False),
+                figure(_unseen(figures["test"]), "recall", interval=False),
                 figure(figures, "false_positive_rate"),
                 _test(triggers["differences"].get(name)),
             ],
@@ -123,10 +143,14 @@ def _triggers_table(names: Sequence[str], triggers: Figures) -> Table:
     ]
     notes = [
         f"On the {triggers['systems'][names[0]]['n']:,} rows of Test-T whose sentence is not in train.",
-        f"Each threshold gives the recall on Test that {names[0]} has, {triggers['recall']:.3f}. "
+        f"Each threshold is the highest that gives at least {names[0]}'s recall on Test. "
         "It serves this comparison only, and the intervals take it as fixed.",
     ]
-    headings = ["Threshold", "False-positive rate", f"Less {names[0]}'s"]
+    if _unseen(triggers["systems"][names[0]]["test"]):
+        notes.append(
+            "Memorising train's sentences raises a threshold, so read the recall on unseen ones too."
+        )
+    headings = ["Threshold", "Recall on Test", "Unseen", "False-positive rate", f"Less {names[0]}'s"]
     return Table("System", headings, lines, notes).without_empty_columns()
 
 
