@@ -20,6 +20,11 @@ ROBUSTNESS = "robustness"
 _FOR_A_HEAD = Resources(memory_gb=4)
 
 
+def stress_step(row: str) -> str:
+    """The name of the step that scores a row's system on degraded audio."""
+    return f"stress_{row}"
+
+
 @dataclass(frozen=True)
 class SpeechSystem:
     """What an export is made from, by role: `speech`, or `asr` and `text`."""
@@ -31,14 +36,13 @@ class SpeechSystem:
 
 
 class ClassifierSteps(ModelSteps):
-    """Adds `speech_systems` by their rows' names, and in `probes` and `stressed` each step's folder."""
+    """Adds `speech_systems` by their rows' names, and in `probes` each step's folder."""
 
     def __init__(self, context: Context, sets: list[str]) -> None:
         super().__init__(context, sets)
         self.speech_systems: dict[str, SpeechSystem] = {}
         self.probes: dict[str, str] = {}
-        self.stressed: dict[str, str] = {}
-        # For each speech system, what makes the step that scores it on some sets.
+        # For each speech system, what makes the step that scores its first seed on some sets.
         self._scorers: dict[str, Callable[[list[str]], Step]] = {}
         self.cache: list[str | Path] = [
             "--cache",
@@ -81,6 +85,7 @@ class ClassifierSteps(ModelSteps):
             inputs=list(dict.fromkeys((models[-1], models[0]))),
             outputs=[out / each / "scores" for each in sets],
             owns=[out / each for each in sets],
+            resumes=True,
             experiment=experiment,
         )
 
@@ -145,9 +150,8 @@ class ClassifierSteps(ModelSteps):
             )
             models.append(training.outputs[0])
             row = self._row(name, suffix, None, name + suffix)
-            scorer = self._scorers[name + suffix] = partial(
-                self._score_speech, name + suffix, config, [*models]
-            )
+            scorer = partial(self._score_speech, name + suffix, config, [*models])
+            self._scorers.setdefault(name, scorer)
             self.add(replace(scorer(self.scored), row=row), name)
             origins = {"speech": str(config.model)} if config.model else {}
             self.speech_systems[row.name] = SpeechSystem(row, {"speech": models[-1]}, origins)
@@ -226,7 +230,7 @@ class ClassifierSteps(ModelSteps):
                 scorer = partial(self._score_words, name + suffix, config, source, [*models])
                 self.add(replace(scorer(self.scored), row=row), name)
                 if not gold:
-                    self._scorers[name + suffix] = scorer
+                    self._scorers.setdefault(name, scorer)
                     self.targets[name] += self.targets[f"asr_{source}"]
                     self.speech_systems[row.name] = SpeechSystem(
                         row,
@@ -235,14 +239,14 @@ class ClassifierSteps(ModelSteps):
                     )
 
     def _stress(self, name: str) -> None:
-        if name not in (known := self._scorers.keys() & self.targets):
+        if name not in self._scorers:
             raise UserError(
-                f"robustness.systems has '{name}', which is no speech system; {nearest(name, known)}"
+                f"robustness.systems has '{name}', which is no speech system. Set that key, to [] if you "
+                f"want no test on degraded audio; {nearest(name, self._scorers)}"
             )
-        folder = self.layout.name(name)
-        self.add(replace(self._scorers[name]([CONDITIONS]), name=f"stress_{folder}"), ROBUSTNESS)
+        step = self._scorers[name]([CONDITIONS])
+        self.add(replace(step, name=stress_step(self.layout.name(name))), ROBUSTNESS)
         self.targets[ROBUSTNESS] += self.targets[name]
-        self.stressed[f"stress_{folder}"] = folder
 
 
 def _to_score(training: Resources) -> Resources:

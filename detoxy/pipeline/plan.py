@@ -34,8 +34,6 @@ class Plan:
     speech_systems: dict[str, SpeechSystem]
     # For the step of each probe, its folder under exp/.
     probes: dict[str, str]
-    # The same for each step that scores a system on degraded audio, in the profile's order.
-    stressed: dict[str, str]
 
     def closure(self, names: Iterable[str]) -> list[Step]:
         """The named steps and all that they need, in order."""
@@ -52,6 +50,10 @@ class Plan:
         if names in ([], ["all"]):
             names = list(targets)
         for name in names:
+            if name == ROBUSTNESS and name not in targets:
+                raise UserError(
+                    "--systems robustness has nothing to test; name systems in robustness.systems"
+                )
             if name not in targets:
                 raise UserError(f"--systems: this profile has no '{name}'; {nearest(name, self.targets)}")
         return self.closure(step for name in names for step in targets[name])
@@ -80,9 +82,7 @@ def _build(context: Context) -> Plan:
     except CycleError as error:
         raise UserError(f"these steps need each other: {', '.join(error.args[1])}") from error
     ordered = {name: steps[name] for name in order}
-    return Plan(
-        context, sets, ordered, needs, models.targets, models.speech_systems, models.probes, models.stressed
-    )
+    return Plan(context, sets, ordered, needs, models.targets, models.speech_systems, models.probes)
 
 
 def _changed_experiments(base: Plan, changed: Plan) -> frozenset[str]:

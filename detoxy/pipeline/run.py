@@ -5,13 +5,13 @@ from functools import cached_property
 
 from detoxy.config.typed import nearest
 from detoxy.errors import UserError
-from detoxy.pipeline.classifier_steps import SpeechSystem
+from detoxy.pipeline.classifier_steps import SpeechSystem, stress_step
 from detoxy.pipeline.final_steps import EXPORT, REPORT, best_on_dev, export_step, report_step
 from detoxy.pipeline.plan import make_plan
 from detoxy.pipeline.records import Records
 from detoxy.pipeline.request import Request
 from detoxy.pipeline.step import Step
-from detoxy.report.contents import Contents
+from detoxy.report.contents import Contents, Row
 
 
 @dataclass
@@ -45,23 +45,32 @@ class Run:
     def contents(self, finished_only: bool = False) -> Contents:
         """The table: the chosen systems, and whichever others in the work folder are up to date."""
         covered, profile = self._covered(finished_only), self.plan.context.profile
-        rows = [step.row for step in covered]
-        rows += [record.row for name, record in self.records.current().items() if name not in self.plan.steps]
+        others = {name: each for name, each in self.records.current().items() if name not in self.plan.steps}
+        rows = [*(step.row for step in covered), *(record.row for record in others.values())]
         names = {row.name for row in rows if row}
         shown = [row for row in rows if row and (row.repeats or row.name) in names]
+        shown.sort(key=lambda row: row.name)
         probes = [self.plan.probes[step.name] for step in covered if step.name in self.plan.probes]
-        done = {step.name for step in covered}
-        has_audio = bool(probes) or not all(row.system.startswith("gold_") for row in shown)
+        # A text model may have learnt from recognised words, even if it is shown only on the reference.
+        behind = self.plan.closure(step.name for step in covered if step.row)
+        has_audio = any(step.script == "decode" for step in behind) or bool(probes)
+        has_audio |= not all(row.system.startswith("gold_") for row in shown)
         return Contents(
-            sorted(shown, key=lambda row: row.name),
+            shown,
             [name for name in self.plan.sets if name != "train"],
             has_audio and profile.labels.audio == "synthetic" and not profile.labels.data,
             profile.notes,
             probes,
             profile.report.clips,
             profile.labels.split == "disjoint",
-            [name for step, name in self.plan.stressed.items() if step in done and name in names],
+            self._stressed(shown, {*(step.name for step in covered), *others}),
         )
+
+    def _stressed(self, rows: list[Row], done: set[str]) -> list[str]:
+        """In the profile's order. The rows are sorted, so a system comes before its tagged runs."""
+        systems = dict.fromkeys(self.plan.context.profile.robustness.systems)
+        scored = [row for row in rows if stress_step(row.name) in done]
+        return [row.name for system in systems for row in scored if row.system == system]
 
     def _to_export(self) -> SpeechSystem | None:
         """Until every candidate has been scored, any of them stands for the best."""

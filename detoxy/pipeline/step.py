@@ -40,6 +40,8 @@ class Step:
     distributed: bool = False
     # Trained weights are moved aside instead of cleared.
     precious: bool = False
+    # Whether it goes on where it was stopped, as training and array jobs do in any case.
+    resumes: bool = False
     # The folder under exp/ that the step belongs to, without any tag.
     experiment: str | None = None
     # A rough size of what it writes, for --dry-run.

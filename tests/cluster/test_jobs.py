@@ -55,9 +55,9 @@ def test_run_pl_has_no_gpus_of_other_nodes(sized, monkeypatch):
 
 
 def test_steps_that_resume_are_submitted_again_most_often(sized):
-    found = sized("utils/queue.pl")
-    names = ("train_w2v", "dump_fisher", "prepare_text")
-    assert [parse(found[name].words()).resubmissions for name in names] == [20, 20, 2]
+    found = sized("utils/queue.pl", overrides="robustness.systems=[w2v]")
+    names = ("train_w2v", "dump_fisher", "score_w2v", "stress_w2v", "prepare_text")
+    assert [parse(found[name].words()).resubmissions for name in names] == [20, 20, 20, 20, 2]
 
 
 def test_another_launcher_gets_only_kaldis_options_and_its_job_holds_the_folder(sized, tmp_path):

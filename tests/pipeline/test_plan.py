@@ -101,6 +101,19 @@ def test_degraded_copies_are_made_and_decoded_only_for_those_who_ask(asked):
     }
 
 
+def test_a_text_model_that_learnt_from_synthetic_speech_says_so_even_on_gold_text(asked):
+    gold = replace(asked, profile="voiced", systems="gold_db")
+    assert not Run(gold).contents().synthetic
+    assert Run(replace(gold, overrides="text.db.heard_by=ls")).contents().synthetic
+
+
+def test_the_test_on_degraded_audio_names_its_key_when_it_cannot_run(asked):
+    with pytest.raises(UserError, match=r"name systems in robustness\.systems"):
+        names(replace(asked, systems="robustness"))
+    with pytest.raises(UserError, match=r"has 'whisper_tox'.* to \[\] if"):
+        names(replace(asked, profile="voiced", overrides="text.tox=null"))
+
+
 def test_a_recogniser_that_only_has_more_to_decode_takes_no_tag(asked):
     plan = make_plan(replace(asked, tag="x", overrides="text.db.heard_by=ls text.db.augment=true"))
     assert plan.context.layout.tagged == {"text_db", "gold_db", "ls_db", "cv_db", "swbd_db"}

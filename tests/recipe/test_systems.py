@@ -19,6 +19,7 @@ from detoxy.models.device import choose_device
 from detoxy.models.text import load_text_classifier
 from detoxy.scoring.exported import SpeechScorer, read_export
 from detoxy.training.cascade import score_texts
+from detoxy.training.sentences import read_texts
 from tests import toys
 from tests.corpora.standins import build_corpora
 from tests.recipe.shell import results, run_sh, started, table
@@ -140,6 +141,11 @@ def test_every_kind_of_system_trains_on_degraded_copies_and_is_tested_under_each
     for name in names[1:]:
         assert f"Training on {2 * clips} examples" in (copy / "log" / f"train_{name}.log").read_text()
     assert len(table(copy / "exp/asr_ls/train_augmented/text")) == clips
+    folders = ("exp/asr_ls/train", "exp/asr_ls/train_augmented")
+    heard = sum(bool(text) for folder in folders for text in read_texts(copy / folder).values())
+    rows = heard + len(table(copy / "data/text/train/text"))
+    assert heard > 0
+    assert f"Training on {rows} examples" in (copy / "log/train_text_db.log").read_text()
     found = results(copy)["robustness"]
     assert found["systems"] == names
     assert {each["n"] for kind in found["conditions"].values() for each in kind["systems"].values()} == {8}
@@ -147,6 +153,18 @@ def test_every_kind_of_system_trains_on_degraded_copies_and_is_tested_under_each
     clean = read_scores(copy / "exp/tuned/test/scores")
     assert all(score != clean[key] for key, score in noisy.items())
     assert "Telephone band, noise at 10 dB" in (copy / "exp/report/report.html").read_text()
+
+
+def test_a_tagged_system_is_set_against_its_plain_twin_on_degraded_audio(recipe, tmp_path):
+    work, run = recipe
+    copy = shutil.copytree(work, tmp_path / "work", symlinks=True)
+    profile = tmp_path / "stressed.yaml"
+    profile.write_text(f"extends: {work.parent / 'toys.yaml'}\nrobustness: {{systems: [fbank], rows: 8}}\n")
+    words = ["--workdir", copy, "--profile", profile, "--systems", "robustness", "--stop-stage", 7]
+    run(*words)
+    run(*words, "--tag", "aug", "--overrides", "e2e.fbank.augment=true")
+    assert results(copy)["robustness"]["systems"] == ["fbank", "fbank_aug"]
+    assert started(run(*words)) == set()
 
 
 def test_further_seeds_are_rows_until_the_first_is_trained_in_another_way(recipe):
