@@ -3,4 +3,3 @@ config: classifier/bert.yaml
 model: unitary/toxic-bert
 train: labelled
 distinct: false
-training: {max_epochs: 2}
