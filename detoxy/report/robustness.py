@@ -22,7 +22,7 @@ _TITLES = {
     "reverb": "Reverberation of 0.5 s",
     "telephone": "Telephone band",
     "codec": "Opus at 8 kb/s",
-    "telephone_noise": "Telephone band, noise at 10 dB",
+    "telephone_noise": "Telephone and noise",
 }
 
 

@@ -152,7 +152,7 @@ def test_every_kind_of_system_trains_on_degraded_copies_and_is_tested_under_each
     noisy = by_kind(read_scores(copy / "exp/tuned/test_conditions/scores"))["noise"]
     clean = read_scores(copy / "exp/tuned/test/scores")
     assert all(score != clean[key] for key, score in noisy.items())
-    assert "Telephone band, noise at 10 dB" in (copy / "exp/report/report.html").read_text()
+    assert "Telephone and noise" in (copy / "exp/report/report.html").read_text()
 
 
 def test_a_tagged_system_is_set_against_its_plain_twin_on_degraded_audio(recipe, tmp_path):
