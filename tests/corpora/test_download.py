@@ -18,6 +18,7 @@ from detoxy.errors import UserError
 from tests.corpora.stages import make_context, run, run_labelled
 
 DATA = bytes(range(256)) * 40
+unpacks = pytest.mark.skipif(not hasattr(tarfile, "data_filter"), reason="unpacking needs Python 3.11.4")
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -117,6 +118,7 @@ def test_the_release_passes_its_checksums(server, shared_data, tmp_path):
     ],
     ids=["tar", "zip", "nested", "parquet"],
 )
+@unpacks
 def test_archives_are_unpacked_once_after_their_size_is_told(server, tmp_path, caplog, name, data, unpacked):
     caplog.set_level("INFO", "detoxy")
     for _ in range(2):
@@ -127,6 +129,14 @@ def test_archives_are_unpacked_once_after_their_size_is_told(server, tmp_path, c
     assert not list(tmp_path.glob(".*.archive"))
 
 
+def test_a_python_that_cannot_unpack_safely_downloads_nothing(server, tmp_path, monkeypatch):
+    monkeypatch.delattr(tarfile, "data_filter", raising=False)
+    with pytest.raises(UserError, match=r"needs Python 3\.11\.4"):
+        fetch_archive(offer(server, "a", tar_of({"file": DATA})), tmp_path / "corpus")
+    assert server.requests == []
+
+
+@unpacks
 def test_an_archive_cannot_write_outside_its_folder(server, tmp_path):
     with pytest.raises(UserError, match="could not unpack"):
         fetch_archive(offer(server, "a", tar_of({"../outside": DATA})), tmp_path / "corpus")
@@ -134,12 +144,14 @@ def test_an_archive_cannot_write_outside_its_folder(server, tmp_path):
     assert not (tmp_path / "corpus").exists()
 
 
+@unpacks
 def test_a_folder_of_the_user_is_not_replaced(server, tmp_path):
     (tmp_path / "corpus").mkdir()
     with pytest.raises(UserError, match="move it away"):
         fetch_archive(offer(server, "a", tar_of({})), tmp_path / "corpus")
 
 
+@unpacks
 def test_a_downloaded_corpus_is_used(server, standins, tmp_path, monkeypatch):
     clips = {f"LJSpeech-1.1/wavs/{path.name}": path.read_bytes() for path in standins.folder.rglob("LJ*.wav")}
     monkeypatch.setitem(ROOTS["LJSPEECH"].archives, WHOLE, offer(server, "lj.tar.gz", tar_of(clips)))
