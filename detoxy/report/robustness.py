@@ -12,7 +12,7 @@ from detoxy.evaluation.scores import read_scores
 from detoxy.report.benchmark import Benchmark
 from detoxy.report.findings import evidence
 from detoxy.report.layout import Cell, Line, Table
-from detoxy.report.tables import figure, number
+from detoxy.report.tables import figure, number, unseen_part
 
 CLEAN = "clean"
 _TITLES = {
@@ -99,19 +99,13 @@ def _test(test: Figures | None) -> Cell:
     return Cell(evidence(test)) if test else Cell()
 
 
-def _unseen(figures: Figures) -> Figures | None:
-    """None where they would only repeat the figures on all rows."""
-    unseen: Figures | None = figures["unseen"]
-    return unseen if unseen and unseen["n"] < figures["n"] else None
-
-
 def _conditions_table(names: Sequence[str], conditions: Mapping[str, Figures]) -> Table:
     def cells(kind: str, name: str) -> list[Cell]:
         clean, now = (conditions[each]["systems"][name] for each in (CLEAN, kind))
         lost = None if kind == CLEAN or now["macro_f1"] is None else clean["macro_f1"] - now["macro_f1"]
         return [
             figure(now, "macro_f1"),
-            figure(_unseen(now), "macro_f1", interval=False),
+            figure(unseen_part(now), "macro_f1", interval=False),
             Cell(number(lost)),
             _test(conditions[kind]["losses"].get(name)),
         ]
@@ -122,7 +116,7 @@ def _conditions_table(names: Sequence[str], conditions: Mapping[str, Figures]) -
     ]
     sample = conditions[CLEAN]["systems"][names[0]]
     notes = [f"Macro-F1 on the same {sample['n']:,} rows of Test. The conditions are simulated."]
-    if unseen := _unseen(sample):
+    if unseen := unseen_part(sample):
         notes.append(f"Unseen is on the {unseen['n']:,} whose sentence is not in train; Lost is on them all.")
     return Table("Audio", headings, lines, notes).without_empty_columns()
 
@@ -134,7 +128,7 @@ def _triggers_table(names: Sequence[str], triggers: Figures) -> Table:
             [
                 Cell(number(figures["threshold"])),
                 figure(figures["test"], "recall", interval=False),
-                figure(_unseen(figures["test"]), "recall", interval=False),
+                figure(unseen_part(figures["test"]), "recall", interval=False),
                 figure(figures, "false_positive_rate"),
                 _test(triggers["differences"].get(name)),
             ],
@@ -146,7 +140,7 @@ def _triggers_table(names: Sequence[str], triggers: Figures) -> Table:
         f"Each threshold is the highest that gives at least {names[0]}'s recall on Test. "
         "It serves this comparison only, and the intervals take it as fixed.",
     ]
-    if _unseen(triggers["systems"][names[0]]["test"]):
+    if unseen_part(triggers["systems"][names[0]]["test"]):
         notes.append(
             "Memorising train's sentences raises a threshold, so read the recall on unseen ones too."
         )

@@ -53,10 +53,16 @@ def entries(results: Results, repeats: bool = True) -> Iterator[tuple[str, str, 
     yield from ((name, "references", sets) for name, sets in results["references"].items())
 
 
+def unseen_part(figures: Figures) -> Figures | None:
+    """The figures on unseen rows, or None where they would only repeat those on all rows."""
+    unseen: Figures | None = figures["unseen"]
+    return unseen if unseen and unseen["n"] < figures["n"] else None
+
+
 def has_seen(results: Results, name: str = "test") -> bool:
     """Whether a set has sentences of train, without which its unseen figures only repeat the others."""
     sets = (each[name] for _, _, each in entries(results) if name in each)
-    return any(each["unseen"] and each["unseen"]["n"] < each["n"] for each in sets)
+    return any(map(unseen_part, sets))
 
 
 def _with_means(results: Results) -> Iterator[tuple[str, str, dict[str, Figures]]]:
