@@ -1,8 +1,10 @@
 """The one place that chooses a device and a precision."""
 
 import ctypes
+import logging
 import os
 import platform
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +12,9 @@ from functools import partial
 import torch
 
 from detoxy.errors import UserError
-from detoxy.models import ranks
+from detoxy.models import cuda, ranks
+
+log = logging.getLogger(__name__)
 
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -34,18 +38,40 @@ class Device:
         return ", ".join([name or "CPU", "bf16" if self.dtype == torch.bfloat16 else "fp32", *sizes])
 
 
-def choose_device(precision: str = "auto", ngpu: int | None = None) -> Device:
-    """A GPU if one was asked for or, with no `ngpu`, if there is one; and bf16 where it is not emulated."""
+def _choose_gpu(ngpu: int | None, name: str) -> int | None:
+    if not (parts := re.fullmatch(r"auto|cpu|cuda(?::([0-9]{1,4}))?", name.strip().lower())):
+        raise UserError(f"the device is '{name}'; expected auto, cpu, cuda or cuda:N, as in cuda:0")
+    is_optional = parts[0] == "auto" and not ngpu
+    if parts[0] == "cpu" or (is_optional and (ngpu == 0 or not torch.cuda.device_count())):
+        return None
+    if parts[1]:
+        candidates = [int(parts[1])]
+    else:
+        # A rank has been given its GPU. Anything else may take another, if the current one is of no use.
+        current = torch.cuda.current_device() if torch.cuda.is_initialized() else 0
+        candidates = [current, *([] if ngpu else range(torch.cuda.device_count()))]
+    causes = {index: cuda.why_unusable(index) for index in candidates}
+    if usable := [index for index, cause in causes.items() if not cause]:
+        return usable[0]
+    if not is_optional:
+        raise UserError(f"a GPU was asked for, but {causes[candidates[0]]}")
+    log.warning("Running on the CPU: %s", causes[candidates[0]])
+    return None
+
+
+def choose_device(precision: str = "auto", ngpu: int | None = None, name: str = "auto") -> Device:
+    """The device of that name: `cpu`, `cuda`, `cuda:N` or `auto`; and bf16 where it is not emulated.
+
+    `auto` is a GPU if `ngpu` asks for one or, with no `ngpu`, if there is one that works.
+    """
     # oneDNN keeps a kernel for every shape that it has seen, and clips bring ever new ones.
     for cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(cache, "128")
-    if ngpu and not torch.cuda.is_available():
-        raise UserError(
-            "a GPU was asked for, but PyTorch finds none; use --ngpu 0, or a CUDA build of PyTorch"
-        )
-    if ngpu != 0 and torch.cuda.is_available():
+    if (gpu := _choose_gpu(ngpu, name)) is not None:
+        # PyTorch answers questions about the current GPU, and pins memory through it.
+        torch.cuda.set_device(gpu)
         # By number, since the threads that load batches do not share this one's current GPU.
-        where = f"cuda:{torch.cuda.current_device()}"
+        where = f"cuda:{gpu}"
         has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
         # cuDNN's attention is compiled anew for each length.
         torch.backends.cuda.enable_cudnn_sdp(False)
