@@ -17,7 +17,8 @@ from detoxy.models.device import Device
 from detoxy.models.encoder import Encoder
 from detoxy.scoring.calibration import Calibration
 
-FORMAT = 1
+# Format 1 has no language, and is English.
+FORMAT = 2
 MANIFEST, FBANK_OPTIONS = "export.json", "fbank.conf"
 # The trained linear layer, under the name that transformers' audio classifiers have for their first.
 HEAD = "projector"
@@ -33,6 +34,8 @@ class Export:
     # A calibrated score above this is toxic.
     threshold: float
     notes: list[str] = field(default_factory=list)
+    # Of its data, for its recogniser and the normaliser.
+    language: str = "en"
 
     @property
     def asr(self) -> Path:
@@ -53,8 +56,8 @@ def read_export(folder: Path) -> Export:
             f"{folder} has no {MANIFEST}; expected the export/ folder that stage 8 of run.sh writes"
         )
     fields = read_settings(folder, MANIFEST)
-    if (found := fields.pop("format", None)) != FORMAT:
-        raise UserError(f"{folder} has format {found}, and this release reads {FORMAT}; update DeToxy")
+    if (found := fields.pop("format", None)) not in range(1, FORMAT + 1):
+        raise UserError(f"{folder} has format {found}, and this release reads up to {FORMAT}; update DeToxy")
     origin = Origin(str(folder / MANIFEST), Path())
     export: Export = convert(Export, fields | {"folder": folder.resolve()}, origin)
     return export
