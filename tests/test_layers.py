@@ -9,7 +9,7 @@ import pytest
 from detoxy.config.profile import ROOT
 
 ROWS = [
-    {"errors", "files", "parallel", "progress"},
+    {"errors", "files", "parallel", "progress", "revisions"},
     {"audio", "text", "config", "launch"},
     {"datadir", "evaluation"},
     {"models", "corpora"},

@@ -8,8 +8,10 @@ from pathlib import Path
 from detoxy.corpora.corpus import speaker_id
 from detoxy.errors import UserError
 from detoxy.files import atomic
+from detoxy.revisions import LATEST, fetch_pinned
 
 VOICE_FILES = ("voice.onnx", "voice.onnx.json")
+_REPOSITORY = "rhasspy/piper-voices"
 _VOICE = re.compile(r"(([a-z]+)_[A-Z]+)-([A-Za-z0-9_]+)-([a-z_]+)")
 _SETS = ("train", "dev", "test")
 _EXAMPLE = "en_US-john-medium"
@@ -34,22 +36,42 @@ def voice_folder(voices: Path, voice: str) -> Path:
     return voices / speaker_id(voice)
 
 
-def fetch_voice(voice: str, folder: Path) -> None:
+def _snapshot(files: Sequence[str]) -> Path:
+    """A snapshot of the voices' repository that has these files."""
     # Here, since every plan imports this module.
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import RemoteEntryNotFoundError
 
+    def root(paths: Sequence[str]) -> Path:
+        return Path(paths[0].removesuffix(files[0]))
+
+    def cached(repository: str, revision: str) -> Path | None:
+        found = (try_to_load_from_cache(repository, file, revision=revision) for file in files)
+        paths = [path for path in found if isinstance(path, str)]
+        return root(paths) if len(paths) == len(files) else None
+
+    def download(repository: str, revision: str) -> Path:
+        return root([hf_hub_download(repository, file, revision=revision) for file in files])
+
+    try:
+        return fetch_pinned(_REPOSITORY, cached, download)
+    except RemoteEntryNotFoundError:
+        # A voice that was published after the pinned commit.
+        return download(_REPOSITORY, LATEST)
+
+
+def fetch_voice(voice: str, folder: Path) -> None:
     match = _VOICE.fullmatch(voice)
     assert match, "voices_fault comes first"
     locale, language, name, quality = match.groups()
-    for file in VOICE_FILES:
-        wanted = f"{language}/{locale}/{name}/{quality}/{voice}{file.removeprefix('voice')}"
-        try:
-            cached = hf_hub_download("rhasspy/piper-voices", wanted)
-        # The hub's client lets through the errors of whichever HTTP library it uses.
-        except Exception as error:
-            raise UserError(
-                f"could not download the voice {voice}: {' '.join(str(error).split())}"
-            ) from error
+    stem = f"{language}/{locale}/{name}/{quality}/{voice}"
+    wanted = [stem + file.removeprefix("voice") for file in VOICE_FILES]
+    try:
+        snapshot = _snapshot(wanted)
+    # The hub's client lets through the errors of whichever HTTP library it uses.
+    except Exception as error:
+        raise UserError(f"could not download the voice {voice}: {' '.join(str(error).split())}") from error
+    for file, source in zip(VOICE_FILES, wanted, strict=True):
         # A copy, since compute nodes may not see the hub's cache.
         with atomic(folder / file) as scratch:
-            shutil.copyfile(cached, scratch)
+            shutil.copyfile(snapshot / source, scratch)

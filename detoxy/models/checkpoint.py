@@ -9,6 +9,7 @@ from safetensors.torch import load_file
 
 from detoxy.errors import UserError
 from detoxy.files import read_json
+from detoxy.models.weight_files import weight_files
 
 
 def read_settings(folder: Path, name: str) -> dict[str, Any]:
@@ -21,16 +22,15 @@ def read_settings(folder: Path, name: str) -> dict[str, Any]:
 
 
 def read_weights(folder: Path) -> dict[str, torch.Tensor]:
+    if not (paths := weight_files(folder)):
+        raise UserError(f"{folder} has no model.safetensors or pytorch_model.bin, nor all the shards of one")
     weights: dict[str, torch.Tensor] = {}
     try:
-        for path in sorted(folder.glob("model*.safetensors")):
-            weights |= load_file(path)
+        for path in paths:
+            pickled = path.suffix == ".bin"
+            weights |= torch.load(path, map_location="cpu", weights_only=True) if pickled else load_file(path)
     except SafetensorError as error:
         raise UserError(f"the weights in {folder} are damaged: {error}") from error
-    for path in [] if weights else sorted(folder.glob("pytorch_model*.bin")):
-        weights |= torch.load(path, map_location="cpu", weights_only=True)
-    if not weights:
-        raise UserError(f"{folder} has no model.safetensors or pytorch_model.bin")
     return weights
 
 

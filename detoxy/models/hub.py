@@ -1,12 +1,13 @@
 """Getting published models."""
 
-import fnmatch
 from pathlib import Path
 
 from huggingface_hub import HfApi, snapshot_download, try_to_load_from_cache
 
 from detoxy.errors import UserError
 from detoxy.files import atomic, read_json
+from detoxy.models.weight_files import weight_files, weight_names
+from detoxy.revisions import fetch_pinned
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model"]
 # A model has one of these to say how its input is prepared.
@@ -19,19 +20,17 @@ _INPUT_FILES = {
 }
 # By a part of the name of the architecture.
 _RECOGNISER_FILES = {"ForCTC": ["vocab.json"], "Whisper": ["tokenizer.json"]}
-# In order of preference.
-_WEIGHT_FILES = ["model*.safetensors", "pytorch_model*.bin"]
 
 
 def _model_files(folder: Path) -> list[Path]:
     """The files of a snapshot that the recipe reads, or none if it has no weights."""
-    weights = next(filter(None, (list(folder.glob(pattern)) for pattern in _WEIGHT_FILES)), [])
+    weights = weight_files(folder)
     return weights and [*weights, *(path for pattern in _SMALL_FILES for path in folder.glob(pattern))]
 
 
-def _cached(name: str) -> Path | None:
+def _cached(repository: str, revision: str) -> Path | None:
     """The model's snapshot, unless another program fetched only a part of it."""
-    if not isinstance(config := try_to_load_from_cache(name, "config.json"), str):
+    if not isinstance(config := try_to_load_from_cache(repository, "config.json", revision=revision), str):
         return None
     folder = Path(config).parent
     present = {path.name for path in _model_files(folder)}
@@ -40,21 +39,21 @@ def _cached(name: str) -> Path | None:
     return folder if present & _INPUT_FILES and needed <= present else None
 
 
-def _download(name: str) -> Path:
-    files = HfApi().list_repo_files(name)
-    for weights in _WEIGHT_FILES:
-        if fnmatch.filter(files, weights):
-            snapshot_download(name, allow_patterns=_SMALL_FILES, ignore_patterns="*/*")
-            return Path(snapshot_download(name, allow_patterns=weights))
-    raise UserError(f"{name} has no weights in the transformers format")
+def _download(repository: str, revision: str) -> Path:
+    weights = weight_names(HfApi().list_repo_files(repository, revision=revision))
+    if not weights:
+        raise UserError(f"{repository} has no weights in the transformers format")
+    # The weights come last, so that a snapshot that has them is whole.
+    snapshot_download(repository, revision=revision, allow_patterns=_SMALL_FILES, ignore_patterns="*/*")
+    return Path(snapshot_download(repository, revision=revision, allow_patterns=weights))
 
 
 def locate(name: str) -> Path:
-    """The folder of a model: `name` itself, or a hub model, which is downloaded the first time."""
+    """The folder of a model: `name` itself, or a hub's `owner/model[@revision]`, which is downloaded once."""
     if Path(name).is_dir():
         return Path(name)
     try:
-        return _cached(name) or _download(name)
+        return fetch_pinned(name, _cached, _download)
     except UserError:
         raise
     # The hub's client lets through the errors of whichever HTTP library it uses.

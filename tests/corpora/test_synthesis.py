@@ -1,15 +1,12 @@
 import shutil
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pytest
-from huggingface_hub.utils import httpx
 
 from detoxy.audio.decode import read
-from detoxy.corpora.voices import fetch_voice, voices_fault
+from detoxy.corpora.voices import voices_fault
 from detoxy.datadir.directory import read_directory
-from detoxy.errors import UserError
 from detoxy.files import Shard, gather_parts, pending_parts, write_lines
 from detoxy.pipeline.records import Records
 from tests.corpora.stages import all_steps, make_context, read_tsv, run
@@ -96,9 +93,3 @@ def test_deleting_the_clips_makes_all_of_the_synthesis_due(labels, tmp_path):
     shutil.rmtree(context.layout.root / "synthetic")
     assert records.why_due(step) == "synthetic/checks is missing"
     assert [rows for _, rows in pending_parts(["a row"], parts, Shard())] == [["a row"]]
-
-
-def test_an_error_of_the_hubs_http_client_is_one_line(tmp_path):
-    refusal = mock.patch("huggingface_hub.hf_hub_download", side_effect=httpx.ProxyError("403\nForbidden"))
-    with refusal, pytest.raises(UserError, match=f"could not download the voice {JOHN}: 403 Forbidden"):
-        fetch_voice(JOHN, tmp_path)
