@@ -1,5 +1,6 @@
 """The one decoder: any recording, or a span or channel of one, as 16 kHz mono."""
 
+import math
 import os
 import stat
 from collections.abc import Iterable, Iterator
@@ -11,6 +12,7 @@ import numpy as np
 import soxr
 
 from detoxy.audio import SAMPLE_RATE, Samples
+from detoxy.audio.mix import mix_down as mix_down
 from detoxy.audio.recording import Recording, Unreadable, open_recording
 from detoxy.audio.source import Source
 from detoxy.audio.unpack import command_output, shortened_header, unshortened
@@ -25,6 +27,15 @@ class Info:
     rate: int
     channels: int
     duration: float
+    tracks: int = 1
+
+
+@dataclass(frozen=True)
+class Damage:
+    """A stretch that is lost, in seconds on the player's clock."""
+
+    start: float
+    end: float
 
 
 def read(source: Source) -> Samples:
@@ -38,11 +49,18 @@ def measure(source: Source) -> float:
 
 def blocks(source: Source) -> Iterator[Samples]:
     """What `read` gives, a few seconds at a time. A span that passes the end stops there."""
+    for block in play(source):
+        if not isinstance(block, Damage):
+            yield mix_down(block)
+
+
+def play(source: Source) -> Iterator[Samples | Damage]:
+    """One track at 16 kHz, as blocks of shape (time, channel) that follow the player's clock."""
     with _reasons(source), _open(source) as recording:
         if not LOWEST_RATE <= recording.rate <= HIGHEST_RATE:
             raise Unreadable(f"claims a rate of {recording.rate} Hz")
         empty = True
-        for block in resample(_mono(recording, source), recording.rate, SAMPLE_RATE):
+        for block in resample(_span(recording, source), recording.rate, SAMPLE_RATE):
             if len(block):
                 empty = False
                 yield block
@@ -64,23 +82,25 @@ def probe(location: str) -> Info:
                 raise Unreadable("has a damaged SPHERE header") from error
         with open_recording(path) as recording:
             duration = recording.duration or sum(map(len, recording.blocks_from(0))) / recording.rate
-            return Info(recording.rate, recording.channels, duration)
+            return Info(recording.rate, recording.channels, duration, recording.tracks)
 
 
 def describe(source: Source) -> Info:
     """`probe` for any source, without reading on: the duration is 0 if the header gives none."""
     with _reasons(source), _open(source) as recording:
-        return Info(recording.rate, recording.channels, recording.duration or 0.0)
+        return Info(recording.rate, recording.channels, recording.duration or 0.0, recording.tracks)
 
 
 def resample(stream: Iterable[Samples], rate: int, new_rate: int) -> Iterator[Samples]:
     if rate == new_rate:
         yield from stream
         return
-    resampler = soxr.ResampleStream(rate, new_rate, 1, dtype="float32")
+    resampler = None
     for block in stream:
+        resampler = resampler or soxr.ResampleStream(rate, new_rate, math.prod(block.shape[1:]))
         yield resampler.resample_chunk(block)
-    yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
+    if resampler:
+        yield resampler.resample_chunk(block[:0], last=True)
 
 
 @contextmanager
@@ -113,11 +133,13 @@ def _open(source: Source) -> Iterator[Recording]:
         unpacked = command_output(source.location)
     elif header := shortened_header(path := _regular_file(source.location)):
         unpacked = unshortened(path, header["sample_coding"])
-    with open_recording(Path(f"/dev/fd/{unpacked.fileno()}") if unpacked else path) as recording:
+    with open_recording(
+        Path(f"/dev/fd/{unpacked.fileno()}") if unpacked else path, source.track
+    ) as recording:
         yield recording
 
 
-def _mono(recording: Recording, source: Source) -> Iterator[Samples]:
+def _span(recording: Recording, source: Source) -> Iterator[Samples]:
     # In a Kaldi directory, side B is often a mono file or command that has picked the channel already.
     channel = 0 if recording.channels == 1 else source.channel
     if channel is not None and channel >= recording.channels:
@@ -125,9 +147,9 @@ def _mono(recording: Recording, source: Source) -> Iterator[Samples]:
     first = max(round(source.start * recording.rate), 0)
     left = None if source.end is None else max(round(source.end * recording.rate) - first, 0)
     for block in recording.blocks_from(first):
-        mono = block[:left].mean(axis=1) if channel is None else np.ascontiguousarray(block[:left, channel])
-        if not np.isfinite(mono).all():
+        kept = block[:left] if channel is None else np.ascontiguousarray(block[:left, channel : channel + 1])
+        if not np.isfinite(kept).all():
             raise Unreadable("holds samples that are not numbers")
-        yield mono
-        if left is not None and not (left := left - len(mono)):
+        yield kept
+        if left is not None and not (left := left - len(kept)):
             return

@@ -41,6 +41,7 @@ class Unreadable(Exception):
 class Recording:
     rate: int
     channels: int
+    tracks: int
     # As the header gives it, if it does.
     duration: float | None
     # Blocks of shape (time, channel), from the given sample to the end. To be called once.
@@ -48,15 +49,17 @@ class Recording:
 
 
 @contextmanager
-def open_recording(path: Path) -> Iterator[Recording]:
+def open_recording(path: Path, track: int | None = None) -> Iterator[Recording]:
     try:
         if sound := _open_lossless(path):
             with sound:
                 duration = sound.frames / sound.samplerate
-                yield Recording(sound.samplerate, sound.channels, duration, partial(_lossless_blocks, sound))
+                yield Recording(
+                    sound.samplerate, sound.channels, 1, duration, partial(_lossless_blocks, sound)
+                )
         else:
             with _open_container(path) as container:
-                yield _describe(container, path)
+                yield _describe(container, path, track or 0)
     except soundfile.LibsndfileError as error:
         raise Unreadable(f"is damaged ({error.error_string.rstrip('.')})") from error
     except av.FFmpegError as error:
@@ -89,11 +92,11 @@ def _open_container(path: Path) -> Any:
     return av.open(f"file:{path}", container_options=_FFMPEG_OPTIONS, metadata_errors="ignore")
 
 
-def _describe(container: Any, path: Path) -> Recording:
+def _describe(container: Any, path: Path, track: int) -> Recording:
     if not container.streams.audio:
         raise Unreadable("has no sound track")
-    stream = container.streams.audio[0]
-    frames = _frames(container)
+    stream = container.streams.audio[track]
+    frames = _frames(container, track)
     # Only a decoded frame gives the true rate: HE-AAC doubles the one in its header.
     if (head := next(frames, None)) is None:
         raise Unreadable("holds no samples")
@@ -107,7 +110,7 @@ def _describe(container: Any, path: Path) -> Recording:
             yield from _drop(_arrays(chain([head], frames), head), first)
             return
         container.seek(head.pts + int(target / stream.time_base), stream=stream)
-        later = _frames(container)
+        later = _frames(container, track)
         landed = next(later, None)
         if landed is not None and landed.pts is not None:
             position = round((landed.pts - head.pts) * stream.time_base * head.sample_rate)
@@ -116,14 +119,16 @@ def _describe(container: Any, path: Path) -> Recording:
                 return
         # A video is sought by its key frames, and a stream with no index may be overshot.
         with _open_container(path) as again:
-            yield from _drop(_arrays(_frames(again), head), first)
+            yield from _drop(_arrays(_frames(again, track), head), first)
 
-    return Recording(head.sample_rate, head.layout.nb_channels, duration, blocks_from)
+    return Recording(
+        head.sample_rate, head.layout.nb_channels, len(container.streams.audio), duration, blocks_from
+    )
 
 
-def _frames(container: Any) -> Iterator[Any]:
+def _frames(container: Any, track: int) -> Iterator[Any]:
     bad = 0
-    for packet in container.demux(audio=0):
+    for packet in container.demux(audio=track):
         try:
             yield from packet.decode()
         except av.InvalidDataError:

@@ -4,10 +4,11 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
-from detoxy.audio.source import Source
+from detoxy.audio.source import Source, split_offset
 from detoxy.errors import UserError
 from detoxy.files import write_lines
 from detoxy.text.table import open_text, parse_seconds
@@ -99,17 +100,40 @@ def parse_location(folder: Path, value: str) -> Source:
     if not value.rstrip("| "):
         raise ValueError("expected a file or a command after the id")
     if not value.endswith("|"):
-        return Source(locate(folder, value))
+        name, offset = split_offset(value)
+        return Source(locate(folder, name) + ("" if offset is None else f":{offset}"))
     command = value[:-1].rstrip()
     # It has been here before, and must stay the same string for held-out audio to be recognised.
     if command.startswith(("cd /", "cd '/")):
         return Source(command, is_command=True)
-    words = shlex.shlex(command, posix=True, punctuation_chars=True)
-    words.whitespace_split = True
-    names = [word.rpartition("=")[2] for word in words]
-    if home := _home(folder, [name for name in names if not os.path.isabs(name)]):
+    if home := _home(folder, [name for name in _words(command) if not os.path.isabs(name)]):
         command = f"cd {shlex.quote(str(home))} && {command}"
     return Source(command, is_command=True)
+
+
+def _words(command: str) -> list[str]:
+    """What may be the names of files in a command."""
+    words = shlex.shlex(command, posix=True, punctuation_chars=True)
+    words.whitespace_split = True
+    return [word.rpartition("=")[2] for word in words]
+
+
+def named_files(folder: Path, value: str) -> list[str]:
+    """The absolute names of the files that a value of wav.scp reads, as far as its words show."""
+    source = parse_location(folder, value)
+    if not source.is_command:
+        return [split_offset(source.location)[0]]
+    words = _words(source.location)
+    home = Path.cwd()
+    for word, following in pairwise(words):
+        if word == "cd":
+            home /= os.path.expanduser(following)
+    paths = dict.fromkeys(str(home / os.path.expanduser(word)) for word in words)
+    return [
+        path
+        for path in paths
+        if os.path.isfile(path) and not path.startswith(("/dev/fd", "/dev/std", "/proc/"))
+    ]
 
 
 def format_location(source: Source) -> str:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from detoxy.audio import SAMPLE_RATE, Samples, decode
-from detoxy.audio.decode import HIGHEST_RATE, LOWEST_RATE, Info
+from detoxy.audio.decode import HIGHEST_RATE, LOWEST_RATE, Damage, Info
 from detoxy.audio.search import find_audio
 from detoxy.audio.source import Source
 from detoxy.datadir.tables import parse_location, read_parsed
@@ -27,12 +27,19 @@ _BLOCK = 65536
 
 
 class Input(Protocol):
-    """Both methods raise a UserError that says why it cannot be read."""
+    """The methods raise a UserError that says why it cannot be read."""
 
     @property
     def name(self) -> str: ...
 
-    def describe(self) -> Info: ...
+    @property
+    def start(self) -> float:
+        """Where the span starts in its recording."""
+
+    def describe(self, track: int | None = None) -> Info: ...
+
+    def play(self, track: int | None) -> Iterator[Samples | Damage]:
+        """A sound track, counted from 0, as `decode.play` gives it."""
 
     def blocks(self, channel: int | None) -> Iterator[Samples]:
         """One channel, counted from 0, or the mix of all, at 16 kHz."""
@@ -54,9 +61,17 @@ class Stored:
                 str(error).replace(self.source.location, self.title or self.source.location)
             ) from error
 
-    def describe(self) -> Info:
+    @property
+    def start(self) -> float:
+        return self.source.start
+
+    def describe(self, track: int | None = None) -> Info:
         with self._titled():
-            return decode.describe(self.source)
+            return decode.describe(replace(self.source, track=track))
+
+    def play(self, track: int | None) -> Iterator[Samples | Damage]:
+        with self._titled():
+            yield from decode.play(replace(self.source, track=track))
 
     def blocks(self, channel: int | None) -> Iterator[Samples]:
         with self._titled():
@@ -69,8 +84,12 @@ class Refused:
 
     name: str
     reason: str
+    start = 0.0
 
-    def describe(self) -> Info:
+    def describe(self, track: int | None = None) -> Info:
+        raise UserError(self.reason)
+
+    def play(self, track: int | None) -> Iterator[Samples | Damage]:
         raise UserError(self.reason)
 
     def blocks(self, channel: int | None) -> Iterator[Samples]:
@@ -79,6 +98,7 @@ class Refused:
 
 class Array:
     name = "array"
+    start = 0.0
 
     def __init__(self, samples: ArrayLike, rate: int) -> None:
         array = np.asarray(samples)
@@ -102,8 +122,13 @@ class Array:
         is_pcm = array.dtype in (np.int8, np.int16)
         self.full_scale = np.float32(-np.iinfo(array.dtype).min if is_pcm else max(peak, 1))
 
-    def describe(self) -> Info:
+    def describe(self, track: int | None = None) -> Info:
         return Info(self.rate, self.samples.shape[1], len(self.samples) / self.rate)
+
+    def play(self, track: int | None) -> Iterator[Samples | Damage]:
+        runs = (self.samples[start : start + _BLOCK] for start in range(0, len(self.samples), _BLOCK))
+        scaled = (np.ascontiguousarray(run, np.float32) / self.full_scale for run in runs)
+        return filter(len, decode.resample(scaled, self.rate, SAMPLE_RATE))
 
     def blocks(self, channel: int | None) -> Iterator[Samples]:
         chosen = self.samples if channel is None else self.samples[:, channel : channel + 1]
