@@ -26,6 +26,8 @@ class Device:
     dtype: torch.dtype
     # Whether decoding may use int8.
     int8: bool = False
+    # Whether shortcuts that change a word now and then, such as Whisper's short window, are ruled out.
+    exact: bool = True
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.where.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
@@ -79,7 +81,8 @@ def choose_device(precision: str = "auto", ngpu: int | None = None, name: str = 
         where, has_bf16 = "cpu", bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     in_bf16 = precision == "bf16" or (precision == "auto" and has_bf16)
     int8 = precision == "auto" and where == "cpu" and bool(torch.cpu.get_capabilities().get("avx2"))
-    return Device(torch.device(where), torch.bfloat16 if in_bf16 else torch.float32, int8)
+    dtype = torch.bfloat16 if in_bf16 else torch.float32
+    return Device(torch.device(where), dtype, int8, exact=precision == "fp32")
 
 
 def keep_freed_memory() -> None:

@@ -97,3 +97,7 @@ def test_any_other_name_is_refused(machine, name):
         UserError, match=r"expected auto, cpu, cuda or cuda:N|no cuda:1, since .* sees 1 GPU$"
     ):
         choose_device(name=name)
+
+
+def test_only_fp32_is_exact():
+    assert [choose_device(each, 0).exact for each in ("auto", "bf16", "fp32")] == [False, False, True]
