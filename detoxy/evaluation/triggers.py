@@ -17,6 +17,7 @@ def mine_triggers(
     min_count: int = 3,
     normalised: bool = False,
     min_share: float = 0.0,
+    language: str = "en",
 ) -> list[str]:
     """Normalised words whose sentences are toxic far more often than others, the surest first.
 
@@ -28,7 +29,7 @@ def mine_triggers(
     seen: tuple[set[str], set[str]] = set(), set()
     for text, label in zip(texts, labels, strict=True):
         seen[label].add(text)
-    harmless, toxic = seen if normalised else (set(map(normalise, each)) for each in seen)
+    harmless, toxic = seen if normalised else ({normalise(text, language) for text in each} for each in seen)
     in_toxic = Counter(word for sentence in toxic for word in set(sentence.split()))
     candidates = {word for word, count in in_toxic.items() if count >= min_count}
     in_harmless = Counter(word for sentence in harmless for word in candidates.intersection(sentence.split()))

@@ -7,7 +7,7 @@ from pathlib import Path
 import jiwer
 
 from detoxy.files import write_lines
-from detoxy.text.normalise import normalise
+from detoxy.text.normalise import normalise, tokens
 
 
 @dataclass(frozen=True)
@@ -20,11 +20,17 @@ class WordErrors:
         return self.errors / self.words if self.words else None
 
 
-def word_errors(references: Mapping[str, str], hypotheses: Mapping[str, str]) -> WordErrors:
-    """Errors over the utterances that have a reference, with both sides normalised."""
+def word_errors(
+    references: Mapping[str, str], hypotheses: Mapping[str, str], language: str = "en"
+) -> WordErrors:
+    """Errors over the utterances that have a reference, with both sides normalised.
+
+    In a script that is written without spaces, each letter counts as a word.
+    """
     words = errors = 0
     for key, reference in references.items():
-        alignment = jiwer.process_words(normalise(reference), normalise(hypotheses[key]))
+        sides = (" ".join(tokens(normalise(text, language))) for text in (reference, hypotheses[key]))
+        alignment = jiwer.process_words(*sides)
         words += alignment.hits + alignment.substitutions + alignment.deletions
         errors += alignment.substitutions + alignment.deletions + alignment.insertions
     return WordErrors(words, errors)

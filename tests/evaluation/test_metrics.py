@@ -80,3 +80,15 @@ def test_wer_ignores_case_and_punctuation_and_counts_empty_sides():
     hypotheses = {"same": "HELLO MISTER SMITH", "wrong": "a x c", "deaf": "", "silent": "g"}
     assert word_errors(references, hypotheses) == WordErrors(words=9, errors=5)
     assert word_errors({}, {}).rate is None
+
+
+@pytest.mark.parametrize(
+    ("language", "reference", "hypothesis", "words", "errors"),
+    [
+        ("en", "चुप कर", "चाप कर", 2, 1),
+        ("de", "Schön, 21 Äpfel", "schon einundzwanzig äpfel", 3, 1),
+        ("zh", "你这个白痴", "你那个白痴", 5, 1),
+    ],
+)
+def test_word_errors_in_other_languages(language, reference, hypothesis, words, errors):
+    assert word_errors({"a": reference}, {"a": hypothesis}, language) == WordErrors(words, errors)
