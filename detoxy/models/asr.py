@@ -18,10 +18,10 @@ class Asr(Protocol):
         """The words of clips of speech, each of up to 30 s, with any capitals and punctuation."""
 
 
-def load_recogniser(folder: Path, device: Device) -> Asr:
+def load_recogniser(folder: Path, device: Device, language: str = "en") -> Asr:
     """Whisper, or a CTC model of wav2vec 2.0's family."""
     if read_settings(folder, "config.json").get("model_type") == "whisper":
         from detoxy.models.whisper import Whisper
 
-        return Whisper(folder, device)
-    return ctc.Recogniser(folder, device)
+        return Whisper(folder, device, language)
+    return ctc.Recogniser(folder, device, language)

@@ -23,14 +23,14 @@ WINDOW_SECONDS = 40
 MARGIN_SECONDS = 2
 
 
-def collapse(path: Iterable[int], units: dict[int, str]) -> str:
+def collapse(path: Iterable[int], units: dict[int, str], language: str = "en") -> str:
     """The words of a CTC path. `units` lacks the blank and the other symbols that are not spoken."""
-    return normalise("".join(units.get(index, "") for index, _ in groupby(path)))
+    return normalise("".join(units.get(index, "") for index, _ in groupby(path)), language)
 
 
 class Recogniser:
-    def __init__(self, folder: Path, device: Device) -> None:
-        self.device, self.encoder = device, Encoder(folder, device)
+    def __init__(self, folder: Path, device: Device, language: str = "en") -> None:
+        self.device, self.encoder, self.language = device, Encoder(folder, device), language
         if not self.encoder.ctc_head:
             raise UserError(f"{folder} has no CTC layer; expected a model that is fine-tuned for recognition")
         self.weight, self.bias = (value.to(device.where, torch.float32) for value in self.encoder.ctc_head)
@@ -64,7 +64,7 @@ class Recogniser:
 
     def transcribe(self, blocks: Iterable[Samples]) -> str:
         """The normalised words of one recording, given as consecutive blocks."""
-        return collapse(self._path(blocks), self.units)
+        return collapse(self._path(blocks), self.units, self.language)
 
     def read(self, clips: Sequence[Samples]) -> list[str]:
         return [self.transcribe([clip]) for clip in clips]

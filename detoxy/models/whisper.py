@@ -20,14 +20,15 @@ _TOKENS_A_SECOND, _SPARE_TOKENS = 10, 10
 
 
 class Whisper:
-    def __init__(self, folder: Path, device: Device) -> None:
+    def __init__(self, folder: Path, device: Device, language: str = "en") -> None:
+        self.language = language
         config = read_settings(folder, "config.json")
         try:
             self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         # The library raises nothing narrower.
         except Exception as error:
             raise UserError(f"{folder / 'tokenizer.json'} cannot be read: {error}") from error
-        task = ["en", "transcribe"] if config["vocab_size"] >= _SMALLEST_MULTILINGUAL_VOCABULARY else []
+        task = [language, "transcribe"] if config["vocab_size"] >= _SMALLEST_MULTILINGUAL_VOCABULARY else []
         names = ["endoftext", "startoftranscript", *task, "notimestamps"]
         vocabulary: dict[str, int] = self.tokenizer.get_vocab()
         if any(f"<|{name}|>" not in vocabulary for name in names):
@@ -82,4 +83,4 @@ class Whisper:
 
     def transcribe(self, blocks: Iterable[Samples]) -> str:
         # Only where there is a voice: Whisper makes up words for silence, noise and music.
-        return normalise(" ".join(self.read([piece.samples])[0] for piece in split(blocks)))
+        return normalise(" ".join(self.read([piece.samples])[0] for piece in split(blocks)), self.language)
