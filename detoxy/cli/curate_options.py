@@ -134,7 +134,7 @@ def add_steps(top: argparse.ArgumentParser) -> None:
 
 def _vote(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "exports", nargs="+", type=Path, metavar="EXPORT", help="audino or Label Studio JSON, or CSV"
+        "exports", nargs="+", type=Path, metavar="EXPORT", help="audino or Label Studio JSON, CSV or xlsx"
     )
     parser.add_argument("--data", type=Path, help="the data directory that was annotated")
     parser.add_argument("--out", type=Path, help="a folder for the labels and for undecided.csv")

@@ -11,6 +11,7 @@ from detoxy.corpora.search import Tree
 from detoxy.datadir.directory import Utterance, write_directory
 from detoxy.errors import UserError
 from detoxy.files import write_lines
+from detoxy.text.saved import WORKBOOK_SUFFIXES
 from detoxy.text.table import open_text, parse_label, read_rows
 
 _HOME = "https://huggingface.co/datasets/google/civil_comments"
@@ -83,7 +84,13 @@ def _read_json_lines(path: Path) -> Iterator[Entry]:
                 yield f"line {number}", text, score
 
 
-_READERS = {".parquet": _read_parquet, ".csv": _read_table, ".tsv": _read_table, ".jsonl": _read_json_lines}
+_READERS = {
+    ".parquet": _read_parquet,
+    ".csv": _read_table,
+    ".tsv": _read_table,
+    ".jsonl": _read_json_lines,
+    **dict.fromkeys(WORKBOOK_SUFFIXES, _read_table),
+}
 
 
 def _label(score: object) -> int:

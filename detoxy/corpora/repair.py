@@ -5,14 +5,13 @@ that Windows-1252 lacks into `?`. Some rows went through that twice, and Social-
 markup of their subtitles. Only these very marks are touched, so sound text passes unchanged.
 """
 
-import codecs
 import re
-from typing import Any
+from pathlib import Path
+
+from detoxy.text.saved import encoding_of
 
 # The corpora whose rows are damaged.
 DAMAGED = ("cmumosei", "commonvoice", "meld", "socialiq")
-# UTF-8, but for the lines that bear the release's damage. Any other byte is an error, as in UTF-8.
-ENCODING = "detoxy_release"
 
 # Punctuation and musical notes, whose three bytes all survived.
 _INTACT = re.compile("ÔÇ[ÖÿöôØ£ª]|ÔÖ[½¬]")
@@ -46,26 +45,17 @@ def repair(text: str, corpus: str) -> str:
     return _SUBTITLE_TAG.sub("", text).replace("&gt;", ">") if corpus == "socialiq" else text
 
 
-class _LineDecoder(codecs.BufferedIncrementalDecoder):
-    """The release's lines are Windows-1252, and those that a user has appended may be UTF-8."""
-
-    def _buffer_decode(self, data: Any, errors: str, final: bool) -> tuple[str, int]:
-        whole = len(data) if final else data.rfind(b"\n") + 1
-        lines = data[:whole].splitlines(keepends=True)
-        return "".join(
-            line.decode("cp1252" if _is_as_released(line) else "utf-8-sig") for line in lines
-        ), whole
+def recode(path: Path, data: bytes) -> bytes:
+    """The release's lines are Windows-1252, whatever the lines are that a user has appended."""
+    lines = data.splitlines(keepends=True)
+    if b"\0" in data or not (released := set(filter(_is_as_released, lines))):
+        return data
+    others = encoding_of(path, b"".join(line for line in lines if line not in released))
+    return "".join(
+        line.decode("cp1252" if line in released else others, "replace") for line in lines
+    ).encode()
 
 
 def _is_as_released(data: bytes) -> bool:
     text = data.decode("cp1252", errors="replace")
     return bool(_INTACT.search(text) or _LOSSY_RUN.search(text))
-
-
-def _find_codec(name: str) -> codecs.CodecInfo | None:
-    if name != ENCODING:
-        return None
-    return codecs.CodecInfo(codecs.utf_8_encode, codecs.utf_8_decode, incrementaldecoder=_LineDecoder)
-
-
-codecs.register(_find_codec)

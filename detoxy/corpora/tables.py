@@ -5,7 +5,7 @@ from pathlib import Path
 
 from detoxy.corpora.corpus import Row, key
 from detoxy.corpora.registry import CORPORA
-from detoxy.corpora.repair import DAMAGED, ENCODING, repair
+from detoxy.corpora.repair import DAMAGED, recode, repair
 from detoxy.errors import UserError
 from detoxy.text import table
 
@@ -28,7 +28,7 @@ def _row(line: table.Row) -> Row:
 
 def _lines(paths: Sequence[Path]) -> Iterator[table.Row]:
     for path in paths:
-        yield from table.read_rows(path, _REQUIRED, _TIMES, encoding=ENCODING)
+        yield from table.read_rows(path, _REQUIRED, _TIMES, recode=recode)
 
 
 def write_table(path: Path, rows: Iterable[Row]) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from detoxy.curation.folder import (
@@ -21,8 +21,9 @@ from detoxy.datadir.subset import clear_directory, write_subset
 from detoxy.errors import UserError
 from detoxy.evaluation.triggers import mine_triggers
 from detoxy.files import remove
-from detoxy.text.normalise import normalise
-from detoxy.text.table import open_text, write_rows
+from detoxy.text.normalise import normalise, tokens
+from detoxy.text.saved import read_saved
+from detoxy.text.table import write_rows
 
 log = logging.getLogger(__name__)
 
@@ -78,21 +79,22 @@ def split_directory(data: Path, out: Path, shares: Sequence[float], apart: str, 
 def read_terms(path: Path) -> list[str]:
     """A word or phrase on each line."""
     terms = []
-    with open_text(path) as stream:
-        for number, line in enumerate(map(str.strip, stream), 1):
-            if not line or line.startswith("#"):
-                continue
-            if any(mark in line.strip(",;\t") for mark in ",;\t|*"):
-                raise UserError(f"{path}, line {number}: expected one word or phrase, with no wildcard")
-            terms.append(normalise(line))
+    for number, line in enumerate(map(str.strip, read_saved(path)), 1):
+        if not line or line.startswith("#"):
+            continue
+        if any(mark in line.strip(",;\t") for mark in ",;\t|*"):
+            raise UserError(f"{path}, line {number}: expected one word or phrase, with no wildcard")
+        terms.append(normalise(line))
     if not (terms := list(dict.fromkeys(filter(None, terms)))):
         raise UserError(f"{path} has no term; expected a word or phrase on each line")
     return terms
 
 
-def _terms_in(sentence: str, terms: set[str], lengths: Iterable[int]) -> set[str]:
-    words = sentence.split()
-    return terms.intersection(" ".join(words[at : at + size]) for size in lengths for at in range(len(words)))
+def _terms_in(sentence: str, terms: Mapping[tuple[str, ...], str], lengths: Iterable[int]) -> set[str]:
+    """`terms` are keyed by their tokens, so that they are found in scripts with no spaces too."""
+    words = tokens(sentence)
+    runs = (tuple(words[at : at + size]) for size in lengths for at in range(len(words)))
+    return {terms[run] for run in runs if run in terms}
 
 
 def trigger_set(dataset: Path, pool: Path | None, terms_file: Path | None, most_terms: int) -> Summary:
@@ -113,7 +115,8 @@ def trigger_set(dataset: Path, pool: Path | None, terms_file: Path | None, most_
     sources = [dataset / "test", *([pool] if pool else [])]
     rows = {row.id: row for folder in reversed(sources) for row in read_rows(folder) if row.id not in ids}
 
-    wanted, lengths = set(terms), {len(term.split()) for term in terms}
+    wanted = {tuple(tokens(term)): term for term in terms}
+    lengths = set(map(len, wanted))
     chosen, left_out, counts = set(), {}, Counter[str]()
     for key, row in rows.items():
         if row.label or not (found := _terms_in(normalise(row.text or ""), wanted, lengths)):

@@ -1,6 +1,7 @@
 """The votes in files from any of the tools."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,28 +9,26 @@ from detoxy.curation import audino, label_studio
 from detoxy.curation.answers import Ballot, Entry, Question, ballots
 from detoxy.curation.sheets import read_sheet
 from detoxy.errors import UserError
-from detoxy.text.table import open_text
 
 # JSON is read whole, and takes about five times its size in memory.
 LARGEST_JSON_GB = 2
 
 
 def _is_json(path: Path) -> bool:
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers", ".zip"):
-        raise UserError(f"{path} is not text; save it as CSV, or export JSON")
-    with open_text(path) as stream:
-        return path.suffix.lower() == ".json" or stream.read(100).replace(" ", "").replace(
-            "\n", ""
-        ).startswith(("[{", '{"'))
+    try:
+        with path.open("rb") as stream:
+            # Without spaces, a byte order mark or the zeros of UTF-16.
+            start = re.sub(rb"[^!-~]", b"", stream.read(200))
+    except FileNotFoundError as error:
+        raise UserError(f"{path} does not exist") from error
+    return path.suffix.lower() == ".json" or start.startswith((b"[{", b'{"'))
 
 
 def _entries(path: Path) -> list[Entry]:
     if path.stat().st_size > LARGEST_JSON_GB * 1e9:
         raise UserError(f"{path} is larger than {LARGEST_JSON_GB} GB; export it in parts, and name them all")
-    with open_text(path) as stream:
-        text = stream.read()
     try:
-        export = json.loads(text)
+        export = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is not whole JSON ({error}); export it again") from error
     if isinstance(export, dict):

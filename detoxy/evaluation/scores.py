@@ -7,7 +7,8 @@ from pathlib import Path
 
 from detoxy.errors import UserError
 from detoxy.files import write_lines
-from detoxy.text.table import HEADER_LINES, open_text, read_rows
+from detoxy.text.saved import HEADER_LINES, read_saved
+from detoxy.text.table import read_rows
 
 _HEADINGS = {
     "id": ("utt", "utt id", "utterance", "utterance id", "key", "name", "file", "file name"),
@@ -65,10 +66,14 @@ def _is_row(cells: list[str]) -> bool:
     return len(cells) == 2 and len(cells[0].split()) == 1 and bool(_NUMBER.fullmatch(cells[1]))
 
 
+def _has_scores(top: list[str]) -> bool:
+    return any(_is_header(line) or _is_row(_cells(line, each)) for line in top for each in _SEPARATORS)
+
+
 def _entries(path: Path) -> Iterator[tuple[int, str, str]]:
     """The line number, id and written score of each row."""
-    with open_text(path) as stream:
-        lines = [(number, line) for number, line in enumerate(stream, 1) if line.strip(",;| \t\r\n")]
+    numbered = enumerate(read_saved(path, _has_scores), 1)
+    lines = [(number, line) for number, line in numbered if line.strip(",;| \t\r\n")]
     top = [line for _, line in lines[:HEADER_LINES]]
     if top and re.fullmatch(r'[-\w" ]+', top[0].strip()) and _names(top[0].split()) == list(_HEADINGS):
         # A header with spaces between its names, which is no delimited table.

@@ -1,4 +1,4 @@
-"""The one reader and writer of delimited tables, as people and spreadsheets save them."""
+"""The one reader and writer of tables, as people and spreadsheets save them."""
 
 import csv
 import re
@@ -6,18 +6,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO, TypeVar
+from typing import NamedTuple, TextIO, TypeVar
 
 from detoxy.errors import UserError
 from detoxy.files import atomic
+from detoxy.text.saved import HEADER_LINES, read_saved
+from detoxy.text.stray_quotes import swallows_rows
 
 T = TypeVar("T")
 
 SEPARATORS = ",\t;|"
-# How far down the header may be.
-HEADER_LINES = 50
 _LABELS = {
     **dict.fromkeys(("1", "true", "yes", "toxic"), 1),
     **dict.fromkeys(("0", "false", "no", "nontoxic", "nottoxic"), 0),
@@ -79,9 +79,10 @@ def parse_seconds(cell: str, decimal_comma: bool = False) -> float:
 
 
 @contextmanager
-def open_text(path: Path, encoding: str = "utf-8-sig", newline: str | None = None) -> Iterator[TextIO]:
+def open_text(path: Path) -> Iterator[TextIO]:
+    """For formats that are UTF-8 by definition, such as Kaldi's. `read_saved` takes a user's table."""
     try:
-        with path.open(encoding=encoding, newline=newline) as stream:
+        with path.open(encoding="utf-8-sig") as stream:
             yield stream
     except UnicodeDecodeError as error:
         raise UserError(f"{path} is not UTF-8 text; save it as UTF-8") from error
@@ -94,7 +95,7 @@ def read_rows(
     required: Sequence[str],
     optional: Sequence[str] = (),
     *,
-    encoding: str = "utf-8-sig",
+    recode: Callable[[Path, bytes], bytes] | None = None,
     aliases: Mapping[str, str] | None = None,
     on_unused: Callable[[list[str]], None] | None = None,
 ) -> Iterator[Row]:
@@ -105,30 +106,51 @@ def read_rows(
     """
     names = {_plain(name): name.lower() for name in (*required, *optional)}
     others = {_plain(alias): name.lower() for alias, name in (aliases or {}).items()}
-    with open_text(path, encoding, newline="") as stream:
-        above, separator, header, columns = _find_header(path, stream, required, names, others)
-        if on_unused:
-            used = {at for _, at in columns}
-            on_unused([cell.strip() for at, cell in enumerate(header) if at not in used and cell.strip()])
-        reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True)
-        line = above + 1
-        try:
-            for cells in reader:
-                row, count = Row(path, line, {}), len(cells)
-                for name, at in columns:
-                    if at < count:
-                        row.cells[name] = cells[at].strip()
-                line = above + reader.line_num + 1
-                if cells == header or not "".join(cells).strip():
-                    continue
-                if count > len(header) or line > row.line + 1:
-                    _check_shape(row, cells, header, separator)
-                yield row
-        except csv.Error as error:
-            raise Row(path, line, {}).error(
-                f"a quotation mark is not closed where its cell ends, or a cell is too long ({error}); "
-                'put such a cell in quotes and double those inside it, as in "a ""b"" c"'
-            ) from error
+
+    def has_header(top: list[str]) -> bool:
+        return isinstance(_find_header(top, required, names, others), _Header)
+
+    lines = read_saved(path, has_header, recode)
+    top = list(islice(lines, HEADER_LINES))
+    if not isinstance(found := _find_header(top, required, names, others), _Header):
+        raise UserError(
+            f"{path} has no column {' or '.join(found)}; expected a header with {', '.join(required)}, "
+            "in a workbook or separated by commas, tabs or semicolons"
+        )
+    above, separator, header, columns = found
+    wanted = [name for name, _ in columns]
+    if twice := [name for name in wanted if wanted.count(name) > 1]:
+        raise UserError(f"{path}, line {above}: there are two columns for {twice[0]}; remove one")
+    if on_unused:
+        used = {at for _, at in columns}
+        on_unused([cell.strip() for at, cell in enumerate(header) if at not in used and cell.strip()])
+    reader = csv.reader(chain(top[above:], lines), delimiter=separator, skipinitialspace=True, strict=True)
+    line = above + 1
+    try:
+        for cells in reader:
+            row, count = Row(path, line, {}), len(cells)
+            for name, at in columns:
+                if at < count:
+                    row.cells[name] = cells[at].strip()
+            line = above + reader.line_num + 1
+            if cells == header or not "".join(cells).strip():
+                continue
+            if line > row.line + 1 and swallows_rows(cells, separator, len(header)):
+                raise row.error(
+                    f"a quotation mark is not closed until line {line - 1}, which makes one cell of several "
+                    "rows; remove both marks or, if it is one cell, its line breaks"
+                )
+            if count > len(header) and any(map(str.strip, cells[len(header) :])):
+                raise row.error(
+                    f"there are {count} cells under {len(header)} headings; "
+                    f"give each column a heading, and put a cell that holds {separator!r} in quotes"
+                )
+            yield row
+    except csv.Error as error:
+        raise Row(path, line, {}).error(
+            f"a quotation mark is not closed where its cell ends, or a cell is too long ({error}); "
+            'put such a cell in quotes and double those inside it, as in "a ""b"" c"'
+        ) from error
 
 
 def write_rows(
@@ -156,15 +178,29 @@ def _plain(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading.lower())
 
 
+class _Header(NamedTuple):
+    last_line: int
+    separator: str
+    cells: list[str]
+    # The position of each column that is wanted.
+    columns: list[tuple[str, int]]
+
+
 def _find_header(
-    path: Path, stream: TextIO, required: Sequence[str], names: dict[str, str], others: dict[str, str]
-) -> tuple[int, str, list[str], list[tuple[str, int]]]:
-    """The header's line number, separator and cells, and the position of each column that is wanted."""
+    top: list[str], required: Sequence[str], names: dict[str, str], others: dict[str, str]
+) -> _Header | list[str]:
+    """The header, or else the columns that the likeliest line lacks."""
     missing = [name.lower() for name in required]
-    for number, line in enumerate(islice(stream, HEADER_LINES), 1):
-        line = line[: csv.field_size_limit()]
+    for above, line in enumerate(top):
         for separator in sorted(SEPARATORS, key=line.count, reverse=True):
-            header = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            # A heading may be wrapped over lines.
+            reader = csv.reader(top[above:], delimiter=separator, skipinitialspace=True)
+            try:
+                header = next(reader)
+            except csv.Error:
+                continue
+            if any(len(cell.splitlines()) > 1 and separator in cell for cell in header):
+                continue
             plain = [_plain(cell) for cell in header]
             columns = [(names[cell], at) for at, cell in enumerate(plain) if cell in names]
             named = dict(columns)
@@ -173,25 +209,8 @@ def _find_header(
                 for at, cell in enumerate(plain)
                 if cell in others and others[cell] not in named
             ]
-            found = [name for name, _ in columns]
-            if absent := [name.lower() for name in required if name.lower() not in found]:
-                missing = min(missing, absent, key=len)
-                continue
-            if twice := [name for name in found if found.count(name) > 1]:
-                raise UserError(f"{path}, line {number}: there are two columns for {twice[0]}; remove one")
-            return number, separator, header, columns
-    raise UserError(
-        f"{path} has no column {' or '.join(missing)}; expected a header with {', '.join(required)}, "
-        "separated by commas, tabs or semicolons"
-    )
-
-
-def _check_shape(row: Row, cells: list[str], header: list[str], separator: str) -> None:
-    if any(map(str.strip, cells[len(header) :])):
-        raise row.error(
-            f"there are {len(cells)} cells under {len(header)} headings; "
-            f"put a cell that holds {separator!r} in quotes"
-        )
-    # Tab-separated files are often written with no quoting, and two stray marks then swallow whole rows.
-    if separator == "\t" and any("\t" in cell and "\n" in cell for cell in cells):
-        raise row.error("a quotation mark is not closed on this line; close it or remove it")
+            absent = [name.lower() for name in required if name.lower() not in dict(columns)]
+            if not absent:
+                return _Header(above + reader.line_num, separator, header, columns)
+            missing = min(missing, absent, key=len)
+    return missing

@@ -98,15 +98,17 @@ fi
 
 if stage 4 "Vote"; then
     shopt -s nullglob
-    exports=("$workdir"/votes/*)
+    # While a workbook is open, Excel keeps a file beside it whose name starts with ~.
+    exports=("$workdir"/votes/[!~]*)
     if [ ${#exports[@]} -eq 0 ]; then
         next="put the exports or filled sheets in $workdir/votes, and run again with --stage 4"
         [ "$stage" -lt 4 ] || fail "there are no votes yet: $next"
         echo "The clips are in $workdir/annotation. When they are annotated, $next" >&2
         exit 0
     fi
-    decisions=()
-    [ ! -e "$workdir/decisions.csv" ] || decisions=(--decisions "$workdir/decisions.csv")
+    decisions=("$workdir"/decisions.{cs[v],xls*,od[s]})
+    [ ${#decisions[@]} -le 1 ] || fail "there are several files of decisions (${decisions[*]}); keep one"
+    [ ${#decisions[@]} -eq 0 ] || decisions=(--decisions "${decisions[0]}")
     curate vote "$vote_opts" "${exports[@]}" --data "$workdir/screened" --out "$workdir/labelled" "${decisions[@]}"
 fi
 

@@ -32,7 +32,7 @@ def test_twice_damaged_marks(mark):
     assert repair(damage(f"a{mark}b".encode().decode("cp1252")), "meld") == f"a{mark}b"
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_the_release_is_repaired_however_it_was_saved(tmp_path, encoding, newline):
     lines = [
@@ -60,11 +60,10 @@ def test_subtitle_markup_goes_without_splitting_words():
     assert repair("&gt;&gt;<00:00:01.601><c>HE</c><00:00:01.634><c>LLO</c>", "socialiq") == ">>HELLO"
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_another_table_that_is_not_utf8_is_refused(tmp_path, encoding):
-    (tmp_path / "t.csv").write_text(f"{','.join(HEADER)}\nmine,a,café,1,,\n", encoding=encoding)
-    with pytest.raises(UserError, match=r"t\.csv.*save it as UTF-8"):
-        read_tables([tmp_path / "t.csv"])
+def test_rows_that_excel_appended_to_the_release_keep_their_letters(tmp_path):
+    lines = f"{','.join(HEADER)}\nMELD,dev_dia1_utt1,{damage('It’s')},1,,\nmine,a,It’s a café,1,,\n"
+    (tmp_path / "t.csv").write_text(lines, "cp1252")
+    assert texts(tmp_path / "t.csv") == ["It’s", "It’s a café"]
 
 
 @pytest.mark.parametrize(

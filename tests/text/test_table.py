@@ -1,4 +1,5 @@
 import csv
+from itertools import permutations
 
 import pytest
 from hypothesis import given
@@ -21,6 +22,8 @@ def rows(tmp_path, content, **how):
         ("\ufeffAUDIO; Label ;Text\r\na.wav;1;né, no\r\n", 2),
         ("text\tnote\tlabel\taudio\t\nné, no\tx\t1\ta.wav\t\n", 2),
         ('My "audio" labels\n\nsep=,\naudio,label,text\n,,\n\na.wav, 1, "né, no"\naudio,label,text\n', 7),
+        ('"Audio\n",label,text,"a\nnote"\na.wav,1,"né, no"', 4),
+        ('"An open title\naudio,label,text\na.wav,1,"né, no"', 3),
         ("audio|label|text\ra.wav|1|né, no", 2),
     ],
 )
@@ -47,8 +50,6 @@ def test_an_alias_yields_to_the_name_itself(tmp_path):
         ("audio,label,text\na,1,one, two\n", "line 2: there are 4 cells under 3 headings"),
         ('audio,label,text\na,1,"open\nb,0,fine\n', "line 2: a quotation mark is not closed"),
         ('audio\tlabel\ttext\na\t1\t"open\nb\t0\tshut"\n', "line 2: a quotation mark is not closed"),
-        ("audio,label\né,1\n".encode("cp1252"), "save it as UTF-8"),
-        ("audio,label\na,1\n".encode("utf-16"), "save it as UTF-8"),
     ],
 )
 def test_a_fault_is_named(tmp_path, content, message):
@@ -62,6 +63,41 @@ def test_what_the_csv_module_writes_comes_back(tmp_path_factory, texts, separato
     with path.open("w", encoding="utf-8", newline="") as stream:
         csv.writer(stream, delimiter=separator).writerows([("id", "text"), *enumerate(texts)])
     assert [row["text"] for row in read_rows(path, ["id", "text"])] == [text.strip() for text in texts]
+
+
+@given(
+    st.permutations(["audio", "label", "text", "speaker"]),
+    st.sampled_from([",", ", ", ";", "|", "\t"]),
+    st.sampled_from(["\n", "\r\n", "\r", "\n\n"]),
+    st.sampled_from([("0", "1"), ("no", "toxic"), ("", "")]),
+    st.lists(st.sampled_from(["go away", "no", "well, no", "5"]), min_size=5, max_size=5),
+    st.lists(st.integers(0, 4), min_size=2, max_size=2, unique=True).map(sorted),
+)
+def test_stray_quotes_swallow_no_rows(tmp_path_factory, header, separator, newline, labels, texts, marks):
+    texts[marks[0]], texts[marks[1]] = f'"{texts[marks[0]]}', f'{texts[marks[1]]}"'
+    table = [
+        {"audio": f"{at}.wav", "label": labels[at % 2], "text": text, "speaker": "ann"}
+        for at, text in enumerate(texts)
+    ]
+    # Elsewhere a bare comma is a fault of its own.
+    table[: marks[0]] = [{**row, "text": "hi"} for row in table[: marks[0]]]
+    lines = [header, *([row[name] for name in header] for row in table)]
+    line = 1 + (marks[0] + 1) * (2 if newline == "\n\n" else 1)
+    with pytest.raises(UserError, match=f"line {line}: a quotation mark is not closed"):
+        rows(tmp_path_factory.getbasetemp(), newline.join(map(separator.join, lines)))
+
+
+@pytest.mark.parametrize("header", list(permutations(["audio", "label", "text"])))
+def test_prose_of_several_lines_is_one_cell(tmp_path, header):
+    texts = [
+        "Well, no, I won't.\nYes, you, there",
+        "It cost 1,000\n\n2, maybe 3, in all",
+        "See a.wav, 1\nthanks",
+    ]
+    table = [{"audio": f"{at}.wav", "label": "no", "text": text} for at, text in enumerate(texts)]
+    with (tmp_path / "t").open("w", newline="") as stream:
+        csv.writer(stream).writerows([header, *([row[name] for name in header] for row in table)])
+    assert [row.cells for row in read_rows(tmp_path / "t", header)] == table
 
 
 def test_labels():
