@@ -1,4 +1,4 @@
-"""Make a Kaldi data directory from a CSV or TSV table of clips and labels.
+"""Make a Kaldi data directory from a table of clips and labels: CSV, TSV, xlsx, xls or ods.
 
 The table has the columns audio and label and, if known, id, text, speaker, start and end. Paths are
 relative to the table. A label is 0 or 1, true or false, toxic or non-toxic.
@@ -12,7 +12,7 @@ from pathlib import Path
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("table", type=Path, metavar="TABLE")
-    parser.add_argument("folder", type=Path, metavar="DATA_DIR", help="the directory to make")
+    parser.add_argument("folder", type=Path, metavar="DATA_DIR", help="the directory to make, or to refresh")
     parser.add_argument(
         "--skip-unreadable",
         action="store_true",

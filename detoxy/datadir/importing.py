@@ -15,8 +15,9 @@ from detoxy.audio import MissingProgram
 from detoxy.audio.decode import measure
 from detoxy.audio.source import Source
 from detoxy.datadir.archive import MISSING
-from detoxy.datadir.directory import FILES, Utterance, length_fault, write_directory
+from detoxy.datadir.directory import UNKNOWN_SPEAKER, Utterance, length_fault, write_directory
 from detoxy.datadir.lengths import recording_lengths
+from detoxy.datadir.refresh import refresh
 from detoxy.datadir.tables import format_location
 from detoxy.datadir.validate import LONGEST_OVERSHOOT, overshoot
 from detoxy.errors import UserError
@@ -52,13 +53,17 @@ class Imported:
     skipped: int
 
 
+def read_clips(table: Path) -> list[Utterance]:
+    """A table's rows, with no audio decoded."""
+    return [utterance for _, utterance in _named(_read(table, []))]
+
+
 def import_table(table: Path, folder: Path, skip_unreadable: bool = False) -> Imported:
     """Decode every row's audio, and write the directory only if all is well."""
     unused: list[str] = []
-    rows = list(read_rows(table, ("audio", "label"), _OPTIONAL, aliases=_ALIASES, on_unused=unused.extend))
-    if not rows:
-        raise UserError(f"{table} has a header but no rows")
-    _check_columns(table, rows, unused)
+    rows = _read(table, unused)
+    if unused:
+        log.warning("These columns are not used: %s", ", ".join(map(repr, unused)))
     utterances, faults = [], []
     for row, utterance in progress(_named(rows), "decoding", len(rows), in_logs=False):
         try:
@@ -75,7 +80,7 @@ def import_table(table: Path, folder: Path, skip_unreadable: bool = False) -> Im
             "--skip-unreadable lists them and goes on)"
         )
     _check_speakers(rows)
-    _write(folder, in_speaker_order(utterances), faults)
+    _write(table, folder, in_speaker_order(utterances), faults)
     return Imported(
         len(utterances),
         sum(each.label == 1 for each in utterances),
@@ -86,18 +91,44 @@ def import_table(table: Path, folder: Path, skip_unreadable: bool = False) -> Im
     )
 
 
+def _read(table: Path, unused: list[str]) -> list[Row]:
+    """`unused` is given the headings that mean nothing here."""
+    rows = list(read_rows(table, ("audio", "label"), _OPTIONAL, aliases=_ALIASES, on_unused=unused.extend))
+    if not rows:
+        raise UserError(f"{table} has a header but no rows")
+    _check_columns(table, rows, unused)
+    _check_merged_speakers(rows)
+    return rows
+
+
 def _check_columns(table: Path, rows: list[Row], unused: list[str]) -> None:
     timed = any(row["start"] and row["end"] for row in rows)
     started = any(row["start"] for row in rows)
     for heading in unused:
         if not timed and (_ABOUT_TIME.match(heading) or (started and heading.lower().startswith("dur"))):
             raise UserError(f"{table} has the column '{heading}'; give times as start and end, in seconds")
-    if unused:
-        log.warning("These columns are not used: %s", ", ".join(map(repr, unused)))
+
+
+def _check_merged_speakers(rows: list[Row]) -> None:
+    """A name above empty cells, and never above itself, is how merged cells are saved as text."""
+    gaps = [(above, row) for above, row in pairwise(rows) if above["speaker"] and not row["speaker"]]
+    if gaps and not any(above["speaker"] == row["speaker"] != "" for above, row in pairwise(rows)):
+        above, row = gaps[0]
+        raise row.error(
+            f"the speaker is empty below {above['speaker']!r}, as merged cells are saved; give one in "
+            f"every row ({UNKNOWN_SPEAKER} where you have none), or import the xlsx with its merged cells"
+        )
 
 
 def _check_speakers(rows: list[Row]) -> None:
-    """Only a warning, since the case of an id may well matter."""
+    """Only warnings, since a speaker may be unknown, and the case of an id may well matter."""
+    if 0 < len(empty := [row.line for row in rows if not row["speaker"]]) < len(rows):
+        log.warning(
+            "%d rows have no speaker, the first on line %d, so each of their recordings counts as one; "
+            "if those cells were merged with the one above, fill them in",
+            len(empty),
+            empty[0],
+        )
     spellings = defaultdict(set)
     for row in rows:
         spellings["".join(filter(str.isalnum, row["speaker"])).casefold()].add(row["speaker"])
@@ -198,8 +229,7 @@ def in_speaker_order(utterances: list[Utterance]) -> list[Utterance]:
     ]
 
 
-def _write(folder: Path, utterances: list[Utterance], faults: list[str]) -> None:
-    """Add the files to `folder`, unless that would change one. So the same import can be repeated."""
+def _write(table: Path, folder: Path, utterances: list[Utterance], faults: list[str]) -> None:
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file; expected the name of a new folder")
     folder.mkdir(parents=True, exist_ok=True)
@@ -208,11 +238,4 @@ def _write(folder: Path, utterances: list[Utterance], faults: list[str]) -> None
         write_directory(scratch, utterances, recording_lengths(utterances))
         if faults:
             write_lines(scratch / MISSING, faults)
-        for file in (*FILES, MISSING):
-            old, new = folder / file, scratch / file
-            if old.exists() and not (new.exists() and old.read_bytes() == new.read_bytes()):
-                raise UserError(
-                    f"{folder} already has a different {file}; remove the folder or name a new one"
-                )
-        for new in sorted(scratch.iterdir()):
-            new.replace(folder / new.name)
+        refresh(folder, scratch, table)

@@ -3,11 +3,12 @@ import pytest
 
 from detoxy.audio.decode import read
 from detoxy.datadir.directory import read_directory
-from detoxy.datadir.importing import import_table
+from detoxy.datadir.importing import import_table, read_clips
 from detoxy.datadir.validate import validate
 from detoxy.errors import UserError
 from tests.audio.sounds import noise, save
-from tests.datadir.support import contents
+from tests.datadir.support import contents, write_files
+from tests.text.workbooks import workbook
 
 
 @pytest.fixture
@@ -72,6 +73,8 @@ def test_ids_come_to_sort_as_their_speakers_do(imported, lines, ids):
         ("audio,label,start_ms,end_ms\na.wav,1,0,1500\n", "has the column 'start_ms'"),
         ("audio,label,start,duration\na.wav,1,1,0.5\n", "has the column 'duration'"),
         ("audio,label\n", "no rows"),
+        ("audio,label,speaker\na.wav,1,ann\nb.wav,0,\nx/a.wav,0,bob\n", "line 3: .* below 'ann', as merged"),
+        ('audio,label,text\na.wav,1,"go\nb.wav,0,hi\nx/a.wav,0,now"\n', "line 2: .* not closed until line 4"),
     ],
 )
 def test_a_fault_is_named_and_nothing_is_written(tmp_path, imported, text, message):
@@ -88,12 +91,66 @@ def test_unreadable_rows_can_be_listed_instead(tmp_path, imported):
     assert "line 4: it lasts 601 s" in long
 
 
-def test_an_import_can_be_repeated_but_overwrites_nothing(tmp_path, imported):
-    assert imported("audio,label\na.wav,1\n") == imported("audio,label\na.wav,1\n")
-    before = contents(tmp_path / "out")
-    with pytest.raises(UserError, match="already has a different utt2label"):
+def test_an_edited_table_refreshes_only_what_changed(tmp_path, imported):
+    out = tmp_path / "out"
+    imported("audio,label,text\na.wav,1,hi\ngone.wav,0,\n", skip_unreadable=True)
+    write_files(out, notes="mine", utt2corpus="a calls\n")
+    written = (out / "wav.scp").stat().st_mtime_ns
+    [row] = imported("audio,label\na.wav,0\n").values()
+    assert (row.label, row.text, row.corpus) == (0, None, "calls")
+    assert (out / "notes").read_text() == "mine" and (out / "wav.scp").stat().st_mtime_ns == written
+    assert not (out / "missing.tsv").exists() and not (out / ".backup").exists()
+
+
+def test_changes_by_hand_are_kept_in_a_backup(tmp_path, imported, caplog):
+    imported("audio,label,text\na.wav,1,hi\n")
+    for number, text in enumerate(("a high\n", "a higher\n"), 1):
+        write_files(tmp_path / "out", text=text)
+        assert imported("audio,label,text\na.wav,0,hi\n")["a"].text == "hi"
+        assert contents(tmp_path / "out" / ".backup" / str(number)) == {"text": text}
+    assert "your changes to text; a copy is in" in caplog.text
+
+
+def test_another_tables_import_is_kept_in_a_backup(tmp_path, imported):
+    imported("audio,label\na.wav,1\n")
+    before = read_directory(tmp_path / "out")
+    import_table(write_files(tmp_path / "in", other="audio,label\nb.wav,0\n") / "other", tmp_path / "out")
+    assert [row.id for row in read_directory(tmp_path / "out")] == ["b"]
+    assert read_directory(tmp_path / "out" / ".backup" / "1") == before
+
+
+def test_an_import_that_left_no_record_is_known_by_its_recordings(tmp_path, imported):
+    imported("audio,label\na.wav,1\n")
+    (tmp_path / "out" / ".import.json").unlink()
+    assert imported("audio,label\na.wav,0\n")["a"].label == 0
+    assert contents(tmp_path / "out" / ".backup" / "1") == {"utt2label": "a 1\n"}
+
+
+def test_somebody_elses_directory_is_left_alone(tmp_path, imported):
+    before = contents(write_files(tmp_path / "out", wav="a /data/a.wav\n", utt2spk="a a\n"))
+    with pytest.raises(UserError, match=r"already has a different wav\.scp"):
         imported("audio,label\na.wav,0\n")
     assert contents(tmp_path / "out") == before
+
+
+def test_merged_cells_count_for_each_of_their_rows(tmp_path):
+    rows = [
+        ["Calls"],
+        ["speaker", "audio", "label"],
+        ["ann", "a", 1],
+        [None, "b", 0],
+        ["bob", "c", 0],
+        [None, "d"],
+    ]
+    table = workbook(tmp_path / "t.xlsx", ["A1:C1", "A3:A4", "A5:A6", "C5:C6"], one=rows)
+    clips = [(each.speaker, each.label) for each in read_clips(table)]
+    assert clips == [("ann", 1), ("ann", 0), ("bob", 0), ("bob", 0)]
+
+
+def test_a_few_rows_may_lack_a_speaker(imported, caplog):
+    rows = imported("audio,label,speaker\na.wav,1,ann\nb.wav,0,ann\nx/a.wav,0,\n")
+    assert [row.speaker for row in rows.values()] == ["ann", "ann", "x_a"]
+    assert "1 rows have no speaker, the first on line 4" in caplog.text
 
 
 def test_speakers_who_may_be_one_person_are_pointed_out(imported, caplog):
