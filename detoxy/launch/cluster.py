@@ -12,30 +12,33 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
-from detoxy.launch import conf
+from detoxy.launch import conf, enclosing
 from detoxy.launch.job_folder import JobFolder
 from detoxy.launch.logs import exit_status, tail
 from detoxy.launch.processes import Lifeline
 from detoxy.launch.receipts import end_job, receipt_path
 from detoxy.launch.request import LaunchError, Request
-from detoxy.launch.scheduler import Job
+from detoxy.launch.scheduler import Job, Unreachable
 from detoxy.launch.signals import Signals
 from detoxy.launch.watch import Outcome, Watch
 
+T = TypeVar("T")
 _LAG_SECONDS = 75.0  # NFS caches a folder's attributes for up to 60 s by default
 _RESUBMIT_PAUSES = (1, 4, 15, 40)
 
 
 def run(kind: type[Job], request: Request, say: Callable[[str], None]) -> list[int]:
     """Run every task, and return the numbers of those that failed."""
-    submit_command(kind, request)  # a fault in the options should leave the logs of the last run alone
+    signals, most = Signals(), request.resubmissions
+    # A fault in the options should leave the logs of the last run alone.
+    _patiently(kind, lambda: submit_command(kind, request), signals, say)
     for task in request.tasks:
         log = Path(request.log(task))
         log.parent.mkdir(parents=True, exist_ok=True)
         if log.is_file():
             log.unlink()  # a task always appends, so that a requeue keeps what came before
-    signals, most = Signals(), request.resubmissions
     failed = _attempt(kind, request, list(request.tasks), signals, say)
     for number in range(1, most + 1):
         if not (failed and all(outcome.interrupted for outcome in failed.values())):
@@ -54,14 +57,14 @@ def _attempt(
     # Grid Engine takes a range of tasks and no list.
     request = replace(request, tasks=range(tasks[0], tasks[-1] + 1))
     skipped = sorted(set(request.tasks).difference(tasks))
-    command = submit_command(kind, request)
+    command = _patiently(kind, lambda: submit_command(kind, request), signals, say)
     warning_flags, warn_after = kind.time_warning(command) if request.resubmissions else ([], None)
-    folder = JobFolder(request, kind.task_variable, skipped, warn_after)
+    folder = JobFolder(request, kind, skipped, warn_after)
     lag = _LAG_SECONDS if folder.may_lag() else 0.0
     receipt = receipt_path(folder.path, kind)
 
     command += " " + shlex.join([*warning_flags, *kind.path_flags(folder.output), str(folder.script)])
-    job = _submit(kind, command, receipt, signals, say)
+    job = _patiently(kind, lambda: _submit(kind, command, receipt), signals, say)
     watch = Watch(job, folder, tasks, lag, say)
     with _ended_if_abandoned(receipt, say):
         pause = 0.1
@@ -88,7 +91,7 @@ def _attempt(
 
 
 def submit_command(kind: type[Job], request: Request) -> str:
-    """The line of shell that submits the job, up to its output file and script."""
+    """The line of shell that submits the job, up to its output file and script. Raises Unreachable."""
     site = conf.read(_conf_path(kind, request))
     options = site.with_defaults(request.options)
     if request.range_name:
@@ -96,11 +99,10 @@ def submit_command(kind: type[Job], request: Request) -> str:
     else:
         array = []
         options.pop("max_jobs_run", None)
-    spread = kind.node_flags(request.threads or 1, options) if request.nodes > 1 else []
     # The launcher does the waiting. A qsub that blocked instead could not be interrupted.
     passed_on = [shlex.join(flag) for flag in request.flags if flag[0] != "-sync"]
-    mapped = [site.flags(name, value) for name, value in options.items()]
-    return " ".join(filter(None, [site.command, *passed_on, *mapped, shlex.join([*spread, *array])]))
+    mapped = kind.option_flags(site, options, request)
+    return " ".join(filter(None, [site.command, *passed_on, *mapped, shlex.join(array)]))
 
 
 def wait_for_logs(logs: list[Path], seconds: float, pause: Callable[[float], None]) -> None:
@@ -119,30 +121,36 @@ def _conf_path(kind: type[Job], request: Request) -> Path:
     return own if own.exists() else Path(__file__).resolve().parents[2] / own
 
 
-def _submit(
-    kind: type[Job], command: str, receipt: Path, signals: Signals, say: Callable[[str], None]
-) -> Job:
+def _patiently(kind: type[Job], action: Callable[[], T], signals: Signals, say: Callable[[str], None]) -> T:
+    """Take a step of submitting, and again while the scheduler cannot be reached."""
     pauses = list(_RESUBMIT_PAUSES)
     while True:
-        # In a session of its own, so that Ctrl-C cannot end it between queueing the job and naming it. It
-        # writes the receipt itself and keeps the caller's locks, in case the launcher is killed meanwhile.
-        result = subprocess.run(
-            ["bash", "-c", f"{{ {command}\n}} | tee {shlex.quote(str(receipt))}"],
-            close_fds=False,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            errors="replace",
-            start_new_session=True,
-        )
-        job = kind.from_receipt(result.stdout)
-        if job:
-            return job
-        receipt.unlink(missing_ok=True)
-        output = (result.stdout + result.stderr).strip()
-        if not (pauses and kind.no_connection.search(output)):
-            raise LaunchError(f"could not submit the job: {output}\nThe command was: {command}")
+        try:
+            return action()
+        except Unreachable as error:
+            if not (pauses and kind.no_connection.search(str(error))):
+                raise LaunchError(f"could not submit the job: {error}") from error
         say(f"the scheduler does not answer; trying again in {pauses[0]} s")
         _pause(pauses.pop(0), signals)
+
+
+def _submit(kind: type[Job], command: str, receipt: Path) -> Job:
+    # Not unset, because the conf file may well say --account=$SLURM_JOB_ACCOUNT.
+    withhold = "".join(f"export -n {name}\n" for name in enclosing.variables(os.environ))
+    # In a session of its own, so that Ctrl-C cannot end it between queueing the job and naming it. It
+    # writes the receipt itself and keeps the caller's locks, in case the launcher is killed meanwhile.
+    result = subprocess.run(
+        ["bash", "-c", f"{withhold}{{ {command}\n}} | tee {shlex.quote(str(receipt))}"],
+        close_fds=False,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        errors="replace",
+        start_new_session=True,
+    )
+    if job := kind.from_receipt(result.stdout):
+        return job
+    receipt.unlink(missing_ok=True)
+    raise Unreachable(f"{(result.stdout + result.stderr).strip()}\nThe command was: {command}")
 
 
 @contextlib.contextmanager

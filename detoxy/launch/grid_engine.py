@@ -6,11 +6,14 @@ import contextlib
 import os
 import pwd
 import re
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
+from detoxy.launch import grid_obstacles, grid_requests
+from detoxy.launch.conf import Conf
 from detoxy.launch.protocol import WARNING_SECONDS
-from detoxy.launch.request import LaunchError
+from detoxy.launch.request import LaunchError, Request
 from detoxy.launch.scheduler import TIME_LIMIT, Job, Phase, State, Unreachable, ask
 
 _RECEIPT = re.compile(r"^(?:Your job(?:-array)? (\d+)|(\d+)(?:\.\d+-\d+:\d+)?\s*$)", re.MULTILINE)
@@ -20,26 +23,30 @@ _TIME = r"\d*:\d*:\d*|\d+"
 _LIMIT_ENFORCED = "37"
 _SIGNALLED = ("17", "100")
 _RAN_TO_ITS_END = ("0", "12", "13", "14", "15", "16", "24", "25")
+# Asking why a job waits costs the scheduler a dry run.
+_FIRST_INQUIRY_SECONDS, _INQUIRY_SECONDS = 3.0, 600.0
 
 
 class GridEngineJob(Job):
     launcher = "queue.pl"
     conf_name = "queue.conf"
     task_variable = "SGE_TASK_ID"
+    assigns_gpus = False
     no_connection = re.compile(r"unable to (send message to|contact) qmaster")
     accounting_seconds = 20  # the accounting file is written every 15 s by default
+
+    def __init__(self, job_id: str) -> None:
+        super().__init__(job_id)
+        self._queued = State(Phase.ACTIVE)
+        self._next_inquiry = time.monotonic() + _FIRST_INQUIRY_SECONDS
 
     @staticmethod
     def array_flags(tasks: range, options: dict[str, str]) -> list[str]:
         return ["-t", f"{tasks[0]}:{tasks[-1]}"]
 
     @staticmethod
-    def node_flags(threads: int, options: dict[str, str]) -> list[str]:
-        # A job has one parallel environment, and memory is counted by the slot, which here is a whole node.
-        options.pop("num_threads", None)
-        if memory := re.fullmatch(r"(\d+)([A-Za-z]?)", options.get("mem", "")):
-            options["mem"] = f"{int(memory[1]) * threads}{memory[2]}"
-        return []
+    def option_flags(site: Conf, options: dict[str, str], request: Request) -> list[str]:
+        return grid_requests.flags(site, options, request, _complexes)
 
     @staticmethod
     def time_warning(submit_command: str) -> tuple[list[str], int | None]:
@@ -100,7 +107,25 @@ class GridEngineJob(Job):
         if "u" in queue.findtext("state", ""):
             # Not an ending: a node looks the same while its daemon restarts and the task runs on.
             return State(Phase.ACTIVE, f"on {queue.findtext('name')}, whose node does not answer")
-        return State(Phase.ACTIVE)
+        if "q" not in letters:
+            return State(Phase.ACTIVE, "suspended" if set(letters) & set("sST") else "")
+        if "h" in letters:
+            return State(Phase.ACTIVE, "held until `qrls` frees it, or the jobs that it waits for end")
+        if time.monotonic() >= self._next_inquiry:
+            self._next_inquiry = time.monotonic() + _INQUIRY_SECONDS
+            with contextlib.suppress(Unreachable, LaunchError):  # the job may have ended meanwhile
+                self._queued = grid_obstacles.find(self.id)
+        return self._queued
+
+
+def _complexes() -> str:
+    """The site's resources, or nothing if it keeps qconf from its users."""
+    try:
+        return ask("qconf", "-sc")
+    except (Unreachable, LaunchError) as error:
+        if GridEngineJob.no_connection.search(str(error)):
+            raise
+        return ""
 
 
 def _task_numbers(text: str) -> list[int]:
@@ -112,8 +137,8 @@ def _task_numbers(text: str) -> list[int]:
     ]
 
 
-def _seconds(time: str) -> int:
-    return sum(int(part or 0) * 60**place for place, part in enumerate(reversed(time.split(":"))))
+def _seconds(text: str) -> int:
+    return sum(int(part or 0) * 60**place for place, part in enumerate(reversed(text.split(":"))))
 
 
 def _time_limits(record: dict[str, str]) -> list[int]:

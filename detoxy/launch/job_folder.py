@@ -11,8 +11,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from detoxy.launch.protocol import WARNING_FILE
+from detoxy.launch import node_gpus
+from detoxy.launch.protocol import JOB_VARIABLES, WARNING_FILE
 from detoxy.launch.request import Request
+from detoxy.launch.scheduler import Job
+from detoxy.launch.words import exports
 
 _FORWARDED = re.compile(
     r"PATH|HOME|LANG|LD_LIBRARY_PATH|VIRTUAL_ENV|XDG_CACHE_HOME|PYTHON\w+"
@@ -49,6 +52,7 @@ fi
     trap - INT QUIT
     if [ -f ./path.sh ]; then . ./path.sh; fi
     eval "$_job_limits"
+    eval "$_job_claim"
     trap 'exit 143' TERM
     trap : USR1 USR2 XCPU
     set +eu -o pipefail
@@ -86,7 +90,7 @@ class JobFolder:
     """A new folder under `q/`, beside the logs and so on a file system that the nodes share."""
 
     def __init__(
-        self, request: Request, task_variable: str, skipped: Sequence[int] = (), warn_after: int | None = None
+        self, request: Request, kind: type[Job], skipped: Sequence[int] = (), warn_after: int | None = None
     ) -> None:
         """The tasks in `skipped` end at once. The others are warned of a time limit after `warn_after` s."""
         log = Path(request.log(request.tasks[0])).absolute()
@@ -97,7 +101,7 @@ class JobFolder:
         self.path = Path(tempfile.mkdtemp(prefix=f"{name}.", dir=log.parent / "q")).resolve()
         self.output = self.path / "scheduler.log"
         self.script = self.path / f"{name}.sh"
-        self.script.write_bytes(os.fsencode(_script(request, task_variable, self.path, skipped, warn_after)))
+        self.script.write_bytes(os.fsencode(_script(request, kind, self.path, skipped, warn_after)))
         self.script.chmod(0o700)
 
     def reports(self, tasks: set[int]) -> dict[int, Report]:
@@ -130,12 +134,13 @@ def forwarded(environment: Mapping[str, str]) -> dict[str, str]:
     return {
         name: value
         for name, value in sorted(environment.items())
-        if name in named or (_FORWARDED.fullmatch(name) and not _SECRET.search(name))
+        if name in named
+        or (_FORWARDED.fullmatch(name) and not _SECRET.search(name) and name not in JOB_VARIABLES)
     }
 
 
 def _script(
-    request: Request, task_variable: str, folder: Path, skipped: Sequence[int], warn_after: int | None
+    request: Request, kind: type[Job], folder: Path, skipped: Sequence[int], warn_after: int | None
 ) -> str:
     settings = {
         "cwd": os.getcwd(),
@@ -143,13 +148,14 @@ def _script(
         "log": request.log_pattern,
         "command": request.command_pattern,
         "threads": str(request.threads or 1),
-        "limits": "; ".join(_exports(request.environment())),
+        "limits": exports(request.environment()),
+        "claim": node_gpus.claim(request.gpus) if request.gpus and not kind.assigns_gpus else "",
         "warn_after": "" if warn_after is None else str(warn_after),
     }
-    lines = ["#!/bin/bash", *_exports(forwarded(os.environ))]
+    lines = ["#!/bin/bash", exports(forwarded(os.environ))]
     lines += [f"_job_{name}={shlex.quote(value)}" for name, value in settings.items()]
     if request.range_name:
-        lines.append(f"_job_task=${task_variable}")
+        lines.append(f"_job_task=${kind.task_variable}")
         lines += [
             f"{name}=${{{name}//{request.range_name}/$_job_task}}" for name in ("_job_log", "_job_command")
         ]
@@ -159,7 +165,3 @@ def _script(
         lines.append(f"case $_job_task in {'|'.join(map(str, skipped))}) exit 0 ;; esac")
     lines += ["_job_warning=$_job_folder/$_job_task.warning", f'export {WARNING_FILE}="$_job_warning"']
     return "\n".join(lines) + "\n" + _BODY
-
-
-def _exports(variables: dict[str, str]) -> list[str]:
-    return [f"export {name}={shlex.quote(value)}" for name, value in variables.items()]

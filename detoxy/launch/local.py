@@ -8,11 +8,12 @@ from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 
-from detoxy.launch import machine, processes, task
+from detoxy.launch import machine, processes, protocol, task
 from detoxy.launch.gpu_pool import GpuPool
-from detoxy.launch.request import LaunchError, Request
+from detoxy.launch.request import Request
 from detoxy.launch.signals import Signals
 
+LAUNCHER = "run.pl"
 _GPU_RETRY_SECONDS = 0.2
 
 
@@ -32,7 +33,7 @@ def run(request: Request, say: Callable[[str], None]) -> list[int]:
         while waiting or running:
             signals.check()
             has_room = bool(waiting) and len(running) < slots
-            lease = pool.lease(gpus) if pool and has_room else None
+            lease = pool.lease() if pool and has_room else None
             if has_room and (lease or not pool):
                 number = waiting.popleft()
                 running[_start(request, number, lease.environment if lease else {}, lifeline, say)] = number
@@ -62,9 +63,7 @@ def _gpu_pool(wanted: int, say: Callable[[str], None]) -> GpuPool | None:
     if not visible:
         say(f"--gpu {wanted} was given but no GPU is visible; running one task at a time")
         return None
-    if len(visible) < wanted:
-        raise LaunchError(f"--gpu {wanted} was given but this machine shows only {len(visible)}")
-    return GpuPool(visible)
+    return GpuPool(visible, wanted)
 
 
 def _start(
@@ -74,7 +73,7 @@ def _start(
     lifeline: processes.Lifeline,
     say: Callable[[str], None],
 ) -> int:
-    environment = {**request.environment(), **gpu_environment}
+    environment = {**request.environment(), **gpu_environment, protocol.LAUNCHER: LAUNCHER}
     log = Path(request.log(number))
 
     def guard() -> int:

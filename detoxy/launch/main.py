@@ -6,7 +6,7 @@ import contextlib
 import sys
 from collections.abc import Sequence
 
-from detoxy.launch import cluster, local
+from detoxy.launch import cluster, local, node_gpus
 from detoxy.launch.receipts import SCHEDULERS
 from detoxy.launch.request import USAGE, LaunchError, parse
 from detoxy.launch.signals import Interrupted
@@ -34,6 +34,9 @@ def main(launcher: str, arguments: Sequence[str]) -> int:
         print(f"Usage: {launcher} {USAGE}\n{_OPTIONS}")
         return 0
     try:
+        if launcher == node_gpus.HOLDER:
+            node_gpus.hold(int(arguments[0]), say)
+            return 0
         request = parse(arguments)
         kind = SCHEDULERS.get(launcher)
         failed = cluster.run(kind, request, say) if kind else local.run(request, say)

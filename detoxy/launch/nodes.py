@@ -18,7 +18,7 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from detoxy.launch import protocol
+from detoxy.launch import local, node_gpus, protocol
 
 _SAVED_MARK = "saved"
 
@@ -34,21 +34,28 @@ def _script(command: Sequence[str], node: str, folder: Path) -> str:
 
 def starters(count: int, command: Sequence[str], folder: Path, job: Mapping[str, str]) -> list[list[str]]:
     """The commands that between them run `command` on every node of the job whose environment is `job`."""
-    if "SLURM_JOB_ID" in job:
+    # A task of run.pl stays on this machine, even if run.pl was called inside a cluster job.
+    is_local = job.get(protocol.LAUNCHER) == local.LAUNCHER
+    if "SLURM_JOB_ID" in job and not is_local:
         sizes = [f"--nodes={count}", f"--ntasks={count}", "--ntasks-per-node=1"]
         # Since Slurm 22.05, srun does not take this from the job.
         sizes.append(f"--cpus-per-task={job.get('SLURM_CPUS_PER_TASK', 1)}")
         manner = ["--export=ALL", "--kill-on-bad-exit=1", "--wait=0", "--unbuffered"]
         return [["srun", *sizes, *manner, "bash", "-c", _script(command, "$SLURM_PROCID", folder)]]
     scripts = [_script(command, str(node), folder) for node in range(count)]
-    if "PE_HOSTFILE" not in job:
+    if is_local or "PE_HOSTFILE" not in job:
         return [["bash", "-c", script] for script in scripts]
     rows = [line.split() for line in Path(job["PE_HOSTFILE"]).read_text().splitlines()]
     slots = [host for host, number, *_ in rows for _ in range(int(number))]
     # qrsh joins its words and gives them to a shell. The job itself already runs on the first slot.
     remote = ["qrsh", "-inherit", "-nostdin", "-V"]
+    claim = ""
+    if gpus := job.get("CUDA_VISIBLE_DEVICES"):
+        # Each node takes as many as the first has, of those that are free there.
+        remote = ["env", "-u", "CUDA_VISIBLE_DEVICES", "-u", protocol.GPU_POOL, *remote]
+        claim = f"{node_gpus.claim(len(gpus.split(',')))}; "
     return [["bash", "-c", scripts[0]]] + [
-        [*remote, slots[node * len(slots) // count], "bash", "-c", shlex.quote(scripts[node])]
+        [*remote, slots[node * len(slots) // count], "bash", "-c", shlex.quote(claim + scripts[node])]
         for node in range(1, count)
     ]
 

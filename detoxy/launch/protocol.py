@@ -12,3 +12,10 @@ WARNING_SECONDS = 120
 NODES = "DETOXY_NODES"
 NODE = "DETOXY_NODE"
 MEETING_FILE = "DETOXY_MEETING_FILE"
+
+# Names the launcher that started this task, and the pool in which a launcher inside it shares out its GPUs.
+LAUNCHER = "DETOXY_LAUNCHER"
+GPU_POOL = "DETOXY_GPU_POOL"
+
+# These hold for one job, and not for those that it submits.
+JOB_VARIABLES = (WARNING_FILE, NODES, NODE, MEETING_FILE, LAUNCHER, GPU_POOL)

@@ -11,7 +11,8 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import ClassVar
 
-from detoxy.launch.request import LaunchError
+from detoxy.launch.conf import Conf
+from detoxy.launch.request import LaunchError, Request
 
 _CLIENT_TIMEOUT_SECONDS = 60
 # The causes of death after which a task may be submitted again.
@@ -42,6 +43,8 @@ class Job(ABC):
     launcher: ClassVar[str]
     conf_name: ClassVar[str]
     task_variable: ClassVar[str]
+    # Whether the scheduler tells a job which of a node's GPUs are its own.
+    assigns_gpus: ClassVar[bool]
     # Refusals after which the job is certainly not queued, so that trying again cannot run it twice.
     no_connection: ClassVar[re.Pattern[str]]
     # How long after a task's end `cause_of_death` may still learn something.
@@ -57,8 +60,8 @@ class Job(ABC):
 
     @staticmethod
     @abstractmethod
-    def node_flags(threads: int, options: dict[str, str]) -> list[str]:
-        """The flags for one task on each of several nodes, beside those of `options`, which may change."""
+    def option_flags(site: Conf, options: dict[str, str], request: Request) -> list[str]:
+        """The shell text that asks for what `options` say, on each node. Raises Unreachable."""
 
     @staticmethod
     @abstractmethod

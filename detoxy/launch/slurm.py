@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+from detoxy.launch.conf import Conf
 from detoxy.launch.protocol import WARNING_SECONDS
+from detoxy.launch.request import Request
 from detoxy.launch.scheduler import PRE_EMPTED, TIME_LIMIT, Job, Phase, State, Unreachable, ask
 
 _RECEIPT = re.compile(r"^(?:Submitted batch job )?(\d+)(?:(?: on cluster |;)(\S+))?\s*$", re.MULTILINE)
@@ -21,15 +23,20 @@ _ENDINGS = {
     "NODE_FAIL": "node lost",
     "BOOT_FAIL": "node lost (it did not boot)",
 }
-# Reasons for waiting. The first kind never clears by itself; the second needs someone to act.
-_HOPELESS = re.compile(r"DependencyNeverSatisfied|launch.failed.requeued.held")
-_HELD_UP = re.compile(r"Partition|JobHeld|BadConstraints|Invalid|\w+PerJob")
+# Reasons for waiting. The first kind never clears by itself, and the second is ordinary queueing. Any
+# other may need someone to act: there are two hundred, and each release adds some.
+_HOPELESS = re.compile(r"DependencyNeverSatisfied|.*failed.requeued.held")
+_ORDINARY = re.compile(
+    r"None|Priority|Resources|BeginTime|Dependency|Cleaning|Prolog|JobArrayTaskLimit|WaitingForScheduling"
+)
+_HELD = ("REQUEUE_HOLD", "SPECIAL_EXIT", "RESV_DEL_HOLD")
 
 
 class SlurmJob(Job):
     launcher = "slurm.pl"
     conf_name = "slurm.conf"
     task_variable = "SLURM_ARRAY_TASK_ID"
+    assigns_gpus = True
     no_connection = re.compile(r"Unable to contact slurm controller \(connect failure\)")
 
     def __init__(self, job_id: str, cluster: str | None = None) -> None:
@@ -42,8 +49,9 @@ class SlurmJob(Job):
         return ["--array", f"{tasks[0]}-{tasks[-1]}" + (f"%{limit}" if limit else "")]
 
     @staticmethod
-    def node_flags(threads: int, options: dict[str, str]) -> list[str]:
-        return ["--ntasks-per-node=1"]
+    def option_flags(site: Conf, options: dict[str, str], request: Request) -> list[str]:
+        spread = ["--ntasks-per-node=1"] if request.nodes > 1 else []
+        return [*(site.flags(name, value) for name, value in options.items()), *spread]
 
     @staticmethod
     def time_warning(submit_command: str) -> tuple[list[str], int | None]:
@@ -86,8 +94,11 @@ class SlurmJob(Job):
 def _state(name: str, reason: str) -> State:
     if name in _ENDINGS:
         return State(Phase.ENDED, _ENDINGS[name])
-    if name == "PENDING" and _HOPELESS.match(reason):
+    if name in ("PENDING", *_HELD) and _HOPELESS.match(reason):
         return State(Phase.STUCK, f"cannot start ({reason})")
-    if name == "PENDING" and _HELD_UP.match(reason):
+    if name in _HELD or (name == "PENDING" and "held" in reason.lower()):
+        cause = name if name in _HELD else reason
+        return State(Phase.ACTIVE, f"held ({cause}) until `scontrol release` frees it")
+    if name == "PENDING" and not _ORDINARY.fullmatch(reason):
         return State(Phase.ACTIVE, f"held up by {reason}")
-    return State(Phase.ACTIVE)
+    return State(Phase.ACTIVE, name.lower() if name in ("SUSPENDED", "STOPPED") else "")

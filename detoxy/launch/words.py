@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 _BARE = re.compile(r"\S+", re.ASCII)
 _SPECIAL = re.compile(r"[^\w@%+=:,./\-\x80-\U0010ffff]", re.ASCII)
@@ -32,3 +32,8 @@ def _escape(match: re.Match[str]) -> str:
     # which quotes around the whole word would keep from expanding.
     character = match.group()
     return f"\\{character}" if "!" <= character <= "~" else f"$'\\{ord(character):03o}'"
+
+
+def exports(variables: Mapping[str, str]) -> str:
+    """Bash that exports the variables."""
+    return "; ".join(f"export {name}={shlex.quote(value)}" for name, value in variables.items())

@@ -19,6 +19,9 @@ import pytest
 
 SLOTS = 4  # what a node claims, whatever the machine has
 MEMORY_MB = 32000
+GPUS = 8  # on each node; nothing stands behind them
+# As src/doc/queue.dox defines them: GPUs are counted for each slot, and memory for each job.
+KALDIS_RESOURCES = "gpu g INT <= YES YES 0 10000\nram_free ram_free MEMORY <= YES JOB 1G 0\n"
 _GRID_ENGINE_DATA = Path("/usr/share/gridengine")
 _GRID_ENGINE_TOOLS = Path("/usr/lib/gridengine")
 
@@ -125,12 +128,17 @@ SlurmdParameters=config_overrides
 KillWait=30
 PreemptType=preempt/partition_prio
 PreemptMode=CANCEL
-NodeName=DEFAULT CPUs={SLOTS} RealMemory={MEMORY_MB}
+GresTypes=gpu
+NodeName=DEFAULT CPUs={SLOTS} RealMemory={MEMORY_MB} Gres=gpu:{GPUS}
 NodeName=node1 NodeHostname={host} NodeAddr=127.0.0.1 Port={node_ports[0]}
 NodeName=node2 NodeHostname={host} NodeAddr=127.0.0.1 Port={node_ports[1]}
 PartitionName=main Nodes=ALL Default=YES State=UP
 PartitionName=urgent Nodes=ALL State=UP PriorityTier=2
+PartitionName=gpu Nodes=ALL State=UP
 """)
+        for number in range(GPUS):
+            (folder / f"gpu{number}").symlink_to(os.devnull)  # Slurm wants a device
+        (folder / "gres.conf").write_text(f"Name=gpu File={folder}/gpu[0-{GPUS - 1}]\n")
         cluster.variables["SLURM_CONF"] = str(folder / "slurm.conf")
         key = folder / "munge.key"
         key.touch(mode=0o600)
@@ -157,9 +165,11 @@ def grid_engine() -> Iterator[Cluster]:
         _make_cell(cluster, enter)
         cluster.start(*enter, "sge_qmaster")
         cluster.wait_until(lambda: cluster.run("qconf", "-sh", check=False))
-        _add_queue(cluster)
+        _add_queues(cluster)
         cluster.start(*enter, "sge_execd")
         cluster.wait_until(lambda: "mem_free" in cluster.run("qconf", "-se", "localhost", check=False))
+        amounts = f"ram_free={MEMORY_MB}M,gpu={GPUS}"
+        cluster.run("qconf", "-mattr", "exechost", "complex_values", amounts, "localhost")
         yield cluster
         cluster.run("qdel", "-u", "root", check=False)
         wait_for(lambda: not cluster.run("qstat"))
@@ -181,7 +191,7 @@ def _isolate(cluster: Cluster) -> list[str]:
     enter = ["nsenter", f"--target={holder}", "--net", "--uts"]
     clients = cluster.folder / "clients"
     clients.mkdir()
-    for name in ("qsub", "qstat", "qdel", "qacct", "qconf", "qmod"):
+    for name in ("qsub", "qstat", "qdel", "qacct", "qconf", "qmod", "qhost", "qselect", "qrls"):
         (clients / name).write_text(f'#!/bin/sh\nexec {" ".join(enter)} {shutil.which(name)} "$@"\n')
         (clients / name).chmod(0o755)
     cluster.variables["PATH"] = f"{clients}:{cluster.variables['PATH']}"
@@ -232,37 +242,34 @@ def _make_cell(cluster: Cluster, enter: list[str]) -> None:
         cluster.run(*enter, _GRID_ENGINE_TOOLS / "spooldefaults", kind, source)
 
 
-def _add_queue(cluster: Cluster) -> None:
+def _add_queues(cluster: Cluster) -> None:
     def load(switch: str, text: str) -> None:
         (cluster.folder / "object").write_text(text)
         cluster.run("qconf", switch, cluster.folder / "object")
 
     cluster.run("qconf", "-as", "localhost")
     scheduler = cluster.run("qconf", "-ssconf")
+    scheduler = _edited(scheduler, queue_sort_method="seqno")
     load("-Msconf", _edited(scheduler, schedule_interval="0:0:1", flush_submit_sec=1, flush_finish_sec=1))
-    # Kaldi's clusters define ram_free, and users' conf files ask for it.
-    load("-Mc", cluster.run("qconf", "-sc") + "ram_free ram_free MEMORY <= YES NO 0 0\n")
+    load("-Mc", cluster.run("qconf", "-sc") + KALDIS_RESOURCES)
     # A site's mpi has one slot on each host. Here the one host has to give them all.
     for name, starts_tasks in (("smp", "FALSE"), ("mpi", "TRUE")):
         load(
             "-Ap",
-            f"pe_name {name}\nslots {SLOTS}\nuser_lists NONE\nxuser_lists NONE\nstart_proc_args NONE\n"
+            f"pe_name {name}\nslots 9999\nuser_lists NONE\nxuser_lists NONE\nstart_proc_args NONE\n"
             f"stop_proc_args NONE\nallocation_rule $pe_slots\ncontrol_slaves {starts_tasks}\n"
             "job_is_first_task TRUE\nurgency_slots min\naccounting_summary FALSE\nqsort_args NONE\n",
         )
-    load(
-        "-Aq",
-        _edited(
-            cluster.run("qconf", "-sq"),
-            qname="all.q",
-            hostlist="localhost",
-            slots=SLOTS,
-            pe_list="smp mpi",
-            load_thresholds="NONE",
-            rerun="TRUE",
-            complex_values=f"ram_free={MEMORY_MB}M",
-        ),
+    queue = _edited(
+        cluster.run("qconf", "-sq"),
+        hostlist="localhost",
+        pe_list="smp mpi",
+        load_thresholds="NONE",
+        rerun="TRUE",
     )
+    load("-Aq", _edited(queue, qname="all.q", slots=SLOTS))
+    # Other jobs go here only when all.q is full.
+    load("-Aq", _edited(queue, qname="g.q", slots=GPUS, seq_no=1))
 
 
 def _edited(text: str, **settings: object) -> str:

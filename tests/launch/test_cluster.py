@@ -89,11 +89,10 @@ def test_a_kaldi_style_conf_file(cluster: Cluster, tmp_path: Path) -> None:
 
 
 def test_a_refused_job(cluster: Cluster, tmp_path: Path) -> None:
-    status, errors = launch(
-        cluster.launcher, "--gpu", "1", "log", "true", cwd=tmp_path, env=cluster.environment
-    )
+    option = {"slurm": ["--gpu", "9"], "sge": ["-l", "gpus=1"]}[cluster.backend]
+    status, errors = launch(cluster.launcher, *option, "log", "true", cwd=tmp_path, env=cluster.environment)
     assert status == 1
-    assert re.search(r"could not submit the job: .*(gpu|gres).*The command was", errors, re.S)
+    assert re.search(r"could not submit the job: .*(gpu|node configuration).*The command was", errors, re.S)
 
 
 def test_cancelled_by_someone_else(cluster: Cluster, tmp_path: Path) -> None:

@@ -7,6 +7,8 @@ from detoxy.launch.grid_engine import GridEngineJob
 from detoxy.launch.request import LaunchError, parse
 from detoxy.launch.scheduler import Job
 from detoxy.launch.slurm import SlurmJob
+from tests.launch.clusters import KALDIS_RESOURCES
+from tests.launch.support import program
 
 # Every form of line that Kaldi's and ESPnet's files use.
 SITE_CONF = """\
@@ -30,6 +32,8 @@ option cpu_limit=*
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    program(tmp_path, "qconf", f"echo '{KALDIS_RESOURCES}'")
 
 
 def command(kind: type[Job], options: str) -> str:
@@ -62,9 +66,38 @@ def test_the_stock_files() -> None:
         "sbatch --partition gpu --gres=gpu:1 --cpus-per-task 4 --mem-per-cpu 2G --array 1-8%3"
     )
     assert command(GridEngineJob, options) == (
-        "qsub -v PATH -cwd -S /bin/bash -j y -l gpu=1 -q g.q "
-        "-pe smp 4 -l mem_free=2G,ram_free=2G -tc 3 -t 1:8"
+        "qsub -v PATH -cwd -S /bin/bash -j y -l gpu=1 -q g.q -l mem_free=8G,ram_free=8G -tc 3 -t 1:8"
     )
+
+
+@pytest.mark.parametrize(
+    ("gpu", "memory", "options", "flags"),
+    [
+        ("YES", "JOB", "--num-threads 64 --gpu 8", "-l g=1 -pe smp 8 -l ram_free=96G,h_vmem=12G"),
+        ("YES", "YES", "--num-threads 64 --gpu 8", "-l g=1 -pe smp 8 -l ram_free=12G,h_vmem=12G"),
+        ("JOB", "YES", "--num-threads 64 --gpu 8", "-l g=8 -pe smp 64 -l ram_free=1.5G,h_vmem=1.5G"),
+        ("HOST", "NO", "--num-threads 4 --gpu 2", "-l g=2 -pe smp 4 -l ram_free=6G,h_vmem=1.5G"),
+        ("YES", "JOB", "--num-threads 4 --gpu 6", "-l g=2 -pe smp 3 -l ram_free=6G,h_vmem=2G"),
+        ("YES", "JOB", "--num-threads 4 --gpu 0", "-pe smp 4 -l ram_free=6G,h_vmem=1.5G"),
+        ("YES", "JOB", "--gpu 2", "-l g=2 -l ram_free=1.5G,h_vmem=1.5G"),
+        ("YES", "JOB", "-pe smp 2 --gpu 2", "-pe smp 2 -l g=1 -l ram_free=3G,h_vmem=1.5G"),
+        ("YES", "JOB", "--num-nodes 2 --num-threads 4 --gpu 2", "-l g=2 -pe mpi 2 -l ram_free=6G,h_vmem=6G"),
+        (None, None, "--num-threads 4 --gpu 2", "-l g=2 -pe smp 4 -l ram_free=1.5G,h_vmem=1.5G"),
+    ],
+)
+def test_grid_engine_is_asked_in_the_sites_own_units(tmp_path, gpu, memory, options, flags) -> None:
+    complexes = f"""#name shortcut type relop requestable consumable default urgency
+#------
+gpu g INT <= YES {gpu} 0 0
+h_vmem h_vmem MEMORY <= YES NO 0 0
+ram_free ram_free MEMORY <= YES {memory} 0 0
+# >#< starts a comment"""
+    program(tmp_path, "qconf", f"echo '{complexes}'" if gpu else "echo denied; exit 1")
+    Path("site.conf").write_text(
+        "command qsub\noption mem=* -l ram_free=$0,h_vmem=$0\noption gpu=0\noption gpu=* -l g=$0\n"
+        "option num_threads=* -pe smp $0\noption num_nodes=* -pe mpi $0\n"
+    )
+    assert command(GridEngineJob, f"--config site.conf {options} --mem 1.5G") == f"qsub {flags}"
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,13 @@ from detoxy.launch import machine
 from tests.launch.support import ROOT, program
 
 
+def cgroups(folder: Path, membership: str, files: dict[str, str]) -> tuple[Path, Path]:
+    for name, text in {"membership": membership, **files}.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text + "\n")
+    return folder / "membership", folder
+
+
 @pytest.mark.parametrize(
     ("membership", "files", "limits"),
     [
@@ -19,10 +26,18 @@ from tests.launch.support import ROOT, program
     ],
 )
 def test_cgroup_quotas(tmp_path: Path, membership: str, files: dict[str, str], limits: list[int]) -> None:
-    for name, text in {"membership": membership, **files}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text + "\n")
-    assert list(machine.cgroup_cpu_limits(tmp_path / "membership", tmp_path)) == limits
+    assert list(machine.cgroup_cpu_limits(*cgroups(tmp_path, membership, files))) == limits
+
+
+@pytest.mark.parametrize(
+    ("membership", "files"),
+    [
+        ("0::/job_7/step_batch", {"job_7/step_batch/memory.max": "max", "job_7/memory.max": "4096"}),
+        ("4:memory:/slurm/job_7", {"memory/slurm/job_7/memory.limit_in_bytes": "4096"}),
+    ],
+)
+def test_the_memory_of_an_allocation(tmp_path: Path, membership: str, files: dict[str, str]) -> None:
+    assert list(machine.cgroup_memory_limits(*cgroups(tmp_path, membership, files))) == [4096]
 
 
 def test_cpu_count_follows_affinity() -> None:

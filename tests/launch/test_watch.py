@@ -25,7 +25,7 @@ class Scene(SlurmJob):
         self.now = 0.0
         self.queries: list[float] = []
         self.said: list[str] = []
-        self.folder = JobFolder(parse([str(tmp_path / "log"), "true"]), self.task_variable)
+        self.folder = JobFolder(parse([str(tmp_path / "log"), "true"]), SlurmJob)
         self.watch = Watch(self, self.folder, range(1, 2), 75, self.said.append)
 
     def states(self) -> dict[int, State]:
@@ -109,7 +109,10 @@ def test_a_late_log_is_waited_for_but_not_for_ever(tmp_path: Path) -> None:
 
 def test_secrets_are_forwarded_only_by_name() -> None:
     sent = {"HF_HOME": "h", "HF_HUB_OFFLINE": "1", "DETOXY_EXPORT": "SWBD MY_KEY", "SWBD": "s", "MY_KEY": "k"}
-    assert forwarded({**sent, "HF_TOKEN": "t", "TMPDIR": "/x", "CUDA_VISIBLE_DEVICES": "3"}) == sent
+    assert (
+        forwarded({**sent, "HF_TOKEN": "t", "TMPDIR": "/x", "CUDA_VISIBLE_DEVICES": "3", "DETOXY_NODES": "2"})
+        == sent
+    )
 
 
 def test_slurms_states(clients: Path) -> None:
@@ -120,6 +123,10 @@ def test_slurms_states(clients: Path) -> None:
         "3|COMPLETING|None",
         "4|PENDING|launch failed requeued held",
         "5|PENDING|PartitionTimeLimit",
+        "6|PENDING|user env retrieval failed requeued held",
+        "7|REQUEUE_HOLD|None",
+        "8|PENDING|QOSMaxGRESPerUser",
+        "9|PENDING|Priority",
     ]
     program(clients, "squeue", f"[ $1 = --clusters=far ] && echo '{os.linesep.join(rows)}'")
     job = SlurmJob.from_receipt("Submitted batch job 12 on cluster far\n")
@@ -129,6 +136,10 @@ def test_slurms_states(clients: Path) -> None:
         3: State(Phase.ACTIVE),
         4: State(Phase.STUCK, "cannot start (launch failed requeued held)"),
         5: State(Phase.ACTIVE, "held up by PartitionTimeLimit"),
+        6: State(Phase.STUCK, "cannot start (user env retrieval failed requeued held)"),
+        7: State(Phase.ACTIVE, "held (REQUEUE_HOLD) until `scontrol release` frees it"),
+        8: State(Phase.ACTIVE, "held up by QOSMaxGRESPerUser"),
+        9: State(Phase.ACTIVE),
     }
 
 
