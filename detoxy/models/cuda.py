@@ -1,9 +1,13 @@
 """Which GPUs this build of PyTorch can run on, and which build to install if not. No GPU memory is taken."""
 
 import re
+import sys
 import warnings
 
 import torch
+
+from detoxy.errors import UserError
+from detoxy.models.usable_gpus import WORKS
 
 _OLDEST_IN_CUDA_13 = (7, 5)
 
@@ -56,3 +60,21 @@ def why_unusable(index: int) -> str | None:
         f"torch {torch.__version__} has no kernels for the {gpu.name} (compute capability "
         f"{gpu.major}.{gpu.minor}); {_remedy(build_for(capability))}"
     )
+
+
+def check_gpus(ngpu: int) -> None:
+    """Raise unless the first `ngpu` GPUs all work."""
+    for index in range(ngpu):
+        if cause := why_unusable(index):
+            raise UserError(f"--ngpu is {ngpu}, but {cause}")
+
+
+def _probe(count: int) -> int:
+    causes = [why_unusable(index) for index in range(count)]
+    for index, cause in enumerate(causes):
+        print(f"cuda:{index}: {' '.join((cause or WORKS).split())}")
+    return int(any(causes))
+
+
+if __name__ == "__main__":
+    sys.exit(_probe(int(sys.argv[1])))

@@ -1,24 +1,29 @@
 """How a step becomes a call of a Kaldi-style launcher."""
 
+import logging
 import math
-import os
 import re
 import shlex
 import shutil
 import sys
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from detoxy.config.profile import ROOT
 from detoxy.config.schema import Asr, Cluster, EndToEnd, Pretrain, TextModel
 from detoxy.errors import UserError
-from detoxy.launch.machine import cpu_count, gpu_ids
+from detoxy.launch.machine import cpu_count, memory_bytes
 from detoxy.launch.words import protect
+from detoxy.models.usable_gpus import UsableGpus, select_gpus
+from detoxy.pipeline.gpu_check import check_cluster_gpus
 from detoxy.pipeline.layout import Layout
 from detoxy.pipeline.lock import jobs_lock
 from detoxy.pipeline.request import Request
 from detoxy.pipeline.step import Step
+
+log = logging.getLogger(__name__)
 
 # Launchers replace this wherever it occurs, so it is not the customary JOB, which a path may well contain.
 TASK = "DETOXY_TASK"
@@ -124,19 +129,45 @@ class Launcher:
         self.resubmissions = cluster.resubmissions if self.is_ours and not self.is_local else 0
         self.nodes = request.nodes or (1 if self.is_local else cluster.nodes)
         self.cores = cpu_count()
-        self.memory_gb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+        self.memory_gb = memory_bytes() / 2**30
         self.nj = request.nj or (self.cores if self.is_local else cluster.nj)
-        self.available = len(gpu_ids()) if self.is_local else cluster.ngpu
-        self.ngpu = self.available if request.ngpu is None else request.ngpu
+        self._asked_gpus = cluster.ngpu if request.ngpu is None and not self.is_local else request.ngpu
+
+    @cached_property
+    def _gpus_here(self) -> UsableGpus:
+        """Asking PyTorch takes seconds, so only a step that can use a GPU should come here."""
+        return select_gpus()
+
+    @property
+    def ngpu(self) -> int:
+        return self._gpus_here.count if self._asked_gpus is None else self._asked_gpus
+
+    def warnings(self, steps: list[Step]) -> list[str]:
+        """Of GPUs on this machine that the steps would use if they could."""
+        wanted = self.is_local and self._asked_gpus != 0 and any(step.resources.gpu for step in steps)
+        return [self._gpus_here.warning] if wanted and self._gpus_here.cause else []
+
+    def check(self, steps: list[Step], layout: Layout) -> None:
+        """Called before any work, so that a lack of GPUs does not come to light stages later."""
+        jobs = self.jobs(steps, layout)
+        for warning in self.warnings(steps):
+            log.warning("%s", warning)
+        if not self.is_local and any(job.gpus for job in jobs):
+            check_cluster_gpus(self.words, layout)
 
     def _ranks(self, step: Step) -> tuple[int, int]:
         """The nodes of a task, and its GPUs on each."""
         most = most_ranks(step)
         gpus = min(self.ngpu, most) if step.resources.gpu else 0
-        if self.is_local and gpus and self.ngpu > self.available:
-            raise UserError(f"--ngpu is {self.ngpu}, but this machine shows {self.available} GPUs")
+        if self.is_local and gpus and self.ngpu > (here := self._gpus_here).count:
+            raise UserError(
+                f"--ngpu is {self.ngpu}, but this machine has {here.count} that PyTorch can use"
+                + (f": {here.cause}" if here.cause else "")
+            )
+        nodes = min(self.nodes, most // max(gpus, 1))
         # In a run with GPUs, a step that takes none is too small to spread.
-        nodes = min(self.nodes, most // max(gpus, 1)) if gpus or not self.ngpu else 1
+        if nodes > 1 and not gpus and self.ngpu:
+            nodes = 1
         if self.is_local and gpus and nodes > 1:
             raise UserError(
                 f"--nodes is {self.nodes}, but run.pl has only this machine's GPUs; "
@@ -174,5 +205,5 @@ class Launcher:
         return (
             sum(each.tasks * each.nodes * each.threads for each in jobs) <= self.cores
             and sum(each.tasks * each.nodes * each.memory_gb for each in jobs) <= self.memory_gb
-            and sum(each.tasks * each.gpus for each in jobs) <= self.ngpu
+            and (not job.gpus or sum(each.tasks * each.gpus for each in jobs) <= self.ngpu)
         )

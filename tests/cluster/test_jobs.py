@@ -1,5 +1,7 @@
 """What a step asks a launcher for."""
 
+import fnmatch
+import re
 import subprocess
 from dataclasses import replace
 
@@ -8,10 +10,13 @@ import pytest
 from detoxy.config.profile import ROOT, SHIPPED
 from detoxy.config.schema import Cluster
 from detoxy.errors import UserError
+from detoxy.launch.cluster import submit_command
+from detoxy.launch.grid_engine import GridEngineJob
 from detoxy.launch.request import parse
 from detoxy.pipeline import jobs
 from detoxy.pipeline.plan import make_plan
 from detoxy.pipeline.request import Request
+from tests.launch.clusters import KALDIS_RESOURCES
 from tests.launch.support import program
 
 
@@ -20,7 +25,7 @@ def sized(tmp_path):
     def sized(launcher, profile="paper", **options):
         request = Request("./run.sh", ROOT, SHIPPED.parent, profile, tmp_path, **options)
         plan = make_plan(request)
-        made = jobs.Launcher(launcher, request, Cluster(ngpu=8, nodes=8))
+        made = jobs.Launcher(launcher, request, Cluster(nj=64, ngpu=8, nodes=8))
         return {job.step.name: job for job in made.jobs(list(plan.steps.values()), plan.context.layout)}
 
     return sized
@@ -48,7 +53,7 @@ def test_a_step_without_gpus_spans_nodes_only_in_a_run_without_them(sized, ngpu,
 
 
 def test_run_pl_has_no_gpus_of_other_nodes(sized, monkeypatch):
-    monkeypatch.setattr(jobs, "gpu_ids", lambda: ["0"])
+    monkeypatch.setattr(jobs, "select_gpus", lambda: jobs.UsableGpus(1))
     assert sized("utils/run.pl")["train_w2v"].nodes == 1
     with pytest.raises(UserError, match="--nodes is 2"):
         sized("utils/run.pl", nodes=2)
@@ -72,3 +77,26 @@ def test_another_launcher_gets_only_kaldis_options_and_its_job_holds_the_folder(
     command = parse(replace(job, step=replace(job.step, script="probe")).words()).command(1)
     result = subprocess.run(["bash", "-c", command], cwd=tmp_path, capture_output=True, text=True)
     assert "BlockingIOError" in result.stderr
+
+
+def test_the_manual_gives_what_the_paper_profile_asks_of_kaldis_grid_engine(sized, tmp_path, monkeypatch):
+    found = sized("utils/queue.pl", nodes=1)
+    program(tmp_path, "qconf", f"echo '{KALDIS_RESOURCES}'")
+    monkeypatch.setenv("PATH", str(tmp_path))
+
+    def charged(job):
+        command = submit_command(GridEngineJob, parse(job.words()))
+        asked = {"smp": 1, "gpu": 0} | dict(re.findall(r"(smp|gpu|ram_free)[ =](\d+)", command))
+        slots = int(asked["smp"])
+        return [job.tasks, job.threads, int(asked["ram_free"]) / 1024, int(asked["gpu"]) * slots, slots]
+
+    section = (ROOT / "docs/cluster.md").read_text().split("profile asks for\n")[1].split("\n## ")[0]
+    for steps, figures in re.findall(r"^\| (`.*`) \|(.*)", section, re.MULTILINE):
+        for pattern in re.findall(r"`(.*?)`", steps):
+            names = fnmatch.filter(found, pattern)
+            assert names, pattern
+            for name in names:
+                assert charged(found.pop(name)) == list(map(int, re.findall(r"\d+", figures))), name
+    for name, job in found.items():
+        _, threads, memory, gpus, _ = charged(job)
+        assert (threads, gpus) == (1, 0) and memory <= 4, name

@@ -101,3 +101,10 @@ def test_any_other_name_is_refused(machine, name):
 
 def test_only_fp32_is_exact():
     assert [choose_device(each, 0).exact for each in ("auto", "bf16", "fp32")] == [False, False, True]
+
+
+def test_every_gpu_of_a_job_is_checked(machine):
+    machine([A100, V100])
+    cuda.check_gpus(1)
+    with pytest.raises(UserError, match=r"--ngpu is 2, but .* no kernels for the Tesla V100"):
+        cuda.check_gpus(2)

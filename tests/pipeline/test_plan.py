@@ -158,7 +158,7 @@ def test_a_work_folder_of_a_later_format_is_refused(asked):
 
 @pytest.mark.parametrize(("launcher", "gpus", "tasks"), [("utils/run.pl", 2, 2), ("utils/slurm.pl", 8, 64)])
 def test_only_jobs_that_use_a_gpu_ask_for_one(asked, monkeypatch, launcher, gpus, tasks):
-    monkeypatch.setattr(jobs, "gpu_ids", lambda: ["0", "1"])
+    monkeypatch.setattr(jobs, "select_gpus", lambda: jobs.UsableGpus(2))
     monkeypatch.setattr(jobs, "cpu_count", lambda: 4)
     plan = make_plan(replace(asked, profile="paper"))
     sized = jobs.Launcher(launcher, asked, Cluster(nj=64, ngpu=8)).jobs(
@@ -180,9 +180,9 @@ def test_only_jobs_that_use_a_gpu_ask_for_one(asked, monkeypatch, launcher, gpus
 
 
 def test_gpus_for_the_cluster_do_not_stop_downloads_on_the_login_node(asked, monkeypatch):
-    monkeypatch.setattr(jobs, "gpu_ids", list)
+    monkeypatch.setattr(jobs, "select_gpus", jobs.UsableGpus)
     plan, local = make_plan(asked), jobs.Launcher("utils/run.pl", replace(asked, ngpu=8), Cluster())
     downloads = [step for step in plan.steps.values() if step.stage == 0]
     assert {job.gpus for job in local.jobs(downloads, plan.context.layout)} == {0}
-    with pytest.raises(UserError, match="shows 0 GPUs"):
+    with pytest.raises(UserError, match="has 0 that PyTorch can use"):
         local.jobs([plan.steps["decode_asr_ls"]], plan.context.layout)
