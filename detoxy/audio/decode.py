@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 import soxr
 
-from detoxy.audio import SAMPLE_RATE, Samples
+from detoxy.audio import SAMPLE_RATE, MissingProgram, Samples
 from detoxy.audio.mix import mix_down as mix_down
 from detoxy.audio.recording import Recording, Unreadable, open_recording
 from detoxy.audio.source import Source
-from detoxy.audio.unpack import command_output, shortened_header, unshortened
+from detoxy.audio.unpack import Outputs, command_output, shortened_header, unshortened
 from detoxy.errors import UserError
 
 # A header outside these is damaged, and resampling by it could fill the memory.
@@ -47,16 +47,16 @@ def measure(source: Source) -> float:
     return sum(map(len, blocks(source))) / SAMPLE_RATE
 
 
-def blocks(source: Source) -> Iterator[Samples]:
+def blocks(source: Source, outputs: Outputs | None = None) -> Iterator[Samples]:
     """What `read` gives, a few seconds at a time. A span that passes the end stops there."""
-    for block in play(source):
+    for block in play(source, outputs):
         if not isinstance(block, Damage):
             yield mix_down(block)
 
 
-def play(source: Source) -> Iterator[Samples | Damage]:
+def play(source: Source, outputs: Outputs | None = None) -> Iterator[Samples | Damage]:
     """One track at 16 kHz, as blocks of shape (time, channel) that follow the player's clock."""
-    with _reasons(source), _open(source) as recording:
+    with _reasons(source), _open(source, outputs) as recording:
         if not LOWEST_RATE <= recording.rate <= HIGHEST_RATE:
             raise Unreadable(f"claims a rate of {recording.rate} Hz")
         empty = True
@@ -85,10 +85,21 @@ def probe(location: str) -> Info:
             return Info(recording.rate, recording.channels, duration, recording.tracks)
 
 
-def describe(source: Source) -> Info:
+def describe(source: Source, outputs: Outputs | None = None) -> Info:
     """`probe` for any source, without reading on: the duration is 0 if the header gives none."""
-    with _reasons(source), _open(source) as recording:
+    with _reasons(source), _open(source, outputs) as recording:
         return Info(recording.rate, recording.channels, recording.duration or 0.0, recording.tracks)
+
+
+def holds_sound(path: Path) -> bool:
+    """Whether a file is a recording, by its content. One that may not be looked into could be."""
+    try:
+        with _open(Source(str(path))):
+            return True
+    except (PermissionError, MissingProgram):
+        return True
+    except (Unreadable, OSError):
+        return False
 
 
 def resample(stream: Iterable[Samples], rate: int, new_rate: int) -> Iterator[Samples]:
@@ -118,6 +129,9 @@ def _reasons(source: Source) -> Iterator[None]:
 
 def _regular_file(location: str) -> Path:
     status = os.stat(location)
+    if stat.S_ISDIR(status.st_mode):
+        # A folder that a search could not list says why.
+        os.scandir(location).close()
     if not stat.S_ISREG(status.st_mode):
         raise Unreadable("is not a file")
     if not status.st_size:
@@ -127,9 +141,11 @@ def _regular_file(location: str) -> Path:
 
 
 @contextmanager
-def _open(source: Source) -> Iterator[Recording]:
+def _open(source: Source, outputs: Outputs | None = None) -> Iterator[Recording]:
     unpacked = None
-    if source.is_command:
+    if source.is_command and outputs:
+        path = outputs.of(source.location)
+    elif source.is_command:
         unpacked = command_output(source.location)
     elif header := shortened_header(path := _regular_file(source.location)):
         unpacked = unshortened(path, header["sample_coding"])

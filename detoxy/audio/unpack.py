@@ -1,13 +1,16 @@
 """Recordings that cannot be read by seeking: a wav.scp's commands, and SPHERE files packed with shorten.
 
 Each is decoded whole into a temporary file. The last one is kept, so that its segments cost one
-decoding between them. The file has no name, and so a killed job leaves nothing behind.
+decoding between them. The file has no name, and so a killed job leaves nothing behind. Scoring keeps
+its commands' output in `Outputs` instead, which ends with the run.
 """
 
 import shutil
 import subprocess
 import tempfile
+import threading
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from typing import IO
 
@@ -18,6 +21,7 @@ from detoxy.audio.recording import Unreadable, open_recording
 
 _LONGEST_HEADER = 16384
 _COMMAND_NOT_FOUND = 127
+_KEPT_BYTES = 2**30
 
 
 def shortened_header(path: Path) -> dict[str, str] | None:
@@ -46,9 +50,47 @@ def unshortened(path: Path, coding: str) -> IO[bytes]:
     return _output((program, "-f", "wav", "-p", str(path)), version)
 
 
+class Outputs:
+    """What commands printed, kept in `folder` so that each runs once. Past a gigabyte the oldest goes."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.lock, self.numbers = folder, threading.Lock(), count()
+        self.files: dict[str, Path] = {}
+        self.failures: dict[str, str] = {}
+        self.size = 0
+
+    def of(self, command: str) -> Path:
+        with self.lock:
+            if command in self.failures:
+                raise Unreadable(self.failures[command])
+            path = self.files[command] = self.files.pop(command, None) or self._printed(command)
+            while self.size > _KEPT_BYTES and len(self.files) > 1:
+                oldest = self.files.pop(next(iter(self.files)))
+                self.size -= oldest.stat().st_size
+                oldest.unlink()
+            return path
+
+    def _printed(self, command: str) -> Path:
+        path = self.folder / str(next(self.numbers))
+        try:
+            with path.open("wb") as output:
+                _run(("bash", "-c", command), output)
+        except Unreadable as error:
+            self.failures[command] = str(error)
+            path.unlink()
+            raise
+        self.size += path.stat().st_size
+        return path
+
+
 @lru_cache(maxsize=1)
 def _output(arguments: tuple[str, ...], version: int = 0) -> IO[bytes]:
     output = tempfile.TemporaryFile()  # noqa: SIM115 (it is closed when it leaves the cache)
+    _run(arguments, output)
+    return output
+
+
+def _run(arguments: tuple[str, ...], output: IO[bytes]) -> None:
     done = subprocess.run(arguments, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.PIPE)
     if done.returncode or not output.tell():
         output.close()
@@ -59,7 +101,6 @@ def _output(arguments: tuple[str, ...], version: int = 0) -> IO[bytes]:
                 ": ".join([f"`{arguments[-1]}` needs a program that is not on PATH", *complaint])
             )
         raise Unreadable(": ".join([outcome, *complaint]))
-    return output
 
 
 @lru_cache(maxsize=1)

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import groupby, pairwise
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from detoxy.audio.source import Source
 from detoxy.datadir.tables import (
@@ -18,6 +18,7 @@ from detoxy.datadir.tables import (
     parse_location,
     parse_segment,
     parse_word,
+    read_optional,
     read_parsed,
 )
 from detoxy.datadir.tables import read_table as read_table
@@ -25,8 +26,6 @@ from detoxy.datadir.tables import write_table as write_table
 from detoxy.errors import UserError
 from detoxy.files import write_lines
 from detoxy.text.table import parse_label, parse_seconds
-
-T = TypeVar("T")
 
 AUDIO_FILES = ("wav.scp", "segments", "reco2file_and_channel", "reco2dur")
 FILES = (*AUDIO_FILES, "text", "utt2spk", "spk2utt", "utt2dur", "utt2label", "utt2corpus")
@@ -62,13 +61,13 @@ def read_labels(folder: Path) -> dict[str, int]:
 def read_directory(folder: Path) -> list[Utterance]:
     """The utterances of utt2spk, sorted. A field is None where its file or its line is absent."""
     speakers = read_parsed(folder / "utt2spk", lambda value: sys.intern(parse_word(value)))
-    texts = _optional(folder / "text", str)
-    labels = _optional(folder / "utt2label", parse_label)
-    corpora = _optional(folder / "utt2corpus", sys.intern)
-    durations = _optional(folder / "utt2dur", parse_seconds)
-    segments = _optional(folder / "segments", parse_segment)
-    recordings = _optional(folder / "wav.scp", partial(parse_location, folder))
-    channels = _optional(folder / "reco2file_and_channel", parse_channel)
+    texts = read_optional(folder / "text", str)
+    labels = read_optional(folder / "utt2label", parse_label)
+    corpora = read_optional(folder / "utt2corpus", sys.intern)
+    durations = read_optional(folder / "utt2dur", parse_seconds)
+    segments = read_optional(folder / "segments", parse_segment)
+    recordings = read_optional(folder / "wav.scp", partial(parse_location, folder))
+    channels = read_optional(folder / "reco2file_and_channel", parse_channel)
     for name, table in (("utt2label", labels), ("segments", segments)):
         if stray := table.keys() - speakers.keys():
             raise UserError(f"{folder / name} lists {min(stray)}, which is not in utt2spk")
@@ -99,10 +98,6 @@ def source_of(
     if not start and end is None and recording not in channels:
         return whole
     return Source(whole.location, start, end, channels.get(recording), whole.is_command)
-
-
-def _optional(path: Path, parse: Callable[[str], T]) -> dict[str, T]:
-    return read_parsed(path, parse) if path.exists() else {}
 
 
 def write_directory(

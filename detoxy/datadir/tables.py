@@ -42,6 +42,10 @@ def read_parsed(path: Path, parse: Callable[[str], T]) -> dict[str, T]:
     return table
 
 
+def read_optional(path: Path, parse: Callable[[str], T]) -> dict[str, T]:
+    return read_parsed(path, parse) if path.exists() else {}
+
+
 def read_table(path: Path) -> dict[str, str]:
     return read_parsed(path, str)
 

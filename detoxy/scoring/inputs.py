@@ -1,12 +1,13 @@
 """The recordings to score: files, folders, a wav.scp, standard input and arrays."""
 
+import logging
 import os
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Protocol
@@ -16,10 +17,14 @@ from numpy.typing import ArrayLike
 
 from detoxy.audio import SAMPLE_RATE, Samples, decode
 from detoxy.audio.decode import HIGHEST_RATE, LOWEST_RATE, Damage, Info
-from detoxy.audio.search import find_audio
+from detoxy.audio.search import Found, find_audio
 from detoxy.audio.source import Source
-from detoxy.datadir.tables import parse_location, read_parsed
+from detoxy.audio.unpack import Outputs
+from detoxy.datadir.directory import source_of
+from detoxy.datadir.tables import parse_channel, parse_location, parse_segment, read_optional, read_parsed
 from detoxy.errors import UserError
+
+log = logging.getLogger(__name__)
 
 STANDARD_INPUT = "-"
 _MOST_CHANNELS = 64
@@ -36,7 +41,8 @@ class Input(Protocol):
     def start(self) -> float:
         """Where the span starts in its recording."""
 
-    def describe(self, track: int | None = None) -> Info: ...
+    def describe(self, track: int | None = None) -> Info:
+        """The channels and the length are those of the span, as `play` gives them."""
 
     def play(self, track: int | None) -> Iterator[Samples | Damage]:
         """A sound track, counted from 0, as `decode.play` gives it."""
@@ -51,6 +57,7 @@ class Stored:
     source: Source
     # For the copy of a pipe: what messages call it.
     title: str | None = None
+    outputs: Outputs | None = field(default=None, compare=False)
 
     @contextmanager
     def _titled(self) -> Iterator[None]:
@@ -67,15 +74,19 @@ class Stored:
 
     def describe(self, track: int | None = None) -> Info:
         with self._titled():
-            return decode.describe(replace(self.source, track=track))
+            whole = decode.describe(replace(self.source, track=track), self.outputs)
+        end = whole.duration if self.source.end is None else self.source.end
+        channels = whole.channels if self.source.channel is None else 1
+        return replace(whole, channels=channels, duration=max(end - self.start, 0.0))
 
     def play(self, track: int | None) -> Iterator[Samples | Damage]:
         with self._titled():
-            yield from decode.play(replace(self.source, track=track))
+            yield from decode.play(replace(self.source, track=track), self.outputs)
 
     def blocks(self, channel: int | None) -> Iterator[Samples]:
+        source = replace(self.source, channel=channel) if self.source.channel is None else self.source
         with self._titled():
-            yield from decode.blocks(replace(self.source, channel=channel))
+            yield from decode.blocks(source, self.outputs)
 
 
 @dataclass(frozen=True)
@@ -145,13 +156,42 @@ def _copied(stream: BinaryIO, name: str, title: str, stack: ExitStack) -> Stored
     return Stored(name, Source(copy.name), title)
 
 
-def _listed(path: Path) -> list[Input]:
-    if not (sources := read_parsed(path, partial(parse_location, path.parent))):
+def _listed(path: Path, stack: ExitStack) -> list[Input]:
+    """The recordings of a list. A wav.scp is cut by the segments and the channels that lie beside it."""
+    if not (recordings := read_parsed(path, partial(parse_location, path.parent))):
         raise UserError(f"{path} lists no recordings")
-    return [Stored(key, source) for key, source in sources.items()]
+    segments, channels = {}, {}
+    if path.name == "wav.scp":
+        segments = read_optional(path.with_name("segments"), parse_segment)
+        channels = read_optional(path.with_name("reco2file_and_channel"), parse_channel)
+    segments = segments or {key: (key, 0.0, None) for key in recordings}
+    if unused := recordings.keys() - {recording for recording, _, _ in segments.values()}:
+        log.warning(
+            "Passed over %d of the recordings of %s, such as %s, which have no line in segments",
+            *(len(unused), path, min(unused)),
+        )
+    outputs = Outputs(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="detoxy-"))))
+    return [
+        Stored(key, source, outputs=outputs)
+        if (source := source_of(segment, recordings, channels))
+        else Refused(key, f"the recording of {key}, {segment[0]}, is not in {path}")
+        for key, segment in segments.items()
+    ]
 
 
-def _expanded(name: str, stack: ExitStack) -> list[Input]:
+def _folder(name: str, found: Found[Input]) -> list[Input]:
+    files = find_audio([name])
+    found.passed_over += files.passed_over
+    found.unreadable += files.unreadable
+    if not files:
+        # Its wav.scp is not read unasked, because it may hold commands.
+        listing = Path(name, "wav.scp")
+        hint = f"; to score what it lists, name {listing}" if listing.exists() else ""
+        raise UserError(f"{name} holds no audio or video file{hint}")
+    return [Stored(str(file), Source(str(file))) for file in files]
+
+
+def _expanded(name: str, stack: ExitStack, found: Found[Input]) -> list[Input]:
     path = Path(name)
     if not name:
         raise UserError("a path is empty")
@@ -163,24 +203,24 @@ def _expanded(name: str, stack: ExitStack) -> list[Input]:
         with path.open("rb") as pipe:
             return [_copied(pipe, name, name, stack)]
     if path.is_dir():
-        # Its wav.scp is not read unasked, because it may hold commands.
-        if not (files := find_audio([path])):
-            hint = f"; to score what it lists, name {path / 'wav.scp'}" if (path / "wav.scp").exists() else ""
-            raise UserError(f"{name} holds no audio or video file{hint}")
-        return [Stored(str(file), Source(str(file))) for file in files]
-    return _listed(path) if path.suffix.lower() == ".scp" else [Stored(name, Source(name))]
+        return _folder(name, found)
+    return _listed(path, stack) if path.suffix.lower() == ".scp" else [Stored(name, Source(name))]
 
 
 @contextmanager
-def find_inputs(paths: Iterable[str | os.PathLike[str]]) -> Iterator[list[Input]]:
-    """The recordings that the paths stand for, in order and each once."""
+def find_inputs(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Found[Input]]:
+    """The recordings that the paths stand for, in order and each once.
+
+    A command of a wav.scp runs when it is first read, and its output is kept until the context ends.
+    """
     with ExitStack() as stack:
-        found: list[Input] = []
+        found: Found[Input] = Found()
         for name in dict.fromkeys(os.fspath(path) for path in paths):
             try:
-                found += _expanded(name, stack)
+                found += _expanded(name, stack, found)
             except UserError as error:
                 found.append(Refused(name, str(error)))
             except OSError as error:
                 found.append(Refused(name, f"{error.filename or name} cannot be read ({error.strerror})"))
-        yield list(dict.fromkeys(found))
+        found[:] = dict.fromkeys(found)
+        yield found

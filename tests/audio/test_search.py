@@ -1,4 +1,15 @@
-from detoxy.audio.search import find_audio
+import errno
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from detoxy.audio.decode import read
+from detoxy.audio.search import PAGE_AUDIO, find_audio
+from detoxy.audio.source import Source
+from detoxy.errors import UserError
+from tests.audio.sounds import encode, save, tone
 
 
 def test_folders_are_searched_and_named_files_kept(tmp_path):
@@ -8,3 +19,38 @@ def test_folders_are_searched_and_named_files_kept(tmp_path):
     (tmp_path / "c" / "up").symlink_to(tmp_path)
     found = find_audio([tmp_path / "notes.txt", tmp_path, tmp_path / "a.wav", tmp_path / "gone.wav"])
     assert found == [tmp_path / name for name in ("notes.txt", "a.wav", "b/x.MP4", "c/d/e.opus", "gone.wav")]
+    assert found.passed_over == 2
+
+
+def test_a_recording_is_known_by_its_content(tmp_path, caplog):
+    Path(encode(tmp_path / "a.mp3", "libmp3lame", tone(440), 16000)).rename(tmp_path / "voice mail")
+    Path(encode(tmp_path / "a.m4a", "aac", tone(440), 16000)).rename(tmp_path / "b.download")
+    Path(save(tmp_path / "a.wav", tone(440))).rename(tmp_path / "c.txt")
+    save(tmp_path / f"scores{PAGE_AUDIO}" / "1.wav", tone(440))
+    (tmp_path / "labels.csv").write_text("audio,label\n" * 100)
+    (tmp_path / "empty").touch()
+    os.mkfifo(tmp_path / "pipe")
+    for seed in range(20):
+        (tmp_path / f"weights{seed}.bin").write_bytes(np.random.default_rng(seed).bytes(2**seed))
+    found = find_audio([tmp_path])
+    assert [path.name for path in found] == ["b.download", "c.txt", "voice mail"]
+    assert caplog.messages == [f"Passed over 23 files with no sound in {tmp_path}, such as empty"]
+
+
+def test_a_subfolder_that_cannot_be_listed_costs_only_itself(tmp_path, monkeypatch):
+    for name in ("a/1.wav", "b/2.wav", "c/3.wav"):
+        save(tmp_path / name, tone(440))
+    scandir = os.scandir
+
+    # Permissions do not stop root, whom CI runs as.
+    def refusing(path):
+        if Path(path).name == "b":
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    found = find_audio([tmp_path])
+    assert found == [tmp_path / "a/1.wav", tmp_path / "b", tmp_path / "c/3.wav"]
+    assert found.unreadable == [tmp_path / "b"]
+    with pytest.raises(UserError, match=r"b cannot be read \(Permission denied\)"):
+        read(Source(str(found[1])))
