@@ -46,7 +46,7 @@ class Conf:
 
 def read(path: Path) -> Conf:
     try:
-        lines = path.read_text(errors="surrogateescape").splitlines()
+        lines = path.read_text("utf-8-sig", errors="surrogateescape").splitlines()
     except OSError as error:
         raise LaunchError(f"cannot read {path}: {error.strerror}") from error
     command, rules = None, {}

@@ -70,6 +70,11 @@ def test_the_stock_files() -> None:
     )
 
 
+def test_a_file_saved_on_windows() -> None:
+    Path("site.conf").write_text("# site\ncommand sbatch -A speech\n", "utf-8-sig", newline="\r\n")
+    assert command(SlurmJob, "--config site.conf") == "sbatch -A speech"
+
+
 @pytest.mark.parametrize(
     ("gpu", "memory", "options", "flags"),
     [
