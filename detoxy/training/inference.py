@@ -1,6 +1,7 @@
 """Running a model over a set."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -10,12 +11,17 @@ from torch import Tensor
 from detoxy.files import Shard, atomic, pending_parts
 from detoxy.models import ranks
 from detoxy.models.device import Device
+from detoxy.models.memory import PassLimit
 from detoxy.parallel import ahead
 from detoxy.progress import progress
 from detoxy.training.examples import Examples
 
 # Frames or tokens in one pass. On a CPU, more gains nothing and falls out of the cache.
 _BUDGET = {"cpu": 512, "cuda": 16384}
+
+
+def pass_limit() -> PassLimit:
+    return PassLimit("frames or tokens", "cut the longest utterances into shorter ones")
 
 
 def feed(examples: Examples, groups: list[list[int]], device: Device, title: str) -> Iterator[list[Tensor]]:
@@ -40,11 +46,19 @@ def infer(
 ) -> Tensor:
     """`function` of each example, in the examples' own order, on the CPU."""
     groups = list(examples.passes(range(len(examples)), _BUDGET[device.where.type]))
+    limit = pass_limit()
+
+    def in_passes(inputs: list[Tensor], group: list[int]) -> Tensor:
+        outputs, sizes = [], [examples.sizes[index] for index in group]
+        for run in limit.split(len(sizes), sizes[-1]):
+            with limit.watch(len(sizes[run]), sizes[run][-1]):
+                outputs.append(function(inputs[run]).float())
+        return torch.cat(outputs)
+
     # One autocast for the whole set, so that each weight is cast once.
     with device.autocast():
-        shuffled = torch.cat(
-            [function(inputs).float() for inputs in feed(examples, groups, device, title)]
-        ).cpu()
+        fed = zip(feed(examples, groups, device, title), groups, strict=True)
+        shuffled = torch.cat([limit.retry(partial(in_passes, *each)) for each in fed]).cpu()
     return shuffled[torch.tensor([index for group in groups for index in group]).argsort()]
 
 

@@ -25,7 +25,7 @@ from detoxy.models.saving import Saver, write_checkpoint
 from detoxy.models.transformer import FRAMES_IN_MEMORY
 from detoxy.training.curves import Curves
 from detoxy.training.examples import Examples
-from detoxy.training.inference import feed, infer_together
+from detoxy.training.inference import feed, infer_together, pass_limit
 
 FORMAT = 1
 SECONDS_BETWEEN_CHECKPOINTS = 180.0
@@ -77,7 +77,7 @@ class Trainer:
             seed,
         )
         self.checkpoint = out / "checkpoint.pt"
-        self.state = State()
+        self.state, self.limit = State(), pass_limit()
         self.best: dict[str, Tensor] = {}
         head_rate = config.learning_rate if config.head_learning_rate is None else config.head_learning_rate
         groups: dict[tuple[float, float], list[Tensor]] = {}
@@ -114,23 +114,30 @@ class Trainer:
         self.state, self.best = State(**saved["state"]), saved["best"]
         log.info("Resuming after update %d", self.state.updates)
 
+    def _backward(self, train: Labelled, share: dict[int, Tensor], size: int, weights: Tensor) -> Tensor:
+        """The gradients and the loss of this rank's `share` of a batch of `size` examples."""
+        torch.manual_seed(hash((self.seed, self.state.updates)) + ranks.rank())
+        self.optimiser.zero_grad()
+        total = torch.zeros((), device=self.device.where)
+        # A batch of long clips takes several passes, so that memory does not depend on the draw.
+        sizes, groups = train.examples.sizes, train.examples.passes(share, FRAMES_IN_MEMORY)
+        for group in (each[run] for each in groups for run in self.limit.split(len(each), sizes[each[-1]])):
+            with self.limit.watch(len(group), sizes[group[-1]]):
+                with self.device.autocast():
+                    logits = self.model([share[index] for index in group])
+                labels = train.labels[group].to(self.device.where)
+                losses = functional.cross_entropy(logits, labels, weights, reduction="none")
+                if train.weights is not None:
+                    losses = losses * train.weights[group].to(self.device.where)
+                loss = losses.sum() / size
+                torch.autograd.backward(loss)
+            total += loss.detach()
+        return total
+
     def _update(
         self, train: Labelled, share: dict[int, Tensor], size: int, weights: Tensor, factor: float
     ) -> float:
-        """One update from a batch of `size` examples, of which this rank has `share`."""
-        torch.manual_seed(hash((self.seed, self.state.updates)) + ranks.rank())
-        total = torch.zeros((), device=self.device.where)
-        # A batch of long clips takes several passes, so that memory does not depend on the draw.
-        for group in train.examples.passes(share, FRAMES_IN_MEMORY):
-            with self.device.autocast():
-                logits = self.model([share[index] for index in group])
-            labels = train.labels[group].to(self.device.where)
-            losses = functional.cross_entropy(logits, labels, weights, reduction="none")
-            if train.weights is not None:
-                losses = losses * train.weights[group].to(self.device.where)
-            loss = losses.sum() / size
-            torch.autograd.backward(loss)
-            total += loss.detach()
+        total = self.limit.retry(lambda: self._backward(train, share, size, weights))
         total = ranks.sum_gradients(self.model.parameters(), total)
         if not math.isfinite(value := total.item()):
             raise UserError(f"the loss is {value} at update {self.state.updates}; lower the learning rate")
@@ -138,7 +145,7 @@ class Trainer:
             torch.nn.utils.clip_grad_norm_(self.model.parameters(), self.config.max_gradient_norm)
         for parameters in self.optimiser.param_groups:
             parameters["lr"] = parameters["peak_lr"] * factor
-        self.optimiser.step()
+        self.limit.retry(self.optimiser.step)
         self.optimiser.zero_grad()
         return value
 

@@ -165,3 +165,33 @@ def test_an_epoch_has_every_example_once_in_passes_within_the_budget(sizes, batc
     passes = [group for batch in batches for group in examples.passes(batch, 150)]
     assert sorted(index for group in passes for index in group) == list(range(len(sizes)))
     assert all(sum(sizes[index] for index in group) <= 150 for group in passes)
+
+
+class Cramped(VectorClassifier):
+    """With room for `most` examples. In training it fails late, with the head's gradients made."""
+
+    def __init__(self, most):
+        super().__init__(16)
+        self.most = most
+
+    def embed(self, examples):
+        def check(*_):
+            if len(examples) > self.most:
+                raise torch.OutOfMemoryError("CUDA out of memory")
+
+        vectors = super().embed(examples).requires_grad_()
+        vectors.register_hook(check) if self.training else check()
+        return vectors
+
+
+def test_a_lack_of_memory_changes_nothing_but_the_size_of_a_pass(tmp_path, caplog):
+    models = {most: Cramped(most) for most in (100, 3)}
+    for most, model in models.items():
+        Trainer(model, replace(CONFIG, max_epochs=2), FP32, tmp_path / str(most), 1).fit(clouds(0), clouds(1))
+    assert "Out of memory on 8 examples" in caplog.text
+    torch.testing.assert_close(models[3].state_dict(), models[100].state_dict())
+    assert history(tmp_path / "3")["epochs"][-1] == pytest.approx(
+        history(tmp_path / "100")["epochs"][-1], abs=1e-5
+    )
+    with pytest.raises(UserError, match="out of memory on a single example"):
+        Trainer(Cramped(0), CONFIG, FP32, tmp_path / "0", 1).fit(clouds(0), clouds(1))
