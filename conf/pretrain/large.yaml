@@ -1,11 +1,14 @@
-# wav2vec 2.0 LARGE, with the hyper-parameters that fairseq publishes for Libri-Light.
+# wav2vec 2.0 LARGE for Libri-Light. The schedule is that of the wav2vec 2.0 paper, section 4.2: at fairseq's
+# rate of 5e-3 the codebook is apt to collapse. The other hyper-parameters are those that fairseq publishes.
 config: pretrain/base.yaml
 resources: {memory_gb: 32}
 fairseq:
   distributed_training: {distributed_world_size: 128}
   task: {max_sample_size: 320000, normalize: true}
-  dataset: {max_tokens: 1200000, batch_size: 4}
-  optimization: {max_update: 1000000, lr: [5.0e-3]}
+  dataset: {max_tokens: 1200000}
+  optimization: {max_update: 600000, lr: [3.0e-4]}
+  # 8 % of the updates.
+  lr_scheduler: {warmup_updates: 48000}
   criterion: {loss_weights: [0.1, 0]}
   model:
     encoder_layers: 24

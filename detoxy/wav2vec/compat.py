@@ -23,13 +23,13 @@ def _hashable_dataclass(cls: Any = None, /, **options: Any) -> Any:
 
 
 def _gather_objects(data: Any, group: Any = None, max_size: int = 0) -> list[Any]:
-    """fairseq's own `all_gather_list` makes a CUDA buffer, even on the CPU."""
+    """fairseq's own `all_gather_list` makes a CUDA buffer even on the CPU, and too small for many batches."""
     gathered = [None] * torch.distributed.get_world_size(group)
     torch.distributed.all_gather_object(gathered, data, group)
     return gathered
 
 
-def gather_without_cuda() -> None:
+def gather_as_objects() -> None:
     importlib.import_module("fairseq.distributed.utils").__dict__["all_gather_list"] = _gather_objects
 
 

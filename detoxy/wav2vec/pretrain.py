@@ -6,6 +6,7 @@ from pathlib import Path
 from detoxy.config.schema import Pretrain
 from detoxy.datadir.archive import stream_index
 from detoxy.models.ranks import on_first_node
+from detoxy.wav2vec import collapse
 from detoxy.wav2vec.architecture import convolutions, count_frames, transformers_config
 from detoxy.wav2vec.filterbank import start_as_filterbank
 from detoxy.wav2vec.manifest import Row, write_manifests
@@ -23,6 +24,7 @@ _DECIDED: Tree = {
 def pretrain(settings: Pretrain, dump: Path, out: Path, init: Path | None, run: Run) -> None:
     claim_gpus(run.ngpu)
     config = build_config(settings.fairseq, run, _DECIDED)
+    config.criterion.log_keys = list(dict.fromkeys([*config.criterion.log_keys, *collapse.LOG_KEYS]))
     initialise = start_as_filterbank if settings.filterbank else None
     if init:
         start = Start.read(init)

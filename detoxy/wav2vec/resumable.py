@@ -15,12 +15,14 @@ from fairseq import checkpoint_utils
 from fairseq.data import FileAudioDataset
 from fairseq.file_io import PathManager
 from fairseq.tasks import audio_pretraining
-from fairseq.trainer import Trainer
 from fairseq_cli import train as loop
 
 from detoxy.errors import UserError
 from detoxy.files import atomic
 from detoxy.models.saving import Saver, write_checkpoint
+from detoxy.wav2vec.collapse import count_collapsed
+from detoxy.wav2vec.splitting import SplittingTrainer
+from detoxy.wav2vec.updates import AssigningTrainer
 
 log = logging.getLogger(__name__)
 
@@ -71,8 +73,18 @@ class SeededCrops(FileAudioDataset):
         return wav[start : start + target_size]
 
 
-class ResumableTrainer(Trainer):
+class ResumableTrainer(AssigningTrainer, SplittingTrainer):
     saver: Saver
+    collapsed_updates = 0
+
+    def train_step(self, samples: list[Any]) -> Any:
+        # The metrics are those of all ranks, so all stop together.
+        metrics = super().train_step(samples)
+        if metrics is None:
+            log.info("Gradients overflowed fp16; trying the next clips with a lower loss scale")
+        elif self.cfg.model._name == "wav2vec2":
+            self.collapsed_updates = count_collapsed(self.cfg, metrics, self.collapsed_updates)
+        return metrics
 
     def _set_seed(self) -> None:
         super()._set_seed()
@@ -80,7 +92,11 @@ class ResumableTrainer(Trainer):
         np.random.seed([self.cfg.common.seed, self.get_num_updates(), self.data_parallel_rank])
 
     def save_checkpoint(self, filename: str, extra_state: dict[str, Any]) -> None:
-        ours = {"patience": dict(vars(loop.should_stop_early)), "ranks": self.data_parallel_world_size}
+        ours = {
+            "patience": dict(vars(loop.should_stop_early)),
+            "assigned_ranks": self.data_parallel_world_size,
+            "collapsed_updates": self.collapsed_updates,
+        }
         super().save_checkpoint(filename, extra_state | ours)
         self.saver.restart_clock()
 
@@ -92,11 +108,13 @@ class ResumableTrainer(Trainer):
                 f"{os.path.abspath(filename)} was trained with another optimiser or precision; "
                 "resume with the same --precision, and on a GPU if it began on one"
             ) from error
-        if state is not None and "ranks" in state:
+        if state is not None and "patience" in state:
             log.info("Resuming at update %d", self.get_num_updates())
             vars(loop.should_stop_early).update(state["patience"])
-            if state["ranks"] != self.data_parallel_world_size:
-                log.info("The number of ranks has changed, so this epoch starts again")
+            self.collapsed_updates = state.get("collapsed_updates", 0)
+            # A checkpoint without the key has its place in an epoch of fairseq's own batches.
+            if state.get("assigned_ranks") != self.data_parallel_world_size:
+                log.info("The batches were shared out differently, so this epoch starts again")
                 state["train_iterator"]["iterations_in_epoch"] = 0
         return state
 
@@ -129,7 +147,7 @@ def _stop_workers(task: Any) -> None:
             batches.dataloader._iterator._shutdown_workers()
 
 
-def train_resumably(config: Any, start: Initialiser | None) -> None:
+def train_resumably(config: Any, batches_in_update: list[int], start: Initialiser | None) -> None:
     """Run fairseq's trainer in this process, from the last checkpoint or else from `start`."""
     tasks, saver = [], Saver(SECONDS_BETWEEN_SAVES)
 
@@ -138,7 +156,7 @@ def train_resumably(config: Any, start: Initialiser | None) -> None:
         if start and not Path(config.checkpoint.save_dir, config.checkpoint.restore_file).exists():
             start(model, task)
         trainer = ResumableTrainer(config, task, model, *others)
-        trainer.saver = saver
+        trainer.saver, trainer.batches_in_update = saver, batches_in_update
         return trainer
 
     loop.Trainer = build_trainer

@@ -1,7 +1,6 @@
 """fairseq's whole config: a profile's `fairseq:` tree, checked, with what the recipe itself decides."""
 
 import dataclasses
-import math
 from collections.abc import Mapping
 from typing import Any, get_origin
 
@@ -14,7 +13,6 @@ from omegaconf.errors import OmegaConfBaseException
 
 from detoxy.config.typed import nearest
 from detoxy.errors import UserError
-from detoxy.models import ranks
 from detoxy.wav2vec import manifest
 
 Tree = dict[str, dict[str, Any]]
@@ -34,6 +32,8 @@ _NAMED = {
 }
 _DEFAULTS: Tree = {
     "common": {"log_format": "json"},
+    # fairseq's own default of 8 would leave a batch of 15 clips half empty.
+    "dataset": {"required_batch_size_multiple": 1},
     "checkpoint": {"no_epoch_checkpoints": True, "keep_interval_updates": 1},
     # fairseq's own default is the number of GPUs that it finds.
     "distributed_training": {"distributed_world_size": 1, "ddp_backend": "legacy_ddp"},
@@ -47,7 +47,6 @@ class Run:
     seed: int = 1
     ngpu: int = 0
     precision: str = "auto"
-    nodes: int = dataclasses.field(default_factory=ranks.nodes)
 
     def __post_init__(self) -> None:
         if self.precision not in _PRECISIONS:
@@ -108,23 +107,8 @@ def _section(name: str, given: Any, decided: Mapping[str, Any]) -> Any:
     return section
 
 
-def _share_batch(config: Any, processes: int) -> None:
-    """Keep the audio in an update what the config's own number of GPUs and `update_freq` make it."""
-    published = config.distributed_training.distributed_world_size
-    batches = [published * frequency for frequency in config.optimization.update_freq]
-    if min(batches, default=0) < 1:
-        raise UserError("fairseq's distributed_world_size and update_freq must be at least 1")
-    used = min(processes, *batches)
-    config.distributed_training.distributed_world_size = used
-    config.optimization.update_freq = [math.ceil(count / used) for count in batches]
-    # Where the ranks do not divide the batches, there are a few more batches, each a little smaller.
-    config.dataset.max_tokens = (
-        config.dataset.max_tokens * batches[-1] // (used * config.optimization.update_freq[-1])
-    )
-
-
 def build_config(tree: Mapping[str, Any], run: Run, decided: Tree) -> Any:
-    """The config for one process on each GPU, or node without one. `tree` may not change `decided`."""
+    """`tree` may not change `decided`."""
     sections = [*_PLAIN, *_NAMED]
     for name in tree:
         if name not in sections:
@@ -138,7 +122,8 @@ def build_config(tree: Mapping[str, Any], run: Run, decided: Tree) -> Any:
         raise UserError("fairseq.dataset.max_tokens is missing; expected the samples in a batch")
     if config.optimization.max_update <= 0 and config.optimization.max_epoch <= 0:
         raise UserError("fairseq.optimization.max_update must be at least 1, or training would never end")
-    _share_batch(config, run.nodes * max(run.ngpu, 1))
+    if min(config.distributed_training.distributed_world_size, *config.optimization.update_freq or [0]) < 1:
+        raise UserError("fairseq's distributed_world_size and update_freq must be at least 1")
     try:
         return OmegaConf.create(OmegaConf.to_container(config, resolve=True, enum_to_str=True))
     except OmegaConfBaseException as error:

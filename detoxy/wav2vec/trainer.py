@@ -15,10 +15,11 @@ from omegaconf import OmegaConf
 from detoxy.errors import UserError
 from detoxy.files import write_lines
 from detoxy.models import ranks
-from detoxy.wav2vec.compat import gather_without_cuda
+from detoxy.wav2vec.compat import gather_as_objects
 from detoxy.wav2vec.resumable import Initialiser, train_resumably
 from detoxy.wav2vec.settings import CHECKPOINTS
 from detoxy.wav2vec.to_transformers import export
+from detoxy.wav2vec.updates import share_updates
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ def claim_gpus(count: int) -> None:
     ranks.check_gpus(count)
 
 
-def _train(config: Any, start: Initialiser | None) -> None:
+def _train(config: Any, batches: list[int], start: Initialiser | None) -> None:
     # Only the figures: fairseq's other lines repeat the config, or come with every epoch.
     logging.getLogger("fairseq").setLevel(logging.WARNING)
     logging.getLogger("fairseq_cli").setLevel(logging.WARNING)
@@ -38,7 +39,7 @@ def _train(config: Any, start: Initialiser | None) -> None:
     try:
         with warnings.catch_warnings(action="ignore", category=FutureWarning):
             warnings.filterwarnings("ignore", message=".*(pin_memory|requires_grad=True to a scalar)")
-            train_resumably(config, start)
+            train_resumably(config, batches, start)
     except FloatingPointError as error:
         raise UserError(
             f"training diverged; try a lower fairseq.optimization.lr ({error})".splitlines()[0]
@@ -49,27 +50,28 @@ def _train(config: Any, start: Initialiser | None) -> None:
             progress_bar._tensorboard_writers.popitem()[1].close()
 
 
-def _rank(config: Any, out: Path, start: Initialiser | None) -> None:
+def _rank(config: Any, batches: list[int], out: Path, start: Initialiser | None) -> None:
     settings = config.distributed_training
     settings.distributed_rank = ranks.rank()
     if not config.common.cpu:
         settings.device_id = torch.cuda.current_device()
-    elif ranks.count() > 1:
-        gather_without_cuda()
+    gather_as_objects()
     # The first node has written the manifests by now. Listing the folder makes an NFS client see them.
     os.listdir(out)
     with contextlib.chdir(out):
-        _train(config, start)
+        _train(config, batches, start)
 
 
 def train(config: Any, out: Path, start: Initialiser | None, keep_best: bool, ngpu: int) -> None:
     """Train on the manifests that the first node has put in `out`, and leave `out/model`."""
     OmegaConf.set_struct(config, True)
+    batches = share_updates(config, ranks.nodes() * max(ngpu, 1))
     count = config.distributed_training.distributed_world_size
     if ranks.on_first_node():
         write_lines(out / "fairseq.yaml", OmegaConf.to_yaml(config).splitlines())
         log.info("Ranks: %d; batches of each in an update: %s", count, config.optimization.update_freq)
-    ranks.run_ranks(partial(_rank, config, out.absolute(), start), ngpu, count, cuda=not config.common.cpu)
+    work = partial(_rank, config, batches, out.absolute(), start)
+    ranks.run_ranks(work, ngpu, count, cuda=not config.common.cpu)
     if not ranks.on_first_node():
         return
     last, best = (out / CHECKPOINTS / f"checkpoint_{name}.pt" for name in ("last", "best"))

@@ -26,6 +26,11 @@ def work(tmp_path_factory):
     return root
 
 
+@pytest.fixture
+def out(work, request):
+    return work / "exp" / request.node.name
+
+
 @pytest.fixture(scope="package")
 def encoder(work):
     out = work / "exp" / "encoder"

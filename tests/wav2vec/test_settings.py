@@ -1,11 +1,12 @@
+import hashlib
+import json
 from pathlib import Path
 
 import fairseq
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
+from detoxy.config.profile import SHIPPED, load_profile
 from detoxy.config.typed import parse_yaml
 from detoxy.errors import UserError
 from detoxy.wav2vec import ctc, pretrain
@@ -24,6 +25,7 @@ def configure(size="tiny", run=None, **tree):
     [
         ("base", "pretraining/wav2vec2_base_librispeech"),
         ("large", "pretraining/wav2vec2_large_librivox"),
+        ("large_fairseq", "pretraining/wav2vec2_large_librivox"),
         ("base_100h", "finetuning/base_100h"),
         ("base_960h", "finetuning/base_960h"),
         ("large_100h", "finetuning/vox_100h"),
@@ -32,7 +34,12 @@ def configure(size="tiny", run=None, **tree):
 )
 def test_hyperparameters_are_those_that_come_with_fairseq(ours, theirs):
     example = parse_yaml((EXAMPLES / f"{theirs}.yaml").read_bytes(), theirs)
-    run = Run(ngpu=example["distributed_training"]["distributed_world_size"])
+    run = Run(ngpu=1)
+    if ours == "large":
+        # The wav2vec 2.0 paper, section 4.2, whose batches are limited by their samples alone.
+        example["optimization"] |= {"lr": [3e-4], "max_update": 600_000}
+        example["lr_scheduler"]["warmup_updates"] = 600_000 * 8 // 100
+        del example["dataset"]["batch_size"]
     # The recipe chooses the paths and names, and its manifests hold no clip that is too long.
     for key in ("data", "labels", "w2v_path", "valid_subset", "skip_invalid_size_inputs_valid_test"):
         for section in example.values():
@@ -48,15 +55,10 @@ def test_hyperparameters_are_those_that_come_with_fairseq(ours, theirs):
     assert OmegaConf.to_container(build_config(tree, run, decided)) == expected
 
 
-@settings(max_examples=8)
-@given(st.integers(0, 200))
-def test_the_audio_in_an_update_does_not_depend_on_the_gpus(ngpu):
-    config = configure("base", Run(ngpu=ngpu))
-    ranks = config.distributed_training.distributed_world_size
-    assert ranks == min(max(ngpu, 1), 64)
-    samples = ranks * config.optimization.update_freq[0] * config.dataset.max_tokens
-    assert samples == pytest.approx(64 * 1_400_000, rel=1e-5)
-    assert config.dataset.max_tokens <= 1_400_000
+def test_fairseqs_large_is_to_the_letter_what_work_folders_of_release_0_1_0_record():
+    profile = load_profile(SHIPPED / "paper.yaml", "pretrain.large.config=pretrain/large_fairseq.yaml")
+    tree = json.dumps(profile.pretrain["large"].fairseq, sort_keys=True)
+    assert hashlib.sha256(tree.encode()).hexdigest()[:16] == "29875d0b3740ed2d"
 
 
 @pytest.mark.parametrize(

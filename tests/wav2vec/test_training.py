@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 import yaml
+from fairseq.trainer import Trainer
 from transformers import Wav2Vec2Processor
 
 from detoxy.config.typed import plain
@@ -22,11 +23,6 @@ from tests.disks import files_of_at_most
 from tests.wav2vec.sets import brief_pretraining, curve, fine_tuning, make_noise_set, pretraining, weights
 
 ROOT = Path(__file__).parents[2]
-
-
-@pytest.fixture
-def out(work, request):
-    return work / "exp" / request.node.name
 
 
 def same(first, second):
@@ -105,6 +101,32 @@ def test_checkpoints_are_saved_by_the_clock_and_a_finished_run_stays_so(work, ou
     for _ in range(2):
         pretrain(brief_pretraining(4), work / "dump", out, None, Run())
         assert updates(out) == 4
+
+
+def test_a_checkpoint_with_its_place_in_fairseqs_own_batches_resumes(work, out, monkeypatch, caplog):
+    """Release 0.1.0 wrote those. The place is past the end of the epoch as it is now cut."""
+    monkeypatch.setattr(resumable, "SECONDS_BETWEEN_SAVES", 0)
+    interrupt(monkeypatch, at=1)
+    with pytest.raises(KeyboardInterrupt):
+        pretrain(brief_pretraining(3), work / "dump", out, None, Run())
+    saved = torch.load(path := out / "checkpoints" / "checkpoint_last.pt")
+    state = saved["extra_state"]
+    del state["collapsed_updates"]
+    state["ranks"], state["train_iterator"]["iterations_in_epoch"] = state.pop("assigned_ranks"), 64
+    torch.save(saved, path)
+    with caplog.at_level("INFO", "detoxy"):
+        pretrain(brief_pretraining(3), work / "dump", out, None, Run())
+    assert "Resuming at update 1" in caplog.text
+    assert updates(out) == 3
+
+
+def test_clips_that_overflow_fp16_are_not_passed_over_in_silence(work, out, monkeypatch, caplog):
+    # fairseq answers an overflow with no metrics, and only on a GPU.
+    monkeypatch.setattr(Trainer, "train_step", lambda *_: monkeypatch.undo())
+    with caplog.at_level("INFO", "detoxy"):
+        pretrain(brief_pretraining(), work / "dump", out, None, Run())
+    assert caplog.text.count("overflowed fp16") == 1
+    assert updates(out) == 2
 
 
 def test_patience_survives_resuming(work, out, encoder, monkeypatch):
