@@ -1,7 +1,7 @@
-"""Common Voice, English: any full release from 6.1 on.
+"""Common Voice Scripted Speech, English: any full release from 6.1 on.
 
-cv-corpus-6.1-2020-12-11/en/clips/common_voice_en_146280.mp3
-cv-corpus-6.1-2020-12-11/en/{train,dev,test,validated,invalidated,other}.tsv
+cv-corpus-25.0-2026-03-09/en/clips/common_voice_en_146280.mp3
+cv-corpus-25.0-2026-03-09/en/{train,dev,test,validated,invalidated,other}.tsv
 """
 
 import os
@@ -13,6 +13,7 @@ from detoxy.corpora.corpus import UNKNOWN_SPEAKER, Clip, Corpus, Root, Row
 from detoxy.corpora.search import Tree, read_lines
 from detoxy.errors import UserError
 
+_HOME = "https://mozilladatacollective.com/organization/cmfh0j9o10006ns07jq45h7xk"
 # The first three hold every clip; the others are subsets of `validated`.
 _PARTS = ("validated", "other", "invalidated", "train", "dev", "test")
 _COLUMNS = ("path", "client_id", "sentence")
@@ -75,7 +76,7 @@ def _speech(trees: Sequence[Tree], parts: Sequence[str]) -> Iterator[Clip]:
 
 CORPUS = Corpus(
     "Common Voice",
-    [Root("COMMONVOICE", "https://commonvoice.mozilla.org/datasets, after accepting its terms")],
+    [Root("COMMONVOICE", f"{_HOME} (Scripted Speech, English), after accepting its terms")],
     re.compile(r"common_voice_en_\d+"),
     _locate,
     speech=_speech,

@@ -15,7 +15,7 @@ if [ -f "$(dirname "${BASH_SOURCE[0]}")/db.local.sh" ]; then
 fi
 
 # The audio of DeToxy-B. The first three also serve pre-training and CTC.
-: "${COMMONVOICE=}"       # English, release 6.1 or later
+: "${COMMONVOICE=}"       # Scripted Speech, English, from the Mozilla Data Collective; release 6.1 or later
 : "${SWBD=}"              # LDC97S62
 : "${LJSPEECH=}"          # free, 2.75 GB
 : "${VCTK=}"              # free, 11.7 GB; version 0.92

@@ -64,6 +64,34 @@ def test_common_voice_is_found_from_any_level_and_its_speakers_in_any_table(tmp_
     assert (found.speaker, found.path) == ("who0", str(clip))
 
 
+def test_common_voice_as_release_25_lays_it_out(tmp_path):
+    """The files and columns are those in the README and changelog of common-voice/cv-dataset."""
+    home = tmp_path / "cv-corpus-25.0-2026-03-09" / "en"
+    header = "client_id path sentence_id sentence sentence_domain up_votes down_votes "
+    header += "age gender accents variant locale segment"
+    about = "general,finance\t2\t0\ttwenties\tfemale_feminine\tScottish English,Irish English\t\ten\t"
+    parts = {"validated": [1, 2], "train": [1], "dev": [2], "test": [], "other": [3], "invalidated": [4]}
+    (home / "clips").mkdir(parents=True)
+    for part, numbers in parts.items():
+        lines = [f'who{at}\tcommon_voice_en_{at}.mp3\t{at:064x}\t"Line {at}\t{about}' for at in numbers]
+        write_text(home / f"{part}.tsv", [header.replace(" ", "\t"), *lines])
+        for at in numbers:
+            (home / "clips" / f"common_voice_en_{at}.mp3").touch()
+    write_text(home / "README.md", ["# English"])
+    write_text(home / "clip_durations.tsv", ["clip\tduration[ms]", "common_voice_en_1.mp3\t4500"])
+    for name in ("reported", "validated_sentences", "unvalidated_sentences"):
+        write_text(home / f"{name}.tsv", ["sentence_id\tsentence\tvariant", "f00\tNot a clip\t"])
+
+    clips = commonvoice.CORPUS.speech([Tree(tmp_path)], ["validated", "test"])
+    assert [(clip.speaker, clip.text) for clip in clips] == [("who1", '"Line 1'), ("who2", '"Line 2')]
+    # The last has been withdrawn.
+    rows = [Row("commonvoice", f"common_voice_en_{at}", "", 0) for at in (2, 3, 4, 5)]
+    assert [(clip.speaker, clip.path) for clip in commonvoice.CORPUS.locate(Tree(tmp_path), rows)] == [
+        *((f"who{at}", f"{home}/clips/common_voice_en_{at}.mp3") for at in (2, 3, 4)),
+        ("unknown", None),
+    ]
+
+
 def test_two_releases_of_common_voice_are_not_chosen_between(tmp_path):
     for release in ("6.1", "17.0"):
         write_common_voice(tmp_path / release / "en", ["Hello"])
