@@ -23,6 +23,7 @@ _LABELS = {
     **dict.fromkeys(("0", "false", "no", "nontoxic", "nottoxic"), 0),
 }
 _DECIMAL = re.compile(r"([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]{1,2})?", re.IGNORECASE)
+_GROUPED = re.compile(r"([1-9][0-9]{0,2}([,. \xa0\u202f'])[0-9]{3}(?:\2[0-9]{3})*)(?!\2)[.,]([0-9]+)")
 _CLOCK = re.compile(r"([0-9]+):([0-5]?[0-9]):([0-5]?[0-9](?:[.,][0-9]+)?)")
 _MINUTES = re.compile(r"()([0-9]+):([0-5][0-9][.,][0-9]+)")
 _LONGEST_SECONDS = 1e7
@@ -69,6 +70,8 @@ def parse_seconds(cell: str, decimal_comma: bool = False) -> float:
         raise ValueError(f"{cell!r} could mean {meanings} seconds; write it as one of those")
     if clock := _CLOCK.fullmatch(cell) or _MINUTES.fullmatch(cell):
         seconds = int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3].replace(",", "."))
+    elif grouped := _GROUPED.fullmatch(cell):
+        seconds = float(f"{grouped[1].replace(grouped[2], '')}.{grouped[3]}")
     elif _DECIMAL.fullmatch(cell):
         seconds = float(cell.replace(",", "."))
     else:

@@ -111,9 +111,10 @@ def test_labels():
 def test_times():
     cells = {"0": 0, "83.5": 83.5, "83,5": 83.5, "1e-05": 1e-5, "1:02:03": 3723, "00:14:38,125": 878.125}
     assert {cell: parse_seconds(cell) for cell in cells} == cells
+    assert {parse_seconds(cell) for cell in ("1,200.5", "1.200,5", "1\xa0200,50")} == {1200.5}
     assert parse_seconds("1:23.5") == 83.5
     assert parse_seconds("1,125", decimal_comma=True) == 1.125
-    for cell in ("", "-1", "nan", "inf", "1:23", "1,125", "0:61:00", "1e99"):
+    for cell in ("", "-1", "nan", "inf", "1:23", "1,125", "0:61:00", "1e99", "1,200,5"):
         with pytest.raises(ValueError):
             parse_seconds(cell)
 
