@@ -32,7 +32,9 @@ def _step(given: argparse.Namespace) -> dict[str, Any]:
     from detoxy.curation.jobs import Jobs
     from detoxy.curation.sentiment import Choice
 
-    jobs = Jobs(given.cmd, given.nj, given.ngpu, given.precision) if "cmd" in given else Jobs()
+    jobs = (
+        Jobs(given.cmd, given.nj, given.ngpu, given.precision, given.language) if "cmd" in given else Jobs()
+    )
     match given.step:
         case "collect":
             return collect.collect(given.sources, given.out, given.speaker_folders)

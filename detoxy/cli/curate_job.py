@@ -6,10 +6,12 @@ from detoxy.cli.script import script
 from detoxy.files import Shard
 
 
-def main(kind: str, model: Path, folder: Path, *, precision: str, ngpu: int, shard: Shard) -> None:
+def main(
+    kind: str, model: Path, folder: Path, *, precision: str, ngpu: int, language: str, shard: Shard
+) -> None:
     from detoxy.curation.workers import work
 
-    work(kind, model, folder, precision, ngpu, shard)
+    work(kind, model, folder, precision, ngpu, language, shard)
 
 
 if __name__ == "__main__":

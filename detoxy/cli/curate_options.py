@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,12 @@ def _shares(text: str) -> list[float]:
     return list(map(_number(float, 0.001), parts))
 
 
+def _language(text: str) -> str:
+    if not re.fullmatch("[a-z]{2,3}", text):
+        raise argparse.ArgumentTypeError(f"expected a code such as en, de or hi, not '{text}'")
+    return text
+
+
 def _jobs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cmd", help="a Kaldi-style launcher, such as run.pl (default: this process)")
     parser.add_argument("--nj", type=_number(int, 1), help="tasks (default: the cores, or 8 on a cluster)")
@@ -44,6 +51,7 @@ def _jobs(parser: argparse.ArgumentParser) -> None:
         "--ngpu", type=int, choices=[0, 1], help="for each task (default: 1 if there is one here)"
     )
     parser.add_argument("--precision", default="auto", choices=["auto", "fp32", "bf16"])
+    _option(parser, "--language", "en", "that is spoken, for Whisper and for numbers", type=_language)
 
 
 def _option(parser: argparse.ArgumentParser, name: str, default: object, about: str, **how: Any) -> None:

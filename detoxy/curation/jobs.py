@@ -37,6 +37,7 @@ class Jobs:
     nj: int | None = None
     ngpu: int | None = None
     precision: str = "auto"
+    language: str = "en"
 
 
 def digest(*values: object) -> str:
@@ -65,7 +66,8 @@ def run_model(kind: str, model: str, items: Sequence[Any], out: Path, jobs: Jobs
 
     weights = locate(model).absolute()
     files = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in sorted(weights.iterdir())]
-    home = out.absolute() / "jobs" / f"{kind}_{digest(str(weights), files, jobs.precision)}"
+    language = [] if jobs.language == "en" else [jobs.language]
+    home = out.absolute() / "jobs" / f"{kind}_{digest(str(weights), files, jobs.precision, *language)}"
     keys, known = list(map(digest, items)), _results(home, "*/*.part")
     if due := {key: item for key, item in zip(keys, items, strict=True) if key not in known}:
         folder = home / digest(*due)
@@ -77,7 +79,7 @@ def run_model(kind: str, model: str, items: Sequence[Any], out: Path, jobs: Jobs
         else:
             from detoxy.curation.workers import work
 
-            work(kind, weights, folder, jobs.precision, jobs.ngpu, Shard())
+            work(kind, weights, folder, jobs.precision, jobs.ngpu, jobs.language, Shard())
         known |= _results(folder, "*.part")
         if lacking := len(due.keys() - known.keys()):
             raise UserError(f"the jobs ended without {lacking} results in {folder}; the same command resumes")
@@ -97,7 +99,7 @@ def _launch(arguments: list[str], folder: Path, parts: int, jobs: Jobs) -> None:
     gpus = min(here if jobs.ngpu is None else jobs.ngpu, 1)
     tasks = min(jobs.nj or ((here if gpus and here else cpu_count()) if local else _CLUSTER_TASKS), parts)
     command = [sys.executable, "-m", "detoxy.cli.curate_job", *arguments, "--precision", jobs.precision]
-    command += ["--ngpu", str(gpus), "--shard", f"{_TASK}/{tasks}"]
+    command += ["--ngpu", str(gpus), "--language", jobs.language, "--shard", f"{_TASK}/{tasks}"]
     # The user's own options come last, and so win.
     resources = [
         "--num-threads",

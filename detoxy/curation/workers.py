@@ -21,10 +21,10 @@ from detoxy.text.normalise import normalise
 Worker = Callable[[list[Any], str], list[Any]]
 
 
-def _transcribe(folder: Path, device: Device) -> Worker:
+def _transcribe(folder: Path, device: Device, language: str) -> Worker:
     from detoxy.models.asr import load_recogniser
 
-    recogniser = load_recogniser(folder, device)
+    recogniser = load_recogniser(folder, device, language)
 
     def words(source: list[Any]) -> dict[str, str]:
         try:
@@ -37,15 +37,17 @@ def _transcribe(folder: Path, device: Device) -> Worker:
     return lambda sources, title: [words(source) for source in progress(sources, title)]
 
 
-def _toxicity(folder: Path, device: Device) -> Worker:
+def _toxicity(folder: Path, device: Device, language: str) -> Worker:
     from detoxy.models.text import load_text_classifier
     from detoxy.training.cascade import score_texts
 
     model = load_text_classifier(folder).to(device.where).eval()
-    return lambda texts, title: score_texts(model, list(map(normalise, texts)), device, title)
+    return lambda texts, title: score_texts(
+        model, [normalise(text, language) for text in texts], device, title
+    )
 
 
-def _sentiment(folder: Path, device: Device) -> Worker:
+def _sentiment(folder: Path, device: Device, language: str) -> Worker:
     import transformers
 
     from detoxy.curation.sentiment import SENTIMENTS
@@ -71,7 +73,7 @@ def _sentiment(folder: Path, device: Device) -> Worker:
     model.to(device.where).eval()
 
     def classify(texts: list[str], title: str) -> list[dict[str, float]]:
-        tokens = [windows[0] for windows in model.tokenise(list(map(normalise, texts)))]
+        tokens = [windows[0] for windows in model.tokenise([normalise(text, language) for text in texts])]
         rows = infer(model.probabilities, Examples.held(tokens, padded=True), device, title).tolist()
         return [dict(zip(names, row, strict=True)) for row in rows]
 
@@ -81,12 +83,14 @@ def _sentiment(folder: Path, device: Device) -> Worker:
 _WORKERS = {"transcribe": _transcribe, "toxicity": _toxicity, "sentiment": _sentiment}
 
 
-def work(kind: str, model: Path, folder: Path, precision: str, ngpu: int | None, shard: Shard) -> None:
+def work(
+    kind: str, model: Path, folder: Path, precision: str, ngpu: int | None, language: str, shard: Shard
+) -> None:
     def lines() -> Iterator[bytes]:
         with (folder / ITEMS).open("rb") as stream:
             yield from stream
 
-    worker = _WORKERS[kind](model, choose_device(precision, ngpu))
+    worker = _WORKERS[kind](model, choose_device(precision, ngpu), language)
     for part, rows in pending_rows(lines, folder, shard):
         items = dict(map(json.loads, rows))
         results = worker(list(items.values()), f"{kind} {part.stem}")

@@ -11,6 +11,7 @@ annotators=
 url=
 terms=
 seed=1
+language=en
 cmd=
 nj=
 collect_opts=
@@ -35,6 +36,7 @@ Stages: 1 transcribe, 2 screen, 3 annotate, 4 vote, 5 sample, 6 split, 7 trigger
   --url URL                 audino's address, with the project's key in AUDINO_API_KEY
   --terms FILE              trigger terms, one on each line (mined from train)
   --seed N                  of every random choice (1)
+  --language CODE           that is spoken; another than English needs models that know it (en)
   --cmd LAUNCHER --nj N     how the models are run (decode_cmd of cmd.sh)
   --<step>-opts \"...\"       options for collect, transcribe, screen, annotate, vote, sample or split;
                             \`detoxy curate <step> --help\` lists them"
@@ -58,7 +60,7 @@ set -- "${words[@]}"
 . "$root/path.sh"
 # shellcheck source=cmd.sh
 . "$root/cmd.sh"
-jobs=(--cmd "${cmd:-$decode_cmd}" ${nj:+--nj "$nj"})
+jobs=(--language "$language" --cmd "${cmd:-$decode_cmd}" ${nj:+--nj "$nj"})
 workdir=${workdir/#\~\//$HOME/}
 
 fail() {

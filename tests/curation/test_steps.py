@@ -11,6 +11,8 @@ from detoxy.curation import screen, sentiment
 from detoxy.datadir.directory import Utterance, read_directory, read_table
 from detoxy.datadir.validate import validate
 from detoxy.errors import UserError
+from detoxy.models import ctc
+from detoxy.text.normalise import normalise
 from tests import toys
 from tests.audio.sounds import noise, save
 from tests.curation.support import curate, directory, letters, read_csv, sheet
@@ -63,6 +65,17 @@ def test_only_what_lacks_text_is_transcribed_and_only_once(tmp_path):
         1,
         2,
     ]
+
+
+def test_the_language_reaches_the_recogniser_and_results_in_another_are_not_reused(tmp_path, monkeypatch):
+    toys.wav2vec(tmp_path / "asr")
+    monkeypatch.setattr(ctc, "normalise", lambda _, language: normalise("21", language))
+    data = directory(
+        tmp_path / "data", [Utterance("a", "s", source=Source(save(tmp_path / "a.wav", noise(0.5))))]
+    )
+    for language, words in (("en", "twenty one"), ("de", "einundzwanzig")):
+        curate("transcribe", data, tmp_path / "out", "--model", tmp_path / "asr", "--language", language)
+        assert read_table(tmp_path / "out" / "text") == {"a": words}
 
 
 def test_screening_drops_a_clean_corpus_and_a_sample_of_the_rest_estimates_what_was_missed(
