@@ -16,7 +16,7 @@ _KINDS = re.compile(
 
 def swallows_rows(cells: Sequence[str], separator: str, columns: int) -> bool:
     for at, cell in enumerate(cells):
-        if len(lines := re.split(r"[\r\n]+", cell)) < 2:
+        if separator not in cell or len(lines := re.split(r"[\r\n]+", cell)) < 2:
             continue
         # Prose has no tabs, and tab-separated files are often written with no quoting at all.
         if separator == "\t" and "\t" in cell:
@@ -51,8 +51,11 @@ def _kind(cell: str) -> str:
 
 def _alike(row: Sequence[str], line: Sequence[str]) -> bool:
     """No column is of another kind, and one holds a score, a label or a file name in both."""
-    pairs = ((one.strip(), other.strip()) for one, other in zip(row, line, strict=False))
-    kinds = [{_kind(one), _kind(other)} for one, other in pairs if one and other]
-    return all(len(both) == 1 or both == {"score", "number"} for both in kinds) and any(
-        both in ({"score"}, {"label"}, {"file"}) for both in kinds
-    )
+    telling = False
+    for one, other in zip(map(str.strip, row), map(str.strip, line), strict=False):
+        if one and other:
+            kinds = {_kind(one), _kind(other)}
+            if len(kinds) > 1 and kinds != {"score", "number"}:
+                return False
+            telling = telling or kinds <= {"score", "label", "file"}
+    return telling
