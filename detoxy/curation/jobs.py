@@ -18,8 +18,9 @@ from typing import Any
 from detoxy.audio.source import Source
 from detoxy.errors import UserError
 from detoxy.files import Shard, part_size, write_lines
-from detoxy.launch.machine import cpu_count, gpu_ids
+from detoxy.launch.machine import cpu_count
 from detoxy.launch.words import protect
+from detoxy.models.usable_gpus import UsableGpus, select_gpus
 
 log = logging.getLogger(__name__)
 
@@ -95,7 +96,10 @@ def _launch(arguments: list[str], folder: Path, parts: int, jobs: Jobs) -> None:
     if not shutil.which(launcher[0]):
         raise UserError(f"the launcher '{launcher[0]}' was not found; check --cmd, and run `. ./path.sh`")
     local = Path(launcher[0]).name == "run.pl"
-    here = len(gpu_ids()) if local else 0
+    usable = select_gpus() if local and jobs.ngpu != 0 else UsableGpus()
+    if usable.cause:
+        log.warning("%s", usable.warning)
+    here = usable.count
     gpus = min(here if jobs.ngpu is None else jobs.ngpu, 1)
     tasks = min(jobs.nj or ((here if gpus and here else cpu_count()) if local else _CLUSTER_TASKS), parts)
     command = [sys.executable, "-m", "detoxy.cli.curate_job", *arguments, "--precision", jobs.precision]
