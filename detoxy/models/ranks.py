@@ -20,6 +20,7 @@ from torch.multiprocessing.spawn import ProcessExitedException, ProcessRaisedExc
 
 from detoxy.errors import UserError
 from detoxy.launch import protocol
+from detoxy.models.cuda import check_gpus
 
 T = TypeVar("T")
 # The longest that one rank may keep the others waiting, as when it lists millions of clips.
@@ -51,14 +52,6 @@ def on_first_node() -> bool:
 
 def _node() -> int:
     return int(os.environ.get(protocol.NODE, 0))
-
-
-def check_gpus(ngpu: int) -> None:
-    if ngpu and ngpu > torch.cuda.device_count():
-        raise UserError(
-            f"--ngpu is {ngpu}, but PyTorch sees {torch.cuda.device_count()} GPUs; "
-            "ask for fewer, or install a CUDA build of PyTorch"
-        )
 
 
 def gather(value: T) -> list[T]:

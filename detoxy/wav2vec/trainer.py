@@ -15,6 +15,7 @@ from omegaconf import OmegaConf
 from detoxy.errors import UserError
 from detoxy.files import write_lines
 from detoxy.models import ranks
+from detoxy.models.cuda import check_gpus
 from detoxy.wav2vec.compat import gather_as_objects
 from detoxy.wav2vec.resumable import Initialiser, train_resumably
 from detoxy.wav2vec.settings import CHECKPOINTS
@@ -28,7 +29,7 @@ def claim_gpus(count: int) -> None:
     """Call before anything starts CUDA: with none asked for, even pinned batches must not touch a GPU."""
     if count == 0:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    ranks.check_gpus(count)
+    check_gpus(count)
 
 
 def _train(config: Any, batches: list[int], start: Initialiser | None) -> None:
