@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from detoxy.errors import UserError
 from detoxy.files import read_json, write_json
 from detoxy.models.encoder import Encoder
+from detoxy.models.precision import autocast
 
 FORMAT = 1
 DESCRIPTION = "classifier.json"
@@ -33,7 +34,7 @@ class Classifier(nn.Module):
 
     def forward(self, examples: list[Tensor]) -> Tensor:
         vectors = self.embed(examples).float()
-        with torch.autocast(vectors.device.type, enabled=False):
+        with autocast(vectors.device, torch.float32):
             logits: Tensor = self.head(vectors)
         return logits
 

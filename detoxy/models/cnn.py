@@ -14,9 +14,10 @@ from torch.nn import functional
 
 from detoxy.audio import Samples
 from detoxy.models.device import Device
+from detoxy.models.precision import autocast
 
 _EPSILON = 1e-5
-_FRAMES_AT_ONCE = {"cpu": 32, "cuda": 2048}
+_FRAMES_ON_CPU, _FRAMES_ON_GPU = 32, 2048
 
 
 class Cnn:
@@ -98,13 +99,13 @@ class Cnn:
     @torch.no_grad()
     def __call__(self, samples: Samples) -> Tensor:
         """Frames by channels. A clip shorter than the receptive field is filled out to one frame."""
-        with torch.autocast(self.device.where.type, enabled=False):
+        with autocast(self.device.where, torch.float32):
             wave = torch.from_numpy(samples).to(self.device.where)
             if self.normalise and len(wave):
                 wave = (wave - wave.mean()) / (wave.var(correction=0) + 1e-7).sqrt()
             wave = functional.pad(wave, (0, max(self.field - len(wave), 0)))
             matrix, bias = self._first_layer(wave.unfold(0, *self.shapes[0]))
-            step = _FRAMES_AT_ONCE[self.device.where.type] * self.hop
+            step = (_FRAMES_ON_CPU if wave.is_cpu else _FRAMES_ON_GPU) * self.hop
             stretches = []
             for start in range(0, self.frames(len(wave)) * self.hop, step):
                 windows = wave[start : start + step + self.field - self.hop].unfold(0, *self.shapes[0])

@@ -6,6 +6,7 @@ import os
 import platform
 import re
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,6 +14,7 @@ import torch
 
 from detoxy.errors import UserError
 from detoxy.models import cuda, ranks
+from detoxy.models.precision import autocast
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +31,8 @@ class Device:
     # Whether shortcuts that change a word now and then, such as Whisper's short window, are ruled out.
     exact: bool = True
 
-    def autocast(self) -> torch.autocast:
-        return torch.autocast(self.where.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16)
+    def autocast(self) -> AbstractContextManager[object]:
+        return autocast(self.where, self.dtype)
 
     def __str__(self) -> str:
         on_gpu = self.where.type == "cuda"

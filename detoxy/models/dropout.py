@@ -8,7 +8,7 @@ class Dropout(nn.Dropout):
     """Each 64-bit draw decides four values."""
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.is_cuda or not (self.training and 0 < self.p < 1):
+        if not (input.is_cpu and self.training and 0 < self.p < 1):
             return super().forward(input)
         draws = torch.empty((input.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
         kept = draws.view(torch.int16)[: input.numel()].view(input.shape) >= int(self.p * 2**16) - 2**15

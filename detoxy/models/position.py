@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from detoxy.models.precision import autocast
+
 
 class PositionalConvolution(nn.Module):
     """A grouped convolution under weight normalisation, on clips laid end to end."""
@@ -49,7 +51,7 @@ class PositionalConvolution(nn.Module):
         blocks = math.ceil((len(spaced) - gap) / self.hop)
         padded = functional.pad(spaced, (0, 0, 0, blocks * self.hop + self.kernel - 1 - len(spaced)))
         inputs = torch.fft.rfft(padded.unfold(0, self.block, self.hop)).permute(2, 1, 0)
-        with torch.autocast(frames.device.type, enabled=False):
+        with autocast(frames.device, torch.float32):
             products = self._spectrum() @ inputs.reshape(-1, width // self.groups, blocks)
         outputs = torch.fft.irfft(products.view(-1, width, blocks).permute(2, 1, 0), self.block)
         outputs = outputs[..., self.kernel - 1 :].transpose(1, 2).flatten(0, 1)

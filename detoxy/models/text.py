@@ -14,6 +14,7 @@ from detoxy.errors import UserError
 from detoxy.models.checkpoint import read_settings
 from detoxy.models.classifier import DESCRIPTION, Classifier, read_head
 from detoxy.models.dropout import use_cheap_dropout
+from detoxy.models.precision import is_autocast
 
 MAX_TOKENS = 512
 _TOXIC_LABELS = ("toxic", "toxicity", "label_1")
@@ -41,6 +42,8 @@ class TextClassifier(Classifier):
             folder,
             dtype=torch.float32,
             output_loading_info=True,
+            # Or on a GPU it would download code from the hub, at no fixed commit, in the middle of a job.
+            use_kernels=False,
             **{key: value for key, value in changes.items() if key in known},
         )
         super().__init__(body.config.hidden_size)
@@ -63,7 +66,7 @@ class TextClassifier(Classifier):
 
     def _run(self, examples: list[Tensor]) -> Any:
         ids = pad_sequence(examples, batch_first=True, padding_value=self.tokenizer.pad_token_id)
-        if torch.is_autocast_enabled(ids.device.type):
+        if is_autocast(ids.device):
             # bf16 kernels are compiled and kept for each shape, so there must be few shapes.
             ids = functional.pad(ids, (0, -ids.shape[1] % 4), value=self.tokenizer.pad_token_id)
         return self.body(input_ids=ids, attention_mask=ids != self.tokenizer.pad_token_id)

@@ -16,6 +16,7 @@ from torch.utils.checkpoint import checkpoint
 from detoxy.models.dropout import Dropout
 from detoxy.models.int8 import Int8Linear
 from detoxy.models.position import PositionalConvolution
+from detoxy.models.precision import autocast
 from detoxy.models.relative import attend_relative, bias_by_distance
 
 # A clip with more frames than this is trained on by recomputing each layer instead of storing it.
@@ -26,7 +27,7 @@ def attend_apart(query: Tensor, key: Tensor, value: Tensor, lengths: list[int]) 
     """Attention within each clip. Tensors are frames by heads by channels."""
     # At an utterance's length, a CPU's backward pass is slower in bf16 than in fp32.
     parts = (each.float().transpose(0, 1)[None].split(lengths, dim=2) for each in (query, key, value))
-    with torch.autocast(query.device.type, enabled=False):
+    with autocast(query.device, torch.float32):
         clips = [functional.scaled_dot_product_attention(*clip) for clip in zip(*parts, strict=True)]
     return torch.cat([clip[0].transpose(0, 1) for clip in clips])
 
@@ -72,7 +73,7 @@ class Attention(nn.Module):
             projections = (self.q_proj(frames), self.k_proj(frames), self.v_proj(frames))
         query, key, value = (each.unflatten(1, (self.heads, -1)) for each in projections)
         if bias is None:
-            attended = (attend_padded if frames.is_cuda else attend_apart)(query, key, value, lengths)
+            attended = (attend_apart if frames.is_cpu else attend_padded)(query, key, value, lengths)
         else:
             attended = attend_relative(query, key, value, self._gate(frames), bias, lengths)
         output: Tensor = self.out_proj(attended.flatten(1))

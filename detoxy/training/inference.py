@@ -17,7 +17,7 @@ from detoxy.progress import progress
 from detoxy.training.examples import Examples
 
 # Frames or tokens in one pass. On a CPU, more gains nothing and falls out of the cache.
-_BUDGET = {"cpu": 512, "cuda": 16384}
+_BUDGET_ON_CPU, _BUDGET_ON_GPU = 512, 16384
 
 
 def pass_limit() -> PassLimit:
@@ -45,7 +45,8 @@ def infer(
     function: Callable[[list[Tensor]], Tensor], examples: Examples, device: Device, title: str
 ) -> Tensor:
     """`function` of each example, in the examples' own order, on the CPU."""
-    groups = list(examples.passes(range(len(examples)), _BUDGET[device.where.type]))
+    budget = _BUDGET_ON_CPU if device.where.type == "cpu" else _BUDGET_ON_GPU
+    groups = list(examples.passes(range(len(examples)), budget))
     limit = pass_limit()
 
     def in_passes(inputs: list[Tensor], group: list[int]) -> Tensor:
