@@ -11,6 +11,8 @@ ruff check .
 ruff format --check .
 shellcheck --external-sources ./*.sh utils/*.sh utils/detoxy egs/*/*.sh tests/run.sh .ci/run
 mypy
+# With no GPU the CPU stands in for one, so that the tests in tests/gpu stay in working order.
+export DETOXY_TEST_CPU_AS_GPU=1
 # The recipe takes every core for itself. The other tests take one each.
 OMP_NUM_THREADS=1 python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --ignore tests/recipe/test_mini.py
 python -m pytest tests/recipe/test_mini.py --capture no
