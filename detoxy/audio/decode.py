@@ -1,25 +1,29 @@
-"""The one decoder: any recording, or a span or channel of one, as 16 kHz mono."""
+"""The one decoder: any recording, or a span or channel of one, at 16 kHz and on the player's clock."""
 
-import math
 import os
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import soxr
 
 from detoxy.audio import SAMPLE_RATE, MissingProgram, Samples
+from detoxy.audio.damage import Damage as Damage
+from detoxy.audio.damage import Unreadable
 from detoxy.audio.mix import mix_down as mix_down
-from detoxy.audio.recording import Recording, Unreadable, open_recording
-from detoxy.audio.source import Source
+from detoxy.audio.mix import whole_seconds
+from detoxy.audio.parts import archive_entry, find_parts
+from detoxy.audio.recording import Recording, open_recording
+from detoxy.audio.resampling import resample as resample
+from detoxy.audio.source import Source, stored_at
+from detoxy.audio.spikes import without_spikes
 from detoxy.audio.unpack import Outputs, command_output, shortened_header, unshortened
 from detoxy.errors import UserError
 
-# A header outside these is damaged, and resampling by it could fill the memory.
-LOWEST_RATE, HIGHEST_RATE = 1000, 768000
+# Damage that is no further apart is listed as one stretch.
+_NEAR_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -28,14 +32,6 @@ class Info:
     channels: int
     duration: float
     tracks: int = 1
-
-
-@dataclass(frozen=True)
-class Damage:
-    """A stretch that is lost, in seconds on the player's clock."""
-
-    start: float
-    end: float
 
 
 def read(source: Source) -> Samples:
@@ -48,40 +44,63 @@ def measure(source: Source) -> float:
 
 
 def blocks(source: Source, outputs: Outputs | None = None) -> Iterator[Samples]:
-    """What `read` gives, a few seconds at a time. A span that passes the end stops there."""
-    for block in play(source, outputs):
-        if not isinstance(block, Damage):
-            yield mix_down(block)
+    """The mono samples that `read` gives, a few seconds at a time.
+
+    A span that passes the end stops there. Damage within the span is an error.
+    """
+
+    def refuse(damage: Damage) -> None:
+        raise Unreadable(f"{damage.fault}: the sound from {damage.start:.2f} s to {damage.end:.2f} s is lost")
+
+    with _reasons(source), _open(source, outputs) as recording:
+        mono = (mix_down(block, recording.rate) for block in _sound(recording, source, refuse))
+        resampled = filter(len, resample(mono, recording.rate, SAMPLE_RATE))
+        if (first := next(resampled, None)) is None:
+            raise _nothing_in(source)
+        yield first
+        yield from resampled
 
 
 def play(source: Source, outputs: Outputs | None = None) -> Iterator[Samples | Damage]:
-    """One track at 16 kHz, as blocks of shape (time, channel) that follow the player's clock."""
+    """One track as blocks of shape (time, channel) with zeros in its gaps, and then what is lost of it.
+
+    The times of damage are the recording's, also for a span. What is cut off has no zeros.
+    """
+    lost: list[Damage] = []
+
+    def note(damage: Damage) -> None:
+        if lost and damage.start <= lost[-1].end + _NEAR_SECONDS:
+            last = lost.pop()
+            damage = replace(last, start=min(last.start, damage.start), end=max(last.end, damage.end))
+        lost.append(damage)
+
     with _reasons(source), _open(source, outputs) as recording:
-        if not LOWEST_RATE <= recording.rate <= HIGHEST_RATE:
-            raise Unreadable(f"claims a rate of {recording.rate} Hz")
         empty = True
-        for block in resample(_span(recording, source), recording.rate, SAMPLE_RATE):
-            if len(block):
-                empty = False
-                yield block
-        if empty:
-            end = "its end" if source.end is None else f"{source.end:g} s"
-            span = f" from {source.start:g} s to {end}" if source.start or source.end is not None else ""
-            raise Unreadable(f"holds no samples{span}")
+        for block in at_16_khz(_sound(recording, source, note), recording.rate):
+            empty = False
+            yield block
+        if empty and not lost:
+            raise _nothing_in(source)
+        yield from lost
+
+
+def at_16_khz(stream: Iterator[Samples], rate: int) -> Iterator[Samples]:
+    """Blocks of all channels, resampled, and long enough for `mix_down`."""
+    return filter(len, whole_seconds(resample(stream, rate, SAMPLE_RATE), SAMPLE_RATE))
 
 
 def probe(location: str) -> Info:
     """A file's own rate, channels and length, from its header. For a lossy file the length is approximate."""
-    with _reasons(Source(location)):
-        path = _regular_file(location)
-        if header := shortened_header(path):
+    with _reasons(source := Source(location)):
+        if header := shortened_header(_regular_file(stored_at(location)[0])):
             try:
                 rate = int(float(header["sample_rate"]))
                 return Info(rate, int(header["channel_count"]), int(header["sample_count"]) / rate)
             except (KeyError, ValueError, ZeroDivisionError) as error:
                 raise Unreadable("has a damaged SPHERE header") from error
-        with open_recording(path) as recording:
-            duration = recording.duration or sum(map(len, recording.blocks_from(0))) / recording.rate
+        with _open(replace(source, end=0.0)) as recording:
+            sound = (block for block in recording.blocks_from(0) if not isinstance(block, Damage))
+            duration = recording.duration or sum(map(len, sound)) / recording.rate
             return Info(recording.rate, recording.channels, duration, recording.tracks)
 
 
@@ -94,24 +113,12 @@ def describe(source: Source, outputs: Outputs | None = None) -> Info:
 def holds_sound(path: Path) -> bool:
     """Whether a file is a recording, by its content. One that may not be looked into could be."""
     try:
-        with _open(Source(str(path))):
+        with _open(Source(str(path), end=0.0)):
             return True
     except (PermissionError, MissingProgram):
         return True
     except (Unreadable, OSError):
         return False
-
-
-def resample(stream: Iterable[Samples], rate: int, new_rate: int) -> Iterator[Samples]:
-    if rate == new_rate:
-        yield from stream
-        return
-    resampler = None
-    for block in stream:
-        resampler = resampler or soxr.ResampleStream(rate, new_rate, math.prod(block.shape[1:]))
-        yield resampler.resample_chunk(block)
-    if resampler:
-        yield resampler.resample_chunk(block[:0], last=True)
 
 
 @contextmanager
@@ -125,6 +132,12 @@ def _reasons(source: Source) -> Iterator[None]:
         raise UserError(f"{name} does not exist") from error
     except OSError as error:
         raise UserError(f"{name} cannot be read ({error.strerror})") from error
+
+
+def _nothing_in(source: Source) -> Unreadable:
+    end = "its end" if source.end is None else f"{source.end:g} s"
+    span = f" from {source.start:g} s to {end}" if source.start or source.end is not None else ""
+    return Unreadable(f"holds no samples{span}")
 
 
 def _regular_file(location: str) -> Path:
@@ -142,30 +155,50 @@ def _regular_file(location: str) -> Path:
 
 @contextmanager
 def _open(source: Source, outputs: Outputs | None = None) -> Iterator[Recording]:
-    unpacked = None
+    unpacked = offset = None
     if source.is_command and outputs:
         path = outputs.of(source.location)
     elif source.is_command:
         unpacked = command_output(source.location)
-    elif header := shortened_header(path := _regular_file(source.location)):
-        unpacked = unshortened(path, header["sample_coding"])
-    with open_recording(
-        Path(f"/dev/fd/{unpacked.fileno()}") if unpacked else path, source.track
-    ) as recording:
+    else:
+        name, offset = stored_at(source.location)
+        if header := shortened_header(path := _regular_file(name)):
+            unpacked = unshortened(path, header["sample_coding"])
+    if unpacked:
+        path = Path(f"/dev/fd/{unpacked.fileno()}")
+    parts = find_parts(path, source.end) if offset is None else [archive_entry(path, offset)]
+    if source.is_command:
+        # A header that is written to a pipe can only guess at the length.
+        parts = [replace(part, missing=0) for part in parts]
+    with open_recording(path, parts, source.track) as recording:
         yield recording
 
 
-def _span(recording: Recording, source: Source) -> Iterator[Samples]:
+def _sound(recording: Recording, source: Source, on_damage: Callable[[Damage], None]) -> Iterator[Samples]:
+    return without_spikes(whole_seconds(_span(recording, source, on_damage), recording.rate))
+
+
+def _span(recording: Recording, source: Source, on_damage: Callable[[Damage], None]) -> Iterator[Samples]:
     # In a Kaldi directory, side B is often a mono file or command that has picked the channel already.
     channel = 0 if recording.channels == 1 else source.channel
     if channel is not None and channel >= recording.channels:
         raise Unreadable(f"has {recording.channels} channels, and so no channel {channel + 1}")
-    first = max(round(source.start * recording.rate), 0)
-    left = None if source.end is None else max(round(source.end * recording.rate) - first, 0)
-    for block in recording.blocks_from(first):
+    rate, end = recording.rate, np.inf if source.end is None else source.end
+    position = max(round(source.start * rate), 0)
+    left = None if source.end is None else max(round(source.end * rate) - position, 0)
+    for block in recording.blocks_from(position):
+        if isinstance(block, Damage):
+            if block.start < end and (block.end > source.start or block.start >= source.start):
+                on_damage(replace(block, start=max(block.start, source.start), end=min(block.end, end)))
+            continue
         kept = block[:left] if channel is None else np.ascontiguousarray(block[:left, channel : channel + 1])
-        if not np.isfinite(kept).all():
-            raise Unreadable("holds samples that are not numbers")
+        if not (numbers := np.isfinite(kept)).all():
+            bad = position + np.flatnonzero(~numbers.all(axis=1))
+            on_damage(
+                Damage(int(bad[0]) / rate, int(bad[-1] + 1) / rate, "holds samples that are not numbers")
+            )
+            kept = np.where(numbers, kept, np.float32(0))
         yield kept
+        position += len(kept)
         if left is not None and not (left := left - len(kept)):
             return

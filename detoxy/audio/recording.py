@@ -4,11 +4,10 @@ libsndfile reads the lossless formats, because it opens them quickly and seeks t
 reads the rest, MP3 included, whose length libsndfile only estimates.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
-from itertools import chain, groupby
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -17,61 +16,118 @@ import numpy as np
 import soundfile
 
 from detoxy.audio import Samples
+from detoxy.audio.container import Track, open_track
+from detoxy.audio.damage import CUT_OFF, GLITCH_SECONDS, Damage, Unreadable
+from detoxy.audio.frames import BLOCK, dropping
+from detoxy.audio.mix import mix_down
+from detoxy.audio.resampling import HIGHEST_RATE, LOWEST_RATE, resample_around
+from detoxy.audio.window import Part, Window
 
-_BLOCK = 65536
 _LOSSLESS = (b"RIFF", b"RIFX", b"RF64", b"fLaC", b"NIST", b"FORM", b"caff")
 _UNKNOWN_LENGTH = 2**62
-# A lossy decoder needs earlier packets before its output is right.
-_RUN_UP_SECONDS = 1
-# Sound files in good order have a few, such as a tag between two joined MP3s or a last frame cut short.
-_BAD_PACKETS = 5
-# Only formats that hold their own sound: a playlist could name any other file or address.
-_FFMPEG_OPTIONS = {
-    "protocol_whitelist": "file",
-    "format_whitelist": "aac,ac3,aiff,amr,ape,asf,au,avi,caf,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,"
-    "mxf,nistsphere,ogg,w64,wav,wv",
-}
 
 
-class Unreadable(Exception):
-    """Why a recording cannot be read, without its name."""
+class _Lossless:
+    tracks = 1
+
+    def __init__(self, sound: Any, file: Window) -> None:
+        self.sound, self.file = sound, file
+        self.rate, self.channels = int(sound.samplerate), int(sound.channels)
+        self.duration: float = sound.frames / self.rate
+
+    def blocks_from(self, first: int) -> Iterator[Samples | Damage]:
+        try:
+            if first < self.sound.frames:
+                self.sound.seek(first)
+                while len(block := self.sound.read(BLOCK, dtype="float32", always_2d=True)):
+                    first += len(block)
+                    yield block
+        except soundfile.LibsndfileError:
+            if self.sound.format != "FLAC":
+                yield Damage(first / self.rate, max(self.duration, first / self.rate))
+                return
+        if first < self.sound.frames and self.sound.format == "FLAC":
+            # libsndfile stops at the first damage, and FFmpeg finds the frames after it.
+            with open_track(self.file, 0) as track:
+                yield from track.blocks_from(first)
+        elif (lost := self.file.part.missing_seconds(self.duration)) > GLITCH_SECONDS:
+            yield Damage(self.duration, self.duration + lost, CUT_OFF)
 
 
-@dataclass(frozen=True)
 class Recording:
-    rate: int
-    channels: int
-    tracks: int
-    # As the header gives it, if it does.
-    duration: float | None
-    # Blocks of shape (time, channel), from the given sample to the end. To be called once.
-    blocks_from: Callable[[int], Iterator[Samples]]
+    """The parts of a file as one, with the rate and the channels of the first."""
+
+    def __init__(self, path: Path, parts: Sequence[Part], track: int | None, head: _Lossless | Track) -> None:
+        self.path, self.parts, self.track, self.head = path, parts, track, head
+        self.rate, self.channels, self.tracks = head.rate, head.channels, head.tracks
+
+    @property
+    def duration(self) -> float | None:
+        """As the headers give it, if they do."""
+        seconds = self.head.duration
+        for part in self.parts[1:]:
+            with suppress(Unreadable), _open_part(self.path, part, self.track) as reader:
+                seconds = seconds and reader.duration and seconds + reader.duration
+        return seconds
+
+    def blocks_from(self, first: int) -> Iterator[Samples | Damage]:
+        """Blocks of shape (time, channel), from a sample to the end, and what is lost. To be called once."""
+        start = 0
+        for index, part in enumerate(self.parts):
+            if first > start and index < len(self.parts) - 1:
+                length = _length(self.path, self.head.file.stamp, part, self.track, self.rate)
+                if first >= start + length:
+                    start += length
+                    continue
+            offset, skipped = start / self.rate, max(first - start, 0)
+            start += skipped
+            for block in self._later(part, skipped) if index else self.head.blocks_from(skipped):
+                if isinstance(block, Damage):
+                    yield replace(block, start=block.start + offset, end=block.end + offset)
+                else:
+                    start += len(block)
+                    yield self._with_channels(block)
+
+    def _later(self, part: Part, first: int) -> Iterator[Samples | Damage]:
+        try:
+            with _open_part(self.path, part, self.track) as reader:
+                yield from _at_rate(reader, self.rate, first)
+        except Unreadable:
+            yield Damage(first / self.rate, first / self.rate)
+
+    def _with_channels(self, block: Samples) -> Samples:
+        if block.shape[1] == self.channels:
+            return block
+        return np.repeat(mix_down(block, self.rate)[:, None], self.channels, axis=1)
 
 
 @contextmanager
-def open_recording(path: Path, track: int | None = None) -> Iterator[Recording]:
+def open_recording(path: Path, parts: Sequence[Part], track: int | None = None) -> Iterator[Recording]:
+    if not parts:
+        raise Unreadable("holds no samples")
+    with _open_part(path, parts[0], track) as head:
+        yield Recording(path, parts, track, head)
+
+
+@contextmanager
+def _open_part(path: Path, part: Part, track: int | None) -> Iterator[_Lossless | Track]:
     try:
-        if sound := _open_lossless(path):
-            with sound:
-                duration = sound.frames / sound.samplerate
-                yield Recording(
-                    sound.samplerate, sound.channels, 1, duration, partial(_lossless_blocks, sound)
-                )
-        else:
-            with _open_container(path) as container:
-                yield _describe(container, path, track or 0)
-    except soundfile.LibsndfileError as error:
-        raise Unreadable(f"is damaged ({error.error_string.rstrip('.')})") from error
+        with Window(path, part) as file:
+            sound = _open_lossless(file)
+            with sound if sound is not None else open_track(file, track) as opened:
+                reader = opened if sound is None else _Lossless(sound, file)
+                if not LOWEST_RATE <= reader.rate <= HIGHEST_RATE:
+                    raise Unreadable(f"claims a rate of {reader.rate} Hz")
+                yield reader
     except av.FFmpegError as error:
         raise Unreadable(f"is damaged, or is not audio ({error.strerror})") from error
 
 
-def _open_lossless(path: Path) -> Any:
-    with path.open("rb") as stream:
-        if stream.read(4) not in _LOSSLESS:
-            return None
+def _open_lossless(file: Window) -> Any:
+    if file.at(0, 4) not in _LOSSLESS:
+        return None
     try:
-        sound = soundfile.SoundFile(bytes(path))
+        sound = soundfile.SoundFile(bytes(file.path) if file.is_whole else file, "r")
     except soundfile.LibsndfileError:
         return None
     # A header that was written to a pipe may give no length. FFmpeg then reads to the end.
@@ -81,84 +137,19 @@ def _open_lossless(path: Path) -> Any:
     return None
 
 
-def _lossless_blocks(sound: Any, first: int) -> Iterator[Samples]:
-    if first < sound.frames:
-        sound.seek(first)
-        while len(block := sound.read(_BLOCK, dtype="float32", always_2d=True)):
-            yield block
+def _at_rate(reader: _Lossless | Track, rate: int, first: int) -> Iterable[Samples | Damage]:
+    if reader.rate == rate:
+        return reader.blocks_from(first)
+    # A whole second has a whole number of samples at either rate.
+    seconds, rest = divmod(first, rate)
+    return dropping(resample_around(reader.blocks_from(seconds * reader.rate), reader.rate, rate), rest)
 
 
-def _open_container(path: Path) -> Any:
-    return av.open(f"file:{path}", container_options=_FFMPEG_OPTIONS, metadata_errors="ignore")
-
-
-def _describe(container: Any, path: Path, track: int) -> Recording:
-    if not container.streams.audio:
-        raise Unreadable("has no sound track")
-    stream = container.streams.audio[track]
-    frames = _frames(container, track)
-    # Only a decoded frame gives the true rate: HE-AAC doubles the one in its header.
-    if (head := next(frames, None)) is None:
-        raise Unreadable("holds no samples")
-    duration = container.duration / av.time_base if container.duration else None
-    if stream.duration:
-        duration = float(stream.duration * stream.time_base)
-
-    def blocks_from(first: int) -> Iterator[Samples]:
-        target = first / head.sample_rate - _RUN_UP_SECONDS
-        if target <= 0 or head.pts is None:
-            yield from _drop(_arrays(chain([head], frames), head), first)
-            return
-        container.seek(head.pts + int(target / stream.time_base), stream=stream)
-        later = _frames(container, track)
-        landed = next(later, None)
-        if landed is not None and landed.pts is not None:
-            position = round((landed.pts - head.pts) * stream.time_base * head.sample_rate)
-            if position <= first:
-                yield from _drop(_arrays(chain([landed], later), head), first - position)
-                return
-        # A video is sought by its key frames, and a stream with no index may be overshot.
-        with _open_container(path) as again:
-            yield from _drop(_arrays(_frames(again, track), head), first)
-
-    return Recording(
-        head.sample_rate, head.layout.nb_channels, len(container.streams.audio), duration, blocks_from
-    )
-
-
-def _frames(container: Any, track: int) -> Iterator[Any]:
-    bad = 0
-    for packet in container.demux(audio=track):
-        try:
-            yield from packet.decode()
-        except av.InvalidDataError:
-            if (bad := bad + 1) > _BAD_PACKETS:
-                raise
-
-
-def _joined(frames: Iterator[Any]) -> Iterator[Any]:
-    """Frames of one shape, as blocks. A frame lasts milliseconds, too little to pay for its handling."""
-    queue = av.AudioFifo()
-    for frame in frames:
-        frame.pts = None
-        queue.write(frame)
-        if queue.samples >= _BLOCK:
-            yield queue.read()
-    if queue.samples:
-        yield queue.read()
-
-
-def _arrays(frames: Iterator[Any], head: Any) -> Iterator[Samples]:
-    """Frames as floats with the rate and channels of `head`: a broadcast may change them midway."""
-    for _, run in groupby(frames, lambda frame: (frame.format.name, frame.layout.name, frame.sample_rate)):
-        converter = av.AudioResampler("flt", head.layout, head.sample_rate)
-        for block in _joined(run):
-            for converted in converter.resample(block):
-                yield np.asarray(converted.to_ndarray(), np.float32).reshape(-1, head.layout.nb_channels)
-
-
-def _drop(blocks: Iterator[Samples], count: int) -> Iterator[Samples]:
-    for block in blocks:
-        if count < len(block):
-            yield block[max(count, 0) :]
-        count -= len(block)
+@lru_cache(maxsize=2**14)
+def _length(path: Path, stamp: tuple[int, ...], part: Part, track: int | None, rate: int) -> int:
+    """How many samples a part plays. Only decoding tells that of a lossy one."""
+    with suppress(Unreadable), _open_part(path, part, track) as reader:
+        if isinstance(reader, _Lossless) and reader.rate == rate and reader.sound.format != "FLAC":
+            return int(reader.sound.frames)
+        return sum(len(block) for block in _at_rate(reader, rate, 0) if not isinstance(block, Damage))
+    return 0

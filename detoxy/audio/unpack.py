@@ -17,7 +17,9 @@ from typing import IO
 import soundfile
 
 from detoxy.audio import MissingProgram
-from detoxy.audio.recording import Unreadable, open_recording
+from detoxy.audio.damage import Damage, Unreadable
+from detoxy.audio.parts import find_parts
+from detoxy.audio.recording import open_recording
 
 _LONGEST_HEADER = 16384
 _COMMAND_NOT_FOUND = 127
@@ -63,7 +65,8 @@ class Outputs:
         with self.lock:
             if command in self.failures:
                 raise Unreadable(self.failures[command])
-            path = self.files[command] = self.files.pop(command, None) or self._printed(command)
+            path = self.files.pop(command) if command in self.files else self._printed(command)
+            self.files[command] = path
             while self.size > _KEPT_BYTES and len(self.files) > 1:
                 oldest = self.files.pop(next(iter(self.files)))
                 self.size -= oldest.stat().st_size
@@ -107,10 +110,12 @@ def _run(arguments: tuple[str, ...], output: IO[bytes]) -> None:
 def _transcoded(path: Path, version: int) -> IO[bytes]:
     output = tempfile.TemporaryFile()  # noqa: SIM115
     with (
-        open_recording(path) as recording,
+        open_recording(path, find_parts(path)) as recording,
         soundfile.SoundFile(output, "w", recording.rate, recording.channels, "FLOAT", format="RF64") as sound,
     ):
         for block in recording.blocks_from(0):
+            if isinstance(block, Damage):
+                raise Unreadable(block.fault)
             sound.write(block)
     output.flush()
     return output

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
-from detoxy.audio.source import Source, split_offset
+from detoxy.audio.source import Source, split_offset, stored_at
 from detoxy.errors import UserError
 from detoxy.files import write_lines
 from detoxy.text.table import open_text, parse_seconds
@@ -143,7 +143,7 @@ def named_files(folder: Path, value: str) -> list[str]:
 def format_location(source: Source) -> str:
     if source.is_command:
         return f"{source.location} |"
-    if _NOT_A_FILE_NAME.search(source.location):
+    if _NOT_A_FILE_NAME.search(stored_at(source.location)[0]):
         raise UserError(f"Kaldi would not read {source.location!r} as the name of a file; rename it")
     return source.location if os.path.isabs(source.location) else os.path.join(os.getcwd(), source.location)
 

@@ -16,9 +16,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from detoxy.audio import SAMPLE_RATE, Samples, decode
-from detoxy.audio.decode import HIGHEST_RATE, LOWEST_RATE, Damage, Info
+from detoxy.audio.decode import Damage, Info
+from detoxy.audio.mix import mix_down, whole_seconds
+from detoxy.audio.resampling import HIGHEST_RATE, LOWEST_RATE, resample
 from detoxy.audio.search import Found, find_audio
 from detoxy.audio.source import Source
+from detoxy.audio.spikes import without_spikes
 from detoxy.audio.unpack import Outputs
 from detoxy.datadir.directory import source_of
 from detoxy.datadir.tables import parse_channel, parse_location, parse_segment, read_optional, read_parsed
@@ -29,6 +32,7 @@ log = logging.getLogger(__name__)
 STANDARD_INPUT = "-"
 _MOST_CHANNELS = 64
 _BLOCK = 65536
+_LARGEST_FLOAT = np.finfo(np.float32).max
 
 
 class Input(Protocol):
@@ -127,25 +131,30 @@ class Array:
             )
         if not LOWEST_RATE <= rate <= HIGHEST_RATE:
             raise UserError(f"the rate is {rate}; expected samples a second, such as 16000")
-        if not np.isfinite(peak := np.maximum(float(array.max()), -float(array.min()))):
+        if not np.isfinite([array.max(), array.min()]).all():
             raise UserError("the array holds samples that are not numbers")
         # A list of integers, or integers cast to floats, has only its own peak to say what full scale is.
-        is_pcm = array.dtype in (np.int8, np.int16)
-        self.full_scale = np.float32(-np.iinfo(array.dtype).min if is_pcm else max(peak, 1))
+        self.is_pcm = array.dtype in (np.int8, np.int16)
+        peak = -np.iinfo(array.dtype).min if self.is_pcm else max(abs(run).max() for run in self._runs())
+        self.full_scale = np.float32(max(peak, 1))
+
+    def _runs(self) -> Iterator[Samples]:
+        runs = (self.samples[start : start + _BLOCK] for start in range(0, len(self.samples), _BLOCK))
+        if self.samples.dtype.kind == "f" and self.samples.itemsize > 4:
+            runs = (run.clip(-_LARGEST_FLOAT, _LARGEST_FLOAT) for run in runs)
+        floats = whole_seconds((np.ascontiguousarray(run, np.float32) for run in runs), self.rate)
+        return floats if self.is_pcm else without_spikes(floats)
 
     def describe(self, track: int | None = None) -> Info:
         return Info(self.rate, self.samples.shape[1], len(self.samples) / self.rate)
 
     def play(self, track: int | None) -> Iterator[Samples | Damage]:
-        runs = (self.samples[start : start + _BLOCK] for start in range(0, len(self.samples), _BLOCK))
-        scaled = (np.ascontiguousarray(run, np.float32) / self.full_scale for run in runs)
-        return filter(len, decode.resample(scaled, self.rate, SAMPLE_RATE))
+        return decode.at_16_khz((run / self.full_scale for run in self._runs()), self.rate)
 
     def blocks(self, channel: int | None) -> Iterator[Samples]:
-        chosen = self.samples if channel is None else self.samples[:, channel : channel + 1]
-        runs = (chosen[start : start + _BLOCK] for start in range(0, len(chosen), _BLOCK))
-        mono = (run.astype(np.float32).mean(1) / self.full_scale for run in runs)
-        return decode.resample(mono, self.rate, SAMPLE_RATE)
+        chosen = slice(None) if channel is None else slice(channel, channel + 1)
+        mono = (mix_down(run[:, chosen], self.rate) / self.full_scale for run in self._runs())
+        return resample(mono, self.rate, SAMPLE_RATE)
 
 
 def _copied(stream: BinaryIO, name: str, title: str, stack: ExitStack) -> Stored:

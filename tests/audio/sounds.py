@@ -4,6 +4,9 @@ import av
 import numpy as np
 import soundfile
 
+from detoxy.audio.decode import Damage, play
+from detoxy.audio.source import Source
+
 
 def tone(frequency, seconds=1.0, rate=16000, level=0.5):
     return (level * np.sin(2 * np.pi * frequency * np.arange(round(seconds * rate)) / rate)).astype("float32")
@@ -69,3 +72,56 @@ def program(folder, name, body, monkeypatch):
     (folder / name).write_text(f"#!/bin/sh\n{body}\n")
     (folder / name).chmod(0o755)
     monkeypatch.setenv("PATH", str(folder), prepend=":")
+
+
+def sweep(seconds, rate=16000):
+    """A tone that rises by 100 Hz a second from 300, so that its pitch tells its time."""
+    time = np.arange(round(seconds * rate)) / rate
+    return (0.4 * np.sin(2 * np.pi * (300 * time + 50 * time**2))).astype("float32")
+
+
+def sweep_time(samples, at):
+    """The second of the sweep that is heard at a second of 16 kHz samples."""
+    window = samples.reshape(-1)[round(at * 16000) - 800 : round(at * 16000) + 800] * np.hanning(1600)
+    return (abs(np.fft.rfft(window, 16000)).argmax() - 300) / 100
+
+
+def mux(path, codec, tracks, retime=lambda seconds: seconds, video=0, default=None, options=None):
+    """16 kHz mono tracks, and `video` seconds of picture. `retime` moves a packet, or with None drops it."""
+    with av.open(str(path), "w", options=options) as container:
+        sounds = [container.add_stream(codec, rate=16000, layout="mono") for _ in tracks]
+        packets = []
+        if default is not None:
+            sounds[default].disposition = av.stream.Disposition.default
+        if video:
+            picture = container.add_stream("flv" if path.suffix == ".flv" else "mpeg4", rate=5)
+            picture.width = picture.height = 32
+            for index in range(5 * video):
+                frame = av.VideoFrame.from_ndarray(np.full((32, 32, 3), index % 256, "uint8"), "rgb24")
+                frame.pts = index
+                packets += picture.encode(frame)
+            packets += picture.encode(None)
+        for stream, samples in zip(sounds, tracks, strict=True):
+            stream.bit_rate = 48000
+            frame = av.AudioFrame.from_ndarray(samples[None], format="flt", layout="mono")
+            frame.sample_rate, frame.pts = 16000, 0
+            for packet in stream.encode(frame) + stream.encode(None):
+                if (seconds := retime(float(packet.pts * packet.time_base))) is not None:
+                    packet.pts = packet.dts = round(seconds / packet.time_base)
+                    packets.append(packet)
+        container.mux(sorted(packets, key=lambda packet: packet.dts * packet.time_base))
+    return path
+
+
+def played(path, *span, **choice):
+    """What `play` gives: the samples, of shape (time, channel), and the damage as pairs of seconds."""
+    items = list(play(Source(str(path), *span, **choice)))
+    blocks = [each for each in items if not isinstance(each, Damage)]
+    lost = [(each.start, each.end) for each in items if isinstance(each, Damage)]
+    return np.concatenate(blocks or [np.zeros((0, 1))]), lost
+
+
+def id3(size, seed=0):
+    """An ID3 tag of random bytes, as one with a picture is."""
+    length = bytes(size >> shift & 127 for shift in (21, 14, 7, 0))
+    return b"ID3\3\0\0" + length + np.random.default_rng(seed).bytes(size)

@@ -46,7 +46,7 @@ def test_the_order_is_that_of_sort(tmp_path_factory, ids):
     assert set(read_directory(folder)) == set(utterances)
 
 
-@pytest.mark.parametrize("name", ["/a; rm b |", "/a| ", "/a\nb touch c |\n.wav", "/a.ark:12"])
+@pytest.mark.parametrize("name", ["/a; rm b |", "/a| ", "/a\nb touch c |\n.wav"])
 def test_a_file_name_never_becomes_a_command(tmp_path, name):
     with pytest.raises(UserError, match="rename it"):
         write_directory(tmp_path, [Utterance("u", "s", source=Source(name))])
@@ -97,3 +97,9 @@ def test_lhotse_imports_a_directory(tmp_path, cut):
     last = list(CutSet.from_manifests(*manifests).trim_to_supervisions())[-1]
     assert (last.supervisions[0].text, last.supervisions[0].speaker) == ("text 1", "s")
     np.testing.assert_array_equal(last.load_audio()[0], noise(1, seed=1)[slice(4000, 12000) if cut else ...])
+
+
+def test_a_file_whose_name_kaldi_would_take_for_an_offset(tmp_path):
+    (tmp_path / "10:30").touch()
+    with pytest.raises(UserError, match="rename it"):
+        write_directory(tmp_path / "data", [Utterance("u", "s", source=Source(f"{tmp_path}/10:30"))])

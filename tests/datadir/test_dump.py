@@ -1,10 +1,13 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from detoxy.audio import MissingProgram
 from detoxy.audio.source import Source
 from detoxy.datadir.archive import read_index
-from detoxy.datadir.directory import Utterance, write_directory
+from detoxy.datadir.directory import Utterance, read_directory, write_directory
+from detoxy.datadir.validate import validate
 from detoxy.errors import UserError
 from tests.audio.sounds import noise, save, sphere, tone
 from tests.datadir.support import dump, write_files
@@ -94,3 +97,26 @@ def test_a_corpus_is_not_dropped_for_want_of_the_program_of_a_command(tmp_path):
         MissingProgram, match=r"`no-such-decoder a\.flac` needs a program that is not on PATH"
     ):
         dump(data, tmp_path / "dump", speech=True)
+
+
+@pytest.mark.parametrize("speech", [False, True])
+def test_a_directory_that_names_offsets_in_an_archive(tmp_path, spans, speech):
+    clips = read_index(dump(spans, tmp_path / "first", speech=speech))[:3]
+    data = write_files(
+        tmp_path / "archived",
+        wav="".join(f"{clip.id} {clip.archive.relative_to(tmp_path)}:{clip.offset}\n" for clip in clips),
+        utt2spk="".join(f"{clip.id} s\n" for clip in clips),
+    )
+    assert validate(data).faults == []
+    write_directory(tmp_path / "copy", read_directory(data))
+    again = read_index(dump(tmp_path / "copy", tmp_path / "second"))
+    assert [clip.checksum for clip in again] == [clip.checksum for clip in clips]
+
+
+def test_a_damaged_clip_is_a_listed_fault(tmp_path):
+    cut = Path(save(tmp_path / "cut.wav", noise(2)))
+    cut.write_bytes(cut.read_bytes()[:32044])
+    data = directory(tmp_path, save(tmp_path / "whole.wav", noise(1)), cut)
+    reason = f"{cut} is damaged (cut off): the sound from 1.00 s to 2.00 s is lost"
+    assert [(fault.line, fault.problem) for fault in validate(data).faults] == [(2, reason)]
+    assert (dump(data, tmp_path / "dump", speech=True) / "missing.tsv").read_text() == f"u1\t{reason}\n"
