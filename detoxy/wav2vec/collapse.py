@@ -10,13 +10,15 @@ from detoxy.errors import UserError
 LOG_KEYS = ("prob_perplexity", "code_perplexity")
 # In each codebook. Healthy runs of BASE dip to about nine of 320 in the warm-up.
 _FEWEST_CODES = 2.5
+# A small codebook is held to one code and this share of its codes: a toy's batch has a few seconds of audio.
+_LEAST_SHARE = 0.005
 # A tenth of a run's updates, within these limits, so that a passing dip stops nothing.
 _LEAST_PATIENCE, _MOST_PATIENCE = 30, 1000
 
 
 def _symptom(model: Any, metrics: Mapping[str, float]) -> str | None:
     groups, codes = model.latent_groups, model.latent_vars
-    if (used := metrics["code_perplexity"] / groups) < min(_FEWEST_CODES, 1 + (codes - 1) / 10):
+    if (used := metrics["code_perplexity"] / groups) < min(_FEWEST_CODES, 1 + codes * _LEAST_SHARE):
         return f"only {used:.1f} of its {codes} codes are in use"
     chance = math.log2(1 + model.num_negatives + model.cross_sample_negatives + model.codebook_negatives)
     uniform = metrics["prob_perplexity"] > 0.995 * groups * codes

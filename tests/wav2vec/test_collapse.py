@@ -13,8 +13,8 @@ DEAD = {"code_perplexity": 353.274, "prob_perplexity": 639.979, "loss": 6.658, "
 ONE_CODE = EARLY | {"code_perplexity": 2.0, "prob_perplexity": 2.0}
 
 
-def follow(updates):
-    config, count = build_config(pretraining("large").fairseq, Run(), pretrain._DECIDED), 0
+def follow(updates, size="large"):
+    config, count = build_config(pretraining(size).fairseq, Run(), pretrain._DECIDED), 0
     for metrics in updates:
         count = count_collapsed(config, metrics, count)
     return count
@@ -29,6 +29,11 @@ def test_a_healthy_update_ends_a_dip(metrics):
 def test_a_thousand_updates_of_a_collapse_stop_large(metrics, symptom):
     with pytest.raises(UserError, match=f"{symptom}.* last 1000 updates; .*lr below 0.0003"):
         follow([metrics] * 1000)
+
+
+def test_a_toy_may_use_few_codes():
+    """As it does now and then on telephone calls."""
+    assert follow([EARLY | {"code_perplexity": 3.3}] * 300, "tiny") == 0
 
 
 def test_a_collapsed_run_stops_and_resuming_does_not_start_the_count_again(work, out, monkeypatch):
