@@ -64,14 +64,7 @@ def import_table(table: Path, folder: Path, skip_unreadable: bool = False) -> Im
     rows = _read(table, unused)
     if unused:
         log.warning("These columns are not used: %s", ", ".join(map(repr, unused)))
-    utterances, faults = [], []
-    for row, utterance in progress(_named(rows), "decoding", len(rows), in_logs=False):
-        try:
-            utterances.append(_measured(utterance))
-        except MissingProgram:
-            raise
-        except UserError as error:
-            faults.append(str(row.error(" ".join(str(error).split()))))
+    utterances, faults = _decoded(_named(rows))
     if not utterances:
         raise UserError(f"{faults[0]}; no row has usable audio (paths are relative to the table)")
     if faults and not skip_unreadable:
@@ -199,6 +192,26 @@ def _named(rows: list[Row]) -> list[tuple[Row, Utterance]]:
         text, label = row["text"] if has_text else None, row.parse("label", parse_label)
         named[name] = row, Utterance(name, speaker, text, label, source=source, recording=recording)
     return list(named.values())
+
+
+def _decoded(clips: list[tuple[Row, Utterance]]) -> tuple[list[Utterance], list[str]]:
+    """The usable clips with their lengths, and the faults of the others, in the table's order."""
+
+    def place(clip: tuple[Row, Utterance]) -> tuple[str, float]:
+        source = clip[1].source
+        assert source is not None
+        return source.location, source.start
+
+    usable, faults = {}, {}
+    # A recording at a time and forwards, since an MP3 can only be sought in by reading from its start.
+    for row, utterance in progress(sorted(clips, key=place), "decoding", len(clips), in_logs=False):
+        try:
+            usable[row.line] = _measured(utterance)
+        except MissingProgram:
+            raise
+        except UserError as error:
+            faults[row.line] = str(row.error(" ".join(str(error).split())))
+    return [usable[line] for line in sorted(usable)], [faults[line] for line in sorted(faults)]
 
 
 def _measured(utterance: Utterance) -> Utterance:

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from detoxy.audio.decode import read
+from detoxy.audio.decode import measure, read
+from detoxy.datadir import importing
 from detoxy.datadir.directory import read_directory
 from detoxy.datadir.importing import import_table, read_clips
 from detoxy.datadir.validate import validate
@@ -89,6 +90,20 @@ def test_unreadable_rows_can_be_listed_instead(tmp_path, imported):
     gone, long = (tmp_path / "out" / "missing.tsv").read_text().splitlines()
     assert "line 3" in gone and "does not exist" in gone
     assert "line 4: it lasts 601 s" in long
+
+
+def test_spans_are_decoded_forwards_and_faults_listed_as_in_the_table(tmp_path, imported, monkeypatch):
+    order = []
+    monkeypatch.setattr(
+        importing,
+        "measure",
+        lambda source: order.append((source.location[-5], source.start)) or measure(source),
+    )
+    lines = "z.wav,1,0,1\nb.wav,1,1,2\na.wav,1,1,2\nb.wav,0,0,1\na.wav,0,0,1\nc.wav,0,0,1\n"
+    assert len(imported(f"audio,label,start,end\n{lines}", skip_unreadable=True)) == 4
+    assert order == [("a", 0), ("a", 1), ("b", 0), ("b", 1), ("c", 0), ("z", 0)]
+    first, second = (tmp_path / "out" / "missing.tsv").read_text().splitlines()
+    assert "line 2" in first and "line 7" in second
 
 
 def test_an_edited_table_refreshes_only_what_changed(tmp_path, imported):
