@@ -24,9 +24,9 @@ from detoxy.audio.decode import probe
 from detoxy.audio.search import find_audio
 from detoxy.cli.script import Parser, messages
 from detoxy.corpora.release import fetch_labels
+from detoxy.corpora.tables import read_tables
 from detoxy.errors import UserError
 from detoxy.evaluation.wer import word_errors
-from detoxy.text.table import read_rows
 
 WORK = ("train", "decode", "frozen", "text", "features")
 # Arithmetic for a second of sound in BASE, counted as for direct convolutions: the CNN, what lies between
@@ -118,10 +118,7 @@ def compare(work: str, given: Inputs, references: dict[str, str], bf16: bool) ->
 
 
 def _sentences(labels: Path, count: int) -> list[tuple[str, int]]:
-    rows = [
-        (row["text"], int(row["label2a"]))
-        for row in read_rows(labels / "train.csv", ["text", "label2a"], encoding="cp1252")
-    ]
+    rows = [(row.text, row.label) for row in read_tables([labels / "train.csv"])]
     return random.Random(0).sample(rows, min(count, len(rows)))
 
 

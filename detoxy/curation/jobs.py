@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from detoxy.audio.source import Source
+from detoxy.audio.source import Source, stored_at
 from detoxy.errors import UserError
 from detoxy.files import Shard, part_size, write_lines
 from detoxy.launch.machine import cpu_count
@@ -49,7 +49,7 @@ def stamped(source: Source) -> list[object]:
     """A source's fields, and then what changes when its file appears, goes or is rewritten."""
     stamp = None
     with suppress(OSError, ValueError):
-        status = os.stat(source.location)
+        status = os.stat(stored_at(source.location)[0])
         stamp = [status.st_size, status.st_mtime_ns]
     return [source.location, source.start, source.end, source.channel, source.is_command, stamp]
 

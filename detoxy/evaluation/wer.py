@@ -29,8 +29,8 @@ def word_errors(
     """
     words = errors = 0
     for key, reference in references.items():
-        sides = (" ".join(tokens(normalise(text, language))) for text in (reference, hypotheses[key]))
-        alignment = jiwer.process_words(*sides)
+        said, heard = (" ".join(tokens(normalise(text, language))) for text in (reference, hypotheses[key]))
+        alignment = jiwer.process_words(said, heard)
         words += alignment.hits + alignment.substitutions + alignment.deletions
         errors += alignment.substitutions + alignment.deletions + alignment.insertions
     return WordErrors(words, errors)
