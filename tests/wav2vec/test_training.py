@@ -103,6 +103,25 @@ def test_checkpoints_are_saved_by_the_clock_and_a_finished_run_stays_so(work, ou
         assert updates(out) == 4
 
 
+def test_updates_that_are_cut_between_clips_resume_in_mid_epoch(work, out, monkeypatch):
+    settings = brief_pretraining(
+        6,
+        mix={"noise": 4},
+        distributed_training={"distributed_world_size": 4},
+        task={"max_sample_size": 8000},
+        dataset={"max_tokens": 20000},
+    )
+    pretrain(settings, work / "dump", whole := out / "whole", None, Run())
+    monkeypatch.setattr(resumable, "SECONDS_BETWEEN_SAVES", 0)
+    interrupt(monkeypatch, at=2)
+    with pytest.raises(KeyboardInterrupt):
+        pretrain(settings, work / "dump", out, None, Run())
+    place = torch.load(out / "checkpoints" / "checkpoint_last.pt")["extra_state"]["train_iterator"]
+    assert place["iterations_in_epoch"] > 0
+    pretrain(settings, work / "dump", out, None, Run())
+    assert same(out, whole)
+
+
 def test_a_checkpoint_with_its_place_in_fairseqs_own_batches_resumes(work, out, monkeypatch, caplog):
     """Release 0.1.0 wrote those. The place is past the end of the epoch as it is now cut."""
     monkeypatch.setattr(resumable, "SECONDS_BETWEEN_SAVES", 0)
