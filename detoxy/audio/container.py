@@ -18,6 +18,7 @@ from detoxy.audio.clock import Clock
 from detoxy.audio.damage import CUT_OFF, GLITCH_SECONDS, Damage, Unreadable
 from detoxy.audio.frames import arrays, dropping
 from detoxy.audio.packets import BARE, Frame, Packets
+from detoxy.audio.parts import headers_end
 from detoxy.audio.window import Part, Window
 
 # A lossy decoder needs earlier packets before its output is right.
@@ -44,6 +45,7 @@ _KEPT_OPEN = 8
 _LITTER_SECONDS = 1
 _WRONG_LENGTH_SECONDS = 0.5
 _BLANK_BYTES = 8192
+_LONGEST_LOST_START_SECONDS = 60
 
 
 class Track:
@@ -63,7 +65,7 @@ class Track:
         if stream.codec_context is None:
             raise Unreadable("has a sound track in a coding that FFmpeg cannot read")
         self.codec = stream.codec_context.codec.canonical_name
-        self.packets = self._packets(stream.codec_context)
+        self.packets = self._from_start()
         self.format, self.frames = self.packets.format, iter(self.packets)
         # Only a decoded frame gives the true rate: HE-AAC doubles the one in its header.
         if (head := next(self.frames, None)) is None:
@@ -94,9 +96,17 @@ class Track:
             decoder.options = {"err_detect": "crccheck+explode"}
         return Packets(self.container, self.stream, decoder, self.file)
 
+    def _from_start(self) -> Packets:
+        packets = self._packets(self.stream.codec_context)
+        packets.byte = headers_end(self.file)
+        return packets
+
     def _origin(self) -> float:
         """A player starts its clock with the earliest stream."""
         first = self.head.time or 0.0
+        # With its first packets lost, FFmpeg takes a file to start later.
+        if self.head.lost and self.packets.skipped and 0 < first < _LONGEST_LOST_START_SECONDS:
+            return 0.0
         start = first if self.container.start_time is None else self.container.start_time / av.time_base
         # The first packets of a lossy stream may give no sound, and are no late start.
         packet = self.opening[0].pts
@@ -158,7 +168,7 @@ class Track:
         if not self.sought:
             return self.packets, chain([self.head], self.frames), 0
         self._reopen()
-        packets = self._packets(self.stream.codec_context)
+        packets = self._from_start()
         return packets, iter(packets), 0
 
     def _reopen(self) -> None:

@@ -24,6 +24,8 @@ from detoxy.errors import UserError
 
 # Damage that is no further apart is listed as one stretch.
 _NEAR_SECONDS = 0.5
+# How much is decoded of a file whose name does not say that it is a recording.
+_TRIAL_SECONDS = 0.4
 
 
 @dataclass(frozen=True)
@@ -48,12 +50,8 @@ def blocks(source: Source, outputs: Outputs | None = None) -> Iterator[Samples]:
 
     A span that passes the end stops there. Damage within the span is an error.
     """
-
-    def refuse(damage: Damage) -> None:
-        raise Unreadable(f"{damage.fault}: the sound from {damage.start:.2f} s to {damage.end:.2f} s is lost")
-
     with _reasons(source), _open(source, outputs) as recording:
-        mono = (mix_down(block, recording.rate) for block in _sound(recording, source, refuse))
+        mono = (mix_down(block, recording.rate) for block in _sound(recording, source, _refuse))
         resampled = filter(len, resample(mono, recording.rate, SAMPLE_RATE))
         if (first := next(resampled, None)) is None:
             raise _nothing_in(source)
@@ -113,8 +111,10 @@ def describe(source: Source, outputs: Outputs | None = None) -> Info:
 def holds_sound(path: Path) -> bool:
     """Whether a file is a recording, by its content. One that may not be looked into could be."""
     try:
-        with _open(Source(str(path), end=0.0)):
-            return True
+        with _open(source := Source(str(path), end=_TRIAL_SECONDS)) as recording:
+            # MP3 has no mark of its own, and FFmpeg finds a frame or two in many other files.
+            length = sum(map(len, _span(recording, source, _refuse)))
+            return length > _TRIAL_SECONDS / 2 * recording.rate
     except (PermissionError, MissingProgram):
         return True
     except (Unreadable, OSError):
@@ -132,6 +132,10 @@ def _reasons(source: Source) -> Iterator[None]:
         raise UserError(f"{name} does not exist") from error
     except OSError as error:
         raise UserError(f"{name} cannot be read ({error.strerror})") from error
+
+
+def _refuse(damage: Damage) -> None:
+    raise Unreadable(f"{damage.fault}: the sound from {damage.start:.2f} s to {damage.end:.2f} s is lost")
 
 
 def _nothing_in(source: Source) -> Unreadable:

@@ -6,6 +6,7 @@ from typing import Any
 
 import av
 
+from detoxy.audio.damage import GLITCH_SECONDS
 from detoxy.audio.window import Window
 
 # Frames one after another, with no container. Their only clock is the count of frames.
@@ -13,11 +14,14 @@ BARE = ("mp3", "aac", "ac3", "eac3")
 # These skip bytes that they cannot read, and go on with no error. Each has more bytes here than it puts
 # between two packets.
 _FRAMING = {"matroska": 320, "ogg": 320, "flv": 320, "avi": 4096, "rm": 4096, "asf": 8192, "mxf": 8192}
+# The count of bytes falls short by up to the header of an Ogg page.
+_PAGE_HEADER = 320
 _LONGEST_MPEG_FRAME = 2881
 # The first bytes of a frame, by which to find it.
 _MARK = 8
 _TS_PACKET = 204
 _MOST_ERRORS_IN_A_ROW = 20
+_MOST_OPENING_PACKETS = 1000
 # The bytes of each type of AMR frame that holds speech, and then of the one that describes a silence.
 _AMR_SIZES = {
     "amr_nb": (13, 14, 16, 18, 20, 21, 27, 32, 6),
@@ -64,8 +68,8 @@ class Packets:
 
     def __iter__(self) -> Iterator[Frame]:
         for packet in self._demuxed():
-            if not self.good_seconds:
-                self.opening = [*self.opening[-8:], packet]
+            if not self.good_seconds and len(self.opening) < _MOST_OPENING_PACKETS:
+                self.opening.append(packet)
             if self.format in BARE and packet.size and (packet.pos or 0) + self.behind < self.tags_end:
                 continue
             for frame in self._decoded(packet):
@@ -85,7 +89,7 @@ class Packets:
         """How long the bytes after the last packet and its tags would last, if they were sound."""
         if self.byte is None:
             return 0.0
-        return self._seconds(self.file.size - self.file.after_tags(self.byte) - _FRAMING["ogg"])
+        return self._seconds(self.file.size - self.file.after_tags(self.byte) - _PAGE_HEADER)
 
     def _seconds(self, size: int) -> float:
         if self.good_bytes and self.good_seconds:
@@ -122,6 +126,9 @@ class Packets:
         if (position := packet.pos) is not None:
             if self.byte is not None and self._is_skip(self.byte, position):
                 self.suspect = self.skipped = True
+                # Before the first packet, no gap in the clock can show the loss.
+                if self.good_bytes == packet.size:
+                    self.lost += max(self._seconds(position - self.byte), GLITCH_SECONDS)
             # Packets that share a page or a block have its position.
             self.byte = max(self.byte or 0, position) + packet.size
 

@@ -16,6 +16,14 @@ from detoxy.audio.window import Part, Window
 _SMALL_FILE = 2**20
 _LITTER = 4096
 _EBML, _SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
+# The list of contents, information, tracks, cues, attachments, chapters and tags; and padding and a checksum.
+_MATROSKA_HEADERS = {
+    _EBML,
+    _SEGMENT,
+    *map(bytes.fromhex, ("114d9b74", "1549a966", "1654ae6b", "1c53bb6b", "1941a469", "1043a770", "1254c367")),
+}
+_MATROSKA_FILLERS = (b"\xec", b"\xbf")
+_PAGE_HEAD = 27 + 255
 _ASF, _ASF_PROPERTIES = b"\x30\x26\xb2\x75", bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 # The mark, and the head of the 34 bytes that describe the stream.
 _FLAC = re.compile(rb"fLaC[\0\x80]\0\0\x22")
@@ -109,10 +117,10 @@ def _ogg_link(file: Window, start: int) -> tuple[list[Part], int]:
     page = end = start
     flags = _BEGINS_STREAM
     while page < file.size:
-        head = file.at(page, 27 + 255).ljust(27, b"\0")
+        head = file.at(page, _PAGE_HEAD).ljust(27, b"\0")
         if head[5] & _BEGINS_STREAM and not flags & _BEGINS_STREAM:
             break
-        flags, end = head[5], page + 27 + head[26] + sum(head[27 : 27 + head[26]])
+        flags, end = head[5], page + _page_size(head)
         page = end if file.at(end, 5) == b"OggS\0" else file.find(b"OggS\0", page + 1)
     # What follows the last page of a stream is a tag. What follows any other was to be sound.
     last = min(end, page) if flags & _ENDS_STREAM else page
@@ -163,12 +171,42 @@ def _promised_size(file: Window, start: int) -> int | None:
         size = _sphere_size(head)
     elif head.startswith(_ASF) and (index := head.find(_ASF_PROPERTIES)) > 0:
         size = int.from_bytes(head[index + 40 : index + 48], "little")
-    elif head.startswith(_EBML) and 0 < (index := head.find(_SEGMENT, 0, 256) + 4) - 4 < len(head) - 12:
-        # A number's leading zeros say how many bytes it has. All ones is a size that was never filled in.
-        width = 9 - head[index].bit_length()
-        length = int.from_bytes(head[index : index + width]) % 128**width
-        size = None if length == 128**width - 1 else index + width + length
+    elif head.startswith(_EBML) and (index := head.find(_SEGMENT, 0, 256)) > 0:
+        content, length = _element(file, start + index)
+        size = None if length is None else content - start + length
     return None if size is None or size < 128 or size >= 2**62 or riff.is_unknown(size) else size
+
+
+def _element(file: Window, position: int) -> tuple[int, int | None]:
+    """Where the content of a Matroska element starts, and its size, unless that was never filled in."""
+    # The leading zeros of the name, and of the size, say how many bytes each has.
+    position += 9 - file.number(position, 1).bit_length()
+    width = 9 - file.number(position, 1).bit_length()
+    size = file.number(position, width, "big") % 128**width
+    return position + width, None if size == 128**width - 1 else size
+
+
+def headers_end(file: Window) -> int | None:
+    """Where the first packet of an Ogg or Matroska file should be."""
+    position = 0
+    if file.at(0, 4) == b"OggS":
+        # A page's count of samples is 0 in the headers, and -1 where no packet ends.
+        while (head := file.at(position, _PAGE_HEAD))[:4] == b"OggS" and head[6:14] in (
+            bytes(8),
+            b"\xff" * 8,
+        ):
+            position += _page_size(head)
+        return position
+    if file.at(0, 4) != _EBML:
+        return None
+    while (name := file.at(position, 4)) in _MATROSKA_HEADERS or name[:1] in _MATROSKA_FILLERS:
+        position, size = _element(file, position)
+        position += 0 if name == _SEGMENT else size or 0
+    return position
+
+
+def _page_size(head: bytes) -> int:
+    return 27 + sum(head[26:27]) + sum(head[27 : 27 + sum(head[26:27])])
 
 
 def _caf_size(file: Window, start: int) -> int | None:

@@ -30,9 +30,10 @@ def _recordings(folder: Path, corpus: str, speaker_folders: bool) -> list[Uttera
     rows, names = [], recording_ids(set(map(str, files)))
     for file in files:
         parts = file.relative_to(folder).parts
-        if speaker_folders and len(parts) < 2:
+        # A folder that cannot be listed is left out later, with its reason.
+        if speaker_folders and len(parts) < 2 and file not in files.unreadable:
             raise UserError(f"{file} is in no speaker's folder; move it, or leave out --speaker-folders")
-        speaker = one_word(parts[0]) if speaker_folders else f"{corpus}_{UNKNOWN_SPEAKER}"
+        speaker = one_word(parts[0]) if speaker_folders and parts else f"{corpus}_{UNKNOWN_SPEAKER}"
         # A name that is not UTF-8 is refused later, and its id has to be listed then.
         name = names[str(file)].encode(errors="replace").decode()
         rows.append(Utterance(name, speaker, source=Source(str(file))))

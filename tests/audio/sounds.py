@@ -1,5 +1,8 @@
 """Sounds whose every sample is known, in the files that users bring."""
 
+import errno
+import os
+
 import av
 import numpy as np
 import soundfile
@@ -125,3 +128,15 @@ def id3(size, seed=0):
     """An ID3 tag of random bytes, as one with a picture is."""
     length = bytes(size >> shift & 127 for shift in (21, 14, 7, 0))
     return b"ID3\3\0\0" + length + np.random.default_rng(seed).bytes(size)
+
+
+def deny_listing(folder, monkeypatch):
+    """Permissions would not stop root."""
+    scandir = os.scandir
+
+    def refusing(path):
+        if str(path) == str(folder):
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)

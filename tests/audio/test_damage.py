@@ -3,6 +3,7 @@
 import struct
 from contextlib import suppress
 
+import av
 import numpy as np
 import pytest
 import soundfile
@@ -101,6 +102,17 @@ def test_a_hole_costs_only_itself(tmp_path, healthy, kind, filling):
     assert measure(Source(str(path), 0.5, 1.5)) == measure(Source(str(path), 8.6, 9.6)) == 1
     with pytest.raises(UserError, match="is damaged: the sound from"):
         read(Source(str(path)))
+
+
+@pytest.mark.parametrize("kind", ["ogg", "opus", "mka", "webm", "m4a", "flac"])
+def test_a_file_whose_first_packets_are_lost(tmp_path, healthy, kind):
+    with av.open(str(written(tmp_path, healthy[kind]))) as container:
+        first = next(container.demux()).pos - (10 if kind in ("mka", "webm") else 0)
+    samples, lost = played(
+        written(tmp_path, healthy[kind][:first] + bytes(2000) + healthy[kind][first + 2000 :])
+    )
+    assert lost[0][0] == 0 and lost[-1][1] < 3
+    assert sweep_time(samples, 10) == pytest.approx(10, abs=0.15)
 
 
 def test_one_wrong_bit_in_a_lossless_file(tmp_path, healthy):

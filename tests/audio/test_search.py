@@ -1,4 +1,3 @@
-import errno
 import os
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from detoxy.audio.decode import read
 from detoxy.audio.search import PAGE_AUDIO, find_audio
 from detoxy.audio.source import Source
 from detoxy.errors import UserError
-from tests.audio.sounds import encode, save, tone
+from tests.audio.sounds import deny_listing, encode, save, tone
 
 
 def test_folders_are_searched_and_named_files_kept(tmp_path):
@@ -29,26 +28,20 @@ def test_a_recording_is_known_by_its_content(tmp_path, caplog):
     save(tmp_path / f"scores{PAGE_AUDIO}" / "1.wav", tone(440))
     (tmp_path / "labels.csv").write_text("audio,label\n" * 100)
     (tmp_path / "empty").touch()
+    # What looks like three frames of an MP3, as tables in programs often do.
+    (tmp_path / "program").write_bytes((b"\xff\xfb\x90\x00" + bytes(413)) * 3 + b"\x01" * 900)
     os.mkfifo(tmp_path / "pipe")
     for seed in range(20):
         (tmp_path / f"weights{seed}.bin").write_bytes(np.random.default_rng(seed).bytes(2**seed))
     found = find_audio([tmp_path])
     assert [path.name for path in found] == ["b.download", "c.txt", "voice mail"]
-    assert caplog.messages == [f"Passed over 23 files with no sound in {tmp_path}, such as empty"]
+    assert caplog.messages == [f"Passed over 24 files with no sound in {tmp_path}, such as empty"]
 
 
 def test_a_subfolder_that_cannot_be_listed_costs_only_itself(tmp_path, monkeypatch):
     for name in ("a/1.wav", "b/2.wav", "c/3.wav"):
         save(tmp_path / name, tone(440))
-    scandir = os.scandir
-
-    # Permissions do not stop root, whom CI runs as.
-    def refusing(path):
-        if Path(path).name == "b":
-            raise PermissionError(errno.EACCES, "Permission denied", path)
-        return scandir(path)
-
-    monkeypatch.setattr(os, "scandir", refusing)
+    deny_listing(tmp_path / "b", monkeypatch)
     found = find_audio([tmp_path])
     assert found == [tmp_path / "a/1.wav", tmp_path / "b", tmp_path / "c/3.wav"]
     assert found.unreadable == [tmp_path / "b"]
