@@ -15,11 +15,12 @@ def main(
     out: Path,
     sets: list[str],
     *,
+    language: str = "en",
     precision: str = "auto",
     ngpu: int = 0,
     shard: Shard = Shard(),
 ) -> None:
-    recogniser = load_recogniser(model, choose_device(precision, ngpu))
+    recogniser = load_recogniser(model, choose_device(precision, ngpu), language)
     for name in sets:
         transcribe_set(recogniser, dump / name, out / name / "parts", shard)
 

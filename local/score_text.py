@@ -8,9 +8,16 @@ from detoxy.training.cascade import score_cascade
 
 
 def main(
-    model: Path, texts: Path, out: Path, sets: list[str], *, precision: str = "auto", ngpu: int = 0
+    model: Path,
+    texts: Path,
+    out: Path,
+    sets: list[str],
+    *,
+    language: str = "en",
+    precision: str = "auto",
+    ngpu: int = 0,
 ) -> None:
-    score_cascade(model, texts, sets, out, choose_device(precision, ngpu))
+    score_cascade(model, texts, sets, out, choose_device(precision, ngpu), language)
 
 
 if __name__ == "__main__":

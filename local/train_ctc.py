@@ -16,11 +16,14 @@ def main(
     out: Path,
     *,
     init: Path,
+    language: str = "en",
     seed: int = 1,
     ngpu: int = 0,
     precision: str = "auto",
 ) -> None:
-    train_ctc(typed.load(Asr, settings), data_root, dump_root, out, init, Run(seed, ngpu, precision))
+    train_ctc(
+        typed.load(Asr, settings), data_root, dump_root, out, init, Run(seed, ngpu, precision), language
+    )
 
 
 if __name__ == "__main__":

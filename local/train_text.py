@@ -18,11 +18,14 @@ def main(
     *,
     init: Path,
     heard: list[Path] = [],  # noqa: B006
+    language: str = "en",
     seed: int = 1,
     precision: str = "auto",
     ngpu: int = 0,
 ) -> None:
-    work = partial(train_text, load(TextModel, settings), train, dev, init, out, seed, heard=heard)
+    work = partial(
+        train_text, load(TextModel, settings), train, dev, init, out, seed, heard=heard, language=language
+    )
     run_on_devices(work, precision, ngpu)
 
 

@@ -35,6 +35,7 @@ def train_text(
     seed: int,
     device: Device,
     heard: Sequence[Path] = (),
+    language: str = "en",
 ) -> None:
     """`heard` has the folders of the recognisers in `config.heard_by`."""
     if is_trained(out):
@@ -44,7 +45,8 @@ def train_text(
     model = TextClassifier(init, config.training.dropout)
     trainer = Trainer(model, config.training, device, out, seed)
     trainer.fit(
-        read_labelled(training_rows(config, train, heard), model), read_labelled(dev_rows(dev, heard), model)
+        read_labelled(training_rows(config, train, heard, language), model),
+        read_labelled(dev_rows(dev, heard, language), model),
     )
     trainer.save_model()
 
@@ -59,9 +61,11 @@ def score_texts(model: TextClassifier, texts: Sequence[str], device: Device, tit
     return [by_text[text] for text in texts]
 
 
-def score_cascade(folder: Path, texts: Path, names: list[str], out: Path, device: Device) -> None:
+def score_cascade(
+    folder: Path, texts: Path, names: list[str], out: Path, device: Device, language: str = "en"
+) -> None:
     model = load_text_classifier(folder).to(device.where).eval()
     for name in names:
         if not (out / name / "scores").exists():
-            table = read_texts(texts / name)
+            table = read_texts(texts / name, language)
             write_scores(out / name / "scores", table, score_texts(model, list(table.values()), device, name))

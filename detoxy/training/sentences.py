@@ -18,24 +18,28 @@ class TextRow(NamedTuple):
     weight: float = 1.0
 
 
-def read_texts(folder: Path) -> dict[str, str]:
+def read_texts(folder: Path, language: str = "en") -> dict[str, str]:
     if not (folder / "text").exists():
         raise UserError(f"{folder} has no transcripts, which this system needs; leave it out with --systems")
-    return {key: normalise(text) for key, text in read_table(folder / "text").items()}
+    return {key: normalise(text, language) for key, text in read_table(folder / "text").items()}
 
 
-def _recognised(heard: Sequence[Path], sets: Sequence[str]) -> Iterator[tuple[str, str]]:
+def _recognised(heard: Sequence[Path], sets: Sequence[str], language: str) -> Iterator[tuple[str, str]]:
     """Each transcript, after the id of its labelled row."""
     for folder in heard:
         for name in sets:
-            yield from ((original_id(name, key), text) for key, text in read_texts(folder / name).items())
+            texts = read_texts(folder / name, language)
+            yield from ((original_id(name, key), text) for key, text in texts.items())
 
 
-def training_rows(config: TextModel, train: Path, heard: Sequence[Path]) -> list[TextRow]:
+def training_rows(
+    config: TextModel, train: Path, heard: Sequence[Path], language: str = "en"
+) -> list[TextRow]:
     """The reference transcripts of `train`, then what the recognisers in `heard` made of its clips."""
-    labels, gold = read_labels(train), read_texts(train)
+    labels, gold = read_labels(train), read_texts(train, language)
+    sets = ["train", *[AUGMENTED] * config.augment]
     # Where nothing was heard, there is nothing to learn the label from.
-    recognised = (each for each in _recognised(heard, ["train", *[AUGMENTED] * config.augment]) if each[1])
+    recognised = (each for each in _recognised(heard, sets, language) if each[1])
     rows = [(gold[key], labels[key], text) for key, text in (*gold.items(), *recognised)]
     if not config.distinct:
         return [TextRow(text, label) for _, label, text in rows]
@@ -45,7 +49,8 @@ def training_rows(config: TextModel, train: Path, heard: Sequence[Path]) -> list
     return [TextRow(text, label, 1 / versions[sentence, label]) for sentence, label, text in rows]
 
 
-def dev_rows(dev: Path, heard: Sequence[Path]) -> list[TextRow]:
+def dev_rows(dev: Path, heard: Sequence[Path], language: str = "en") -> list[TextRow]:
     """A model that is meant for recognised words is judged on them."""
-    labels, texts = read_labels(dev), _recognised(heard, ["dev"]) if heard else read_texts(dev).items()
+    labels = read_labels(dev)
+    texts = _recognised(heard, ["dev"], language) if heard else read_texts(dev, language).items()
     return [TextRow(text, labels[key]) for key, text in texts]

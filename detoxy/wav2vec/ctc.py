@@ -62,20 +62,24 @@ def _fit_channel_masks(model: Any, width: int) -> None:
         log.info("The model is %d wide, so channel masks are %d long", width, model.mask_channel_length)
 
 
-def train_ctc(settings: Asr, data: Path, dump: Path, out: Path, init: Path, run: Run) -> None:
+def train_ctc(
+    settings: Asr, data: Path, dump: Path, out: Path, init: Path, run: Run, language: str = "en"
+) -> None:
     claim_gpus(run.ngpu)
     config = build_config(settings.fairseq, run, _decided(settings))
     start = Start.read(init)
     config.task.normalize = config.model.normalize = start.normalize
     _fit_channel_masks(config.model, start.shape["encoder_embed_dim"])
     if on_first_node():
-        _write_lists(settings, config, convolutions(start.shape, init), data, dump, out)
+        _write_lists(settings, config, convolutions(start.shape, init), data, dump, out, language)
         describe_encoder(start, out / _ENCODER)
     # The few clips that are held out when no set is named are too few to choose by.
     train(config, out, start.load_into, keep_best=settings.valid is not None, ngpu=run.ngpu)
 
 
-def _write_lists(settings: Asr, config: Any, layers: Any, data: Path, dump: Path, out: Path) -> None:
+def _write_lists(
+    settings: Asr, config: Any, layers: Any, data: Path, dump: Path, out: Path, language: str
+) -> None:
     """The manifests with their targets, and the dictionary."""
     shortest = config.task.min_sample_size or 0
     longest = min(
@@ -83,7 +87,7 @@ def _write_lists(settings: Asr, config: Any, layers: Any, data: Path, dump: Path
     )
 
     texts = {
-        name: {key: normalise(text) for key, text in read_table(data / name / "text").items()}
+        name: {key: normalise(text, language) for key, text in read_table(data / name / "text").items()}
         for name in {*settings.train, settings.valid}
         if name
     }

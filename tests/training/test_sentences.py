@@ -50,3 +50,11 @@ def test_dev_is_what_was_heard_even_if_that_is_nothing(work):
     write_lines(work / "ls/dev/text", ["s-0", "s-1 hollow"])
     assert dev_rows(work / "dev", [work / "ls"]) == [("", 1, 1), ("hollow", 0, 1)]
     assert dev_rows(work / "dev", []) == [("fool", 1, 1), ("hello", 0, 1)]
+
+
+def test_numbers_are_spelled_in_the_language_of_the_data(tmp_path):
+    folder = labelled(tmp_path / "dev", [("3 Hunde", 0)])
+    write_lines(tmp_path / "ls/train/text", ["s-0 4 Hunde"])
+    assert dev_rows(folder, [], "de") == [("drei hunde", 0, 1)]
+    rows = training_rows(CONFIG, folder, [tmp_path / "ls"], "de")
+    assert [row.text for row in rows] == ["drei hunde", "vier hunde"]

@@ -214,6 +214,13 @@ def test_clips_that_ctc_cannot_use_are_listed(work, out, encoder):
     assert np.isfinite(curve(out, "train", "loss")[2])
 
 
+def test_ctc_targets_keep_their_script_and_get_no_english_numbers(work, out, encoder):
+    make_noise_set(work, "hindi", {"a": (16000, "चुप कर 3")})
+    settings = fine_tuning(train="hindi", valid="hindi", optimization={"max_update": 2})
+    train_ctc(settings, work / "data", work / "dump", out, encoder, Run(), "hi")
+    assert (out / "manifests" / "train.units").read_text().replace(" ", "") == "चुप|कर|3|\n"
+
+
 def test_sentencepiece_units_in_bf16(work, out, encoder):
     settings = fine_tuning(units="sentencepiece", optimization={"max_update": 2})
     arguments = (settings, work / "data", work / "dump", out, encoder)
