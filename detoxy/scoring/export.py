@@ -18,6 +18,7 @@ from detoxy.models.checkpoint import read_weights
 from detoxy.models.classifier import read_head
 from detoxy.models.device import choose_device
 from detoxy.models.encoder import Encoder
+from detoxy.models.weight_files import weight_files
 from detoxy.progress import progress
 from detoxy.scoring.calibration import Calibration, best_threshold
 from detoxy.scoring.exported import FBANK_OPTIONS, HEAD, Export, SpeechScorer
@@ -55,7 +56,7 @@ def fit_decision(dev: Scored) -> tuple[Calibration, float]:
 def copy_model(source: Path, target: Path) -> None:
     """Real files in place of links into a cache, and safetensors in place of any pickle."""
     target.mkdir()
-    weights = list(source.glob("model*.safetensors"))
+    weights = [path for path in weight_files(source) if path.suffix == ".safetensors"]
     for path in (*weights, *(path for pattern in _SMALL_FILES for path in source.glob(pattern))):
         if not path.name.startswith("pytorch_model"):
             shutil.copyfile(path, target / path.name)
