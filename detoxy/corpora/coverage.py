@@ -3,7 +3,6 @@
 Candidates are a data directory for each set, in which a row may lack audio.
 """
 
-import hashlib
 import json
 import logging
 from collections import Counter
@@ -43,16 +42,16 @@ def write_candidates(
     write_table(folder / _REASONS, ((key, " ".join(reason.split())) for key, reason in reasons.items()))
 
 
-def _key(source: Source) -> str:
-    return hashlib.sha256(repr(source).encode()).hexdigest()[:32]
+def _clips(candidates: Sequence[Path]) -> dict[Source, Utterance]:
+    """A clip that is in two sets comes once. The checks go by this order, which outlasts a move of files."""
+    return {row.source: row for folder in candidates for row in read_directory(folder) if row.source}
 
 
 def check_audio(
     candidates: Sequence[Path], parts: Path, shard: Shard, measure: Callable[[Utterance, Source], float]
 ) -> None:
-    """Note the length that `measure` gives each clip, or its complaint. A clip in two sets is done once."""
-    rows = (row for folder in candidates for row in read_directory(folder))
-    clips = list({row.source: row for row in rows if row.source}.items())
+    """Note the length that `measure` gives each clip, or its complaint."""
+    clips = list(_clips(candidates).items())
     for part, members in progress(list(pending_parts(clips, parts, shard)), "parts"):
         lines = []
         for source, row in members:
@@ -63,7 +62,7 @@ def check_audio(
                 raise
             except UserError as error:
                 outcome = str(error)
-            lines.append(json.dumps([_key(source), outcome]))
+            lines.append(json.dumps([row.id, outcome]))
         write_lines(part, lines)
 
 
@@ -75,14 +74,14 @@ def _measured(row: Utterance, source: Source, duration: float) -> Utterance:
 
 
 def _divide(
-    folder: Path, outcomes: Mapping[str, float | str]
+    folder: Path, outcomes: Mapping[Source, float | str]
 ) -> tuple[list[Utterance], list[tuple[Utterance, str]]]:
     reasons = read_table(folder / _REASONS) if (folder / _REASONS).exists() else {}
     found, missing = [], []
     for row in read_directory(folder):
         if row.source is None:
             missing.append((row, reasons.get(row.id, "it has no audio")))
-        elif isinstance(outcome := outcomes[_key(row.source)], str):
+        elif isinstance(outcome := outcomes[row.source], str):
             missing.append((row, " ".join(outcome.split())))
         elif fault := length_fault(outcome):
             missing.append((row, fault))
@@ -94,7 +93,7 @@ def _divide(
 def prepare_audio(candidates: Sequence[Path], checks: Path, coverage: Path) -> None:
     """Write `coverage`, and beside it the missing rows and a data directory for each of `candidates`."""
     with checks.open("rb") as stream:
-        outcomes = dict(map(json.loads, stream))
+        outcomes = dict(zip(_clips(candidates), (json.loads(line)[1] for line in stream), strict=True))
     sets = {folder.name: _divide(folder, outcomes) for folder in candidates}
     counts, listed = ["set\tcorpus\trows\tfound"], ["set\tcorpus\tid\treason"]
     for name, (found, missing) in sets.items():
