@@ -55,6 +55,7 @@ fi
 export HF_HUB_OFFLINE=1
 
 if stage 1 "Kaldi data directories"; then
+    steps "$train_cmd" local/import_table.py
     steps "$train_cmd" local/prepare_own_data.py
     steps "$train_cmd" local/prepare_text.py
     steps "$train_cmd" local/prepare_civil_comments.py

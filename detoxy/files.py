@@ -1,6 +1,7 @@
 """Outputs that appear whole or not at all, and long jobs cut into parts that survive a kill."""
 
 import errno
+import itertools
 import json
 import math
 import os
@@ -23,6 +24,12 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+
+
+def move_aside(path: Path) -> Path:
+    """Rename a file or folder to the first of `<name>.old1`, `.old2` and so on that is free."""
+    names = (path.with_name(f"{path.name}.old{number}") for number in itertools.count(1))
+    return path.rename(next(name for name in names if not os.path.lexists(name)))
 
 
 def lack_of_room(error: BaseException | None) -> str | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from detoxy.cli.script import script
 from detoxy.config.profile import CONF
 from detoxy.config.typed import load
-from detoxy.files import atomic, write_lines
+from detoxy.files import atomic, move_aside, write_lines
 from detoxy.models.checkpoint import share_weights
 from detoxy.report.contents import Contents
 from detoxy.report.results import collect
@@ -32,7 +32,14 @@ def main(
     with atomic(out) as folder:
         folder.mkdir()
         decision = fit_decision(sets["dev"])
-        export = Export(folder, name, "end_to_end" if speech else "cascade", *decision, results["notes"])
+        export = Export(
+            folder,
+            name,
+            "end_to_end" if speech else "cascade",
+            *decision,
+            results["notes"],
+            contents.language,
+        )
         export.write()
         if asr and text:
             copy_model(asr, export.asr)
@@ -41,6 +48,9 @@ def main(
             int8_cost = add_onnx(export, encoder, workdir / "dump" / "dev", sets["dev"])
         share_weights(folder)
         write_card(export, workdir, sets, origins, markdown(results | {"notes": []}), int8_cost)
+        # The recipe has moved a stale export already, but not one that is damaged or is written by hand.
+        if out.exists():
+            move_aside(out)
     write_lines(
         workdir / "exp" / f"{out.name}.txt", [f"{name} is in {out}: use it with detoxy score --model"]
     )

@@ -7,8 +7,10 @@ from detoxy.corpora.synthesis import synthesise
 from detoxy.files import Shard
 
 
-def main(voices: Path, seed: int, parts: Path, candidates: list[Path], *, shard: Shard) -> None:
-    synthesise(candidates, voices, parts, seed, shard)
+def main(
+    voices: Path, seed: int, parts: Path, candidates: list[Path], *, shard: Shard, language: str = "en"
+) -> None:
+    synthesise(candidates, voices, parts, seed, shard, language)
 
 
 if __name__ == "__main__":

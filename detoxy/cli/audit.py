@@ -1,7 +1,7 @@
 """Count the rows, sentences and speakers that the sets of a benchmark share.
 
 LABELS_DIR is a folder of label tables (train.csv, valid.csv, test.csv, trigger_test.csv), a folder of
-Kaldi data directories (train, dev, test), or a work folder.
+Kaldi data directories (train, dev, test and any others), or a work folder.
 """
 
 import argparse
@@ -11,6 +11,7 @@ from pathlib import Path
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="LABELS_DIR")
+    parser.add_argument("--language", default="en", metavar="CODE", help="of the transcripts (default: en)")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -19,6 +20,6 @@ def run(arguments: argparse.Namespace) -> int:
     from detoxy.report.sets import read_items
     from detoxy.report.tables import audit_table
 
-    counts = audit(read_items(arguments.folder))
+    counts = audit(read_items(arguments.folder, arguments.language))
     print(json.dumps(counts) if arguments.json else "\n".join(as_markdown(audit_table(counts))))
     return 0

@@ -2,7 +2,7 @@
 
 DATA_DIR needs only utt2label. With its `text`, intervals resample sentences instead of rows, and with its
 utt2corpus the figures also come by corpus. SCORES has an id and a number from 0 to 1 for every utterance:
-as Kaldi text, or as a CSV or TSV with the columns id and score.
+as Kaldi text, or as a CSV, TSV or workbook with the columns id and score.
 """
 
 import argparse
@@ -22,11 +22,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="OTHER_SCORES",
         help="another system's scores, for a paired test on the rows that both scored",
     )
+    parser.add_argument("--language", default="en", metavar="CODE", help="of the transcripts (default: en)")
 
 
 def run(arguments: argparse.Namespace) -> int:
     from detoxy.report.single import evaluate_file, summary
 
-    figures = evaluate_file(arguments.folder, arguments.scores, arguments.train, arguments.against)
+    figures = evaluate_file(
+        arguments.folder, arguments.scores, arguments.train, arguments.against, arguments.language
+    )
     print(json.dumps(figures, allow_nan=False) if arguments.json else "\n".join(summary(figures)))
     return 0

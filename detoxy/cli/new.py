@@ -11,7 +11,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--data",
         type=Path,
-        help="a Kaldi data directory, or a folder with train, dev and test (default: DIR/data)",
+        help="a table of clips, a Kaldi directory, or a folder with train, dev and test (default: DIR/data)",
     )
 
 

@@ -1,6 +1,7 @@
 """What run.sh asks the pipeline. This is not a command for users: see ./run.sh --help."""
 
 import argparse
+import logging
 import os
 import signal
 import sys
@@ -21,6 +22,8 @@ from detoxy.pipeline.request import Request
 from detoxy.pipeline.run import Run
 from detoxy.pipeline.status import note_command, store_request
 from detoxy.pipeline.step import Step
+
+log = logging.getLogger(__name__)
 
 
 def _path(text: str) -> Path:
@@ -66,9 +69,10 @@ def _start(run: Run, launcher: Launcher) -> None:
     run.records.claim(run.plan.steps.values())
     if problems := run.problems():
         raise UserError("\n".join(problems))
+    for warning in run.warnings():
+        log.warning("%s", warning)
     due = _due(run)
-    # Sized now, so that a lack of GPUs does not come to light stages later.
-    launcher.jobs(due, run.layout)
+    launcher.check(due, run.layout)
     store_request(run.request, run.layout)
     if due:
         note_command(run.request, run.layout)
@@ -104,6 +108,8 @@ def main() -> None:
         elif arguments.action == "run":
             steps = [step for step in _due(run) if step.script == arguments.script.stem]
             execute(launcher.jobs(steps, run.layout), launcher, run.records, run.plan.needs)
+            if arguments.script.stem == "dump_audio" and (leak := Run(request).leak()):
+                raise UserError(leak)
         else:
             _table(run)
 

@@ -6,6 +6,9 @@ from typing import Annotated, Any, Literal, NewType, get_args
 
 # A hub name, a transformers folder, a fairseq .pt, or `pretrain_<size>`.
 Weights = NewType("Weights", str)
+# A code of ISO 639, such as `de`.
+Language = NewType("Language", str)
+ENGLISH = Language("en")
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Labels:
     tables: Path | None = None
     further: list[Path] = field(default_factory=list)
     data: Path | None = None
+    # For a table in `data`: leave out the rows whose audio cannot be read.
+    skip_unreadable: bool = False
     audio: Literal["corpora", "synthetic"] = "corpora"
     voices: dict[str, list[str]] = field(default_factory=dict)
     split: Literal["given", "disjoint"] = "given"
@@ -153,8 +158,10 @@ class Cluster:
 
 @dataclass(frozen=True)
 class Report:
-    # Whether the page has audio. Most corpora may not be passed on.
+    # Whether the worst errors have their ids and can be played.
     clips: bool = True
+    # Whether their audio is in the page itself. Most corpora may not be passed on.
+    embed_audio: bool = False
 
 
 @dataclass(frozen=True)
@@ -176,6 +183,7 @@ class Export:
 class Profile:
     labels: Labels = Labels()
     speech: dict[str, Speech] = field(default_factory=dict)
+    language: Language = ENGLISH
     augment: Augment = field(default_factory=Augment)
     pretrain: dict[str, Pretrain] = field(default_factory=dict)
     asr: dict[str, Asr] = field(default_factory=dict)

@@ -5,13 +5,13 @@ import difflib
 import math
 import re
 import types
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 import yaml
 
-from detoxy.config.schema import Weights
+from detoxy.config.schema import Language, Weights
 from detoxy.errors import UserError
 
 T = TypeVar("T")
@@ -128,6 +128,11 @@ def _convert_scalar(kind: Any, value: Any, origin: Origin, key: str) -> Any:
             return path
         is_path = path.exists() or str(value).startswith((".", "/", "~")) or path.suffix == ".pt"
         return str(path) if is_path else value
+    if kind is Language:
+        # A region, as in pt-BR, changes nothing.
+        if code := re.fullmatch(r"([a-z]{2,3})([-_]\w+)*", str(value).lower()):
+            return code[1]
+        raise origin.error(key, f"is {value!r}; expected a code such as de or hi, and 'no' in quotes")
     if type(value) is kind or (kind is float and type(value) is int):
         return kind(value)
     expected = {int: "a whole number", float: "a number", bool: "true or false"}.get(kind, "text")
@@ -140,22 +145,22 @@ def load(kind: type[T], path: Path) -> T:
     return cast(T, convert(kind, value, Origin(str(path), path.parent)))
 
 
-def plain(value: Any, defaults: bool = True) -> Any:
+def plain(value: Any, defaults: bool = True, place: Callable[[Path], Path] = Path) -> Any:
     """A config as the dictionaries, lists and scalars that YAML and JSON can hold.
 
-    Without `defaults`, a key that has its default value is left out.
+    Without `defaults`, a key that has its default value is left out. Paths pass through `place`.
     """
     if dataclasses.is_dataclass(value):
         return {
-            field.name: plain(getattr(value, field.name), defaults)
+            field.name: plain(getattr(value, field.name), defaults, place)
             for field in dataclasses.fields(value)
             if defaults or getattr(value, field.name) != _default(field)
         }
     if isinstance(value, dict):
-        return {key: plain(item, defaults) for key, item in value.items()}
+        return {key: plain(item, defaults, place) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item, defaults) for item in value]
-    return str(value) if isinstance(value, Path) else value
+        return [plain(item, defaults, place) for item in value]
+    return str(place(value)) if isinstance(value, Path) else value
 
 
 def _default(field: dataclasses.Field[Any]) -> Any:

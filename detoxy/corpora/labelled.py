@@ -43,6 +43,7 @@ class Settings:
     disjoint: bool = False
     # The sets that can have no audio, and are not scored.
     unscored: list[str] = field(default_factory=list)
+    language: str = "en"
 
 
 # A row's utterance, and why it has no source if it has none.
@@ -104,9 +105,9 @@ def locate(rows: Sequence[Row], roots: Mapping[str, Path]) -> dict[Row, Placed]:
     return placed
 
 
-def _with_voice(row: Row, voices: Sequence[str], seed: int, clips: Path) -> Placed:
+def _with_voice(row: Row, voices: Sequence[str], seed: int, clips: Path, language: str) -> Placed:
     voice = sorted(voices)[int(draw(seed, "voice", row.name) * len(voices))] if voices else UNKNOWN_SPEAKER
-    return voiced(_utterance(row, voice), seed, clips)
+    return voiced(_utterance(row, voice), seed, clips, language)
 
 
 def _dealt(
@@ -121,7 +122,9 @@ def _dealt(
     trigger = [utterances.pop(row.name) for row in tables.get(TRIGGER_SET, [])]
     # Synthetic voices are given to each set afterwards.
     apart = ["sentences", "speakers"] if settings.voices is None else ["sentences"]
-    dealt = split(utterances.values(), SHARES, settings.seed, apart, held_out=trigger)
+    dealt = split(
+        utterances.values(), SHARES, settings.seed, apart, held_out=trigger, language=settings.language
+    )
     if shared := dealt.overlap.get("speakers"):
         log.info("%d rows of dev and test have a speaker who is in another set too", shared)
     return {**tables, **{name: [pool[each.id] for each in rows] for name, rows in dealt.sets.items()}}
@@ -144,7 +147,7 @@ def prepare_text(settings: Settings, texts: Path, candidates: Path, clips: Path)
             placed = [located[row] for row in kept]
         else:
             voices = settings.voices.get(name.removesuffix("_trigger"), [])
-            placed = [_with_voice(row, voices, settings.seed, clips) for row in kept]
+            placed = [_with_voice(row, voices, settings.seed, clips, settings.language) for row in kept]
             held_out += [utterance.source for utterance, _ in placed if name != "train"]
         write_directory(texts / name, (replace(utterance, source=None) for utterance, _ in placed))
         reasons = {utterance.id: reason for utterance, reason in placed if reason}

@@ -1,12 +1,9 @@
 """Stage 1 for a user's own Kaldi directories, which are only ever read."""
 
-import hashlib
 import logging
 import os
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from detoxy.audio.source import Source
@@ -14,8 +11,7 @@ from detoxy.corpora.coverage import write_candidates
 from detoxy.corpora.sampling import cap
 from detoxy.datadir.directory import Utterance, length_fault, read_directory, write_directory
 from detoxy.datadir.lengths import header_length
-from detoxy.datadir.split import SHARES, TRIGGER_SET, split
-from detoxy.datadir.tables import entries, locate
+from detoxy.datadir.split import SHARES, TRIGGER_SET, is_held_out, split
 from detoxy.errors import UserError
 from detoxy.files import write_lines
 
@@ -38,6 +34,11 @@ class Settings:
     max_utts: dict[str, int]
     # Whether the sets are pooled and dealt again.
     disjoint: bool = False
+    # Test sets under their own names, which are never pooled.
+    further: dict[str, Path] = field(default_factory=dict)
+    # Whether a test that has no directory is split off train.
+    cut_test: bool = True
+    language: str = "en"
 
 
 def find_sets(data: Path) -> dict[str, Path]:
@@ -49,40 +50,40 @@ def find_sets(data: Path) -> dict[str, Path]:
     return found if "train" in found else {"train": data}
 
 
-def shares_of_train(folders: Mapping[str, Path]) -> dict[str, int]:
+def other_directories(data: Path) -> list[Path]:
+    """The data directories beside train that are none of the usual sets."""
+    if data in (usual := find_sets(data).values()):
+        return []
+    return [
+        folder
+        for folder in sorted(data.glob("[!.]*"))
+        if folder not in usual
+        and any(os.path.isfile(folder / name) for name in ("wav.scp", "utt2spk", "utt2label"))
+    ]
+
+
+def further_sets(data: Path) -> dict[str, Path]:
+    return {each.name: each for each in other_directories(data) if os.path.isfile(each / "utt2label")}
+
+
+def shares_of_train(folders: Mapping[str, Path], cut_test: bool) -> dict[str, int]:
     """The sets that the training directory is divided among: itself, and those that have none."""
-    return {name: share for name, share in SHARES.items() if name == "train" or name not in folders}
-
-
-def has_transcripts(folders: Mapping[str, Path]) -> bool:
-    return all(os.path.isfile(folder / "text") for folder in folders.values())
-
-
-@cache
-def audio_stamp(data: Path) -> str:
-    """Changes when a file named in a wav.scp appears, goes or is rewritten. A command's do not count."""
-    digest = hashlib.sha256()
-    for folder in find_sets(data).values():
-        # A table that cannot be read is for the step to report, and only to a run that needs it.
-        with suppress(UserError, OSError):
-            for _, _, value in entries(folder / "wav.scp"):
-                if not value.endswith("|"):
-                    with suppress(OSError, ValueError):
-                        status = os.stat(locate(folder, value))
-                        digest.update(f"{value} {status.st_size} {status.st_mtime_ns}\n".encode())
-    return digest.hexdigest()
+    names = (name for name in SHARES if cut_test or name != "test")
+    return {name: SHARES[name] for name in names if name == "train" or name not in folders}
 
 
 def prepare_own_data(settings: Settings, texts: Path, candidates: Path) -> None:
     """Write `texts/<set>`, `texts/rows.tsv` and `candidates/<set>`, as label tables would give them."""
-    transcribed = has_transcripts(settings.folders)
+    transcribed = all(os.path.isfile(folder / "text") for folder in settings.folders.values())
     sets = {name: _read(folder, transcribed) for name, folder in settings.folders.items()}
     sets |= _dealt(sets, settings, transcribed)
+    for name, folder in settings.further.items():
+        sets[name] = _read(folder, transcribed and os.path.isfile(folder / "text"))
     if len(labels := {row.label for row in sets["train"]}) < 2:
         raise UserError(f"every training utterance has the label {labels.pop()}; a classifier needs both")
     _check_apart(sets, settings.folders)
     counts = ["set\trows\tkept"]
-    for name in filter(sets.__contains__, _FOLDERS):
+    for name in filter(sets.__contains__, (*_FOLDERS, *settings.further)):
         kept = cap(sets[name], settings.max_utts.get(name), settings.seed)
         write_directory(texts / name, (replace(row, source=None) for row in kept))
         reasons = {row.id: reason for row in kept if (reason := _unusable(row.source))}
@@ -96,7 +97,7 @@ def _dealt(
     sets: Mapping[str, list[Utterance]], settings: Settings, transcribed: bool
 ) -> dict[str, list[Utterance]]:
     apart = ["speakers", "sentences"]
-    rows, shares, trigger = sets["train"], shares_of_train(settings.folders), []
+    rows, shares, trigger = sets["train"], shares_of_train(settings.folders, settings.cut_test), []
     if settings.disjoint:
         pool: dict[str, Utterance] = {}
         for row in (row for rows in sets.values() for row in rows):
@@ -109,7 +110,7 @@ def _dealt(
     elif len(shares) == 1:
         return {}
     try:
-        dealt = split(rows, shares, settings.seed, apart, held_out=trigger)
+        dealt = split(rows, shares, settings.seed, apart, held_out=trigger, language=settings.language)
     except UserError as error:
         raise UserError(f"{error}; make a directory for each of train, dev and test instead") from error
     if shared := dealt.overlap[apart[1]]:
@@ -121,8 +122,8 @@ def _read(folder: Path, transcribed: bool) -> list[Utterance]:
     rows = read_directory(folder)
     if not rows:
         raise UserError(f"{folder / 'utt2spk'} lists no utterance")
-    for table, field in (("utt2label", "label"), *([("text", "text")] if transcribed else [])):
-        if lacking := [row.id for row in rows if getattr(row, field) is None]:
+    for table, column in (("utt2label", "label"), *([("text", "text")] if transcribed else [])):
+        if lacking := [row.id for row in rows if getattr(row, column) is None]:
             raise UserError(
                 f"{folder / table} lacks {len(lacking)} of the utterances in utt2spk, such as {lacking[0]}"
             )
@@ -143,7 +144,7 @@ def _unusable(source: Source | None) -> str | None:
 
 def _check_apart(sets: Mapping[str, list[Utterance]], folders: Mapping[str, Path]) -> None:
     trained_on = {row.source: row.id for row in sets["train"] if row.source}
-    for name in ("dev", "test"):
+    for name in filter(is_held_out, sets):
         if shared := [row for row in sets[name] if row.source and row.source in trained_on]:
             raise UserError(
                 f"{len(shared)} clips of {name} are also in train, such as {shared[0].id}; "

@@ -1,5 +1,6 @@
 """The tables of DeToxy-B. They have no licence file, so they are fetched and never shipped."""
 
+import hashlib
 from pathlib import Path
 
 from detoxy.corpora.download import download
@@ -22,3 +23,12 @@ _SHA256 = {
 def fetch_labels(folder: Path, url: str = URL) -> None:
     for name, digest in _SHA256.items():
         download(f"{url}/{name}", folder / name, f"sha256:{digest}")
+
+
+def is_release(folder: Path) -> bool:
+    """Whether the tables that a folder has are those of the release, byte for byte."""
+    return all(
+        hashlib.sha256((folder / name).read_bytes()).hexdigest() == digest
+        for name, digest in _SHA256.items()
+        if (folder / name).exists()
+    )

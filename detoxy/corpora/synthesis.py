@@ -18,18 +18,18 @@ from detoxy.text.normalise import normalise
 MOST_WORDS = 1000
 
 
-def _script(row: Utterance, seed: int) -> tuple[str, float]:
+def _script(row: Utterance, seed: int, language: str) -> tuple[str, float]:
     """The words to say and how far to stretch them.
 
     They are the normaliser's, so that the sound matches the transcript: no tag is read out, no
     word in capitals is spelled, and nothing is taken for Piper's own markup.
     """
-    return normalise(row.text or ""), round(0.9 + 0.2 * draw(seed, "pace", row.id), 3)
+    return normalise(row.text or "", language), round(0.9 + 0.2 * draw(seed, "pace", row.id), 3)
 
 
-def voiced(row: Utterance, seed: int, clips: Path) -> tuple[Utterance, str | None]:
+def voiced(row: Utterance, seed: int, clips: Path, language: str) -> tuple[Utterance, str | None]:
     """The row with the file that its speaker will be recorded in, or with the reason why not."""
-    words, pace = _script(row, seed)
+    words, pace = _script(row, seed, language)
     if not words:
         return row, "it has no words to say"
     if len(words.split()) > MOST_WORDS:
@@ -38,7 +38,9 @@ def voiced(row: Utterance, seed: int, clips: Path) -> tuple[Utterance, str | Non
     return replace(row, source=Source(str(clips / row.speaker / f"{digest}.wav"))), None
 
 
-def synthesise(candidates: Sequence[Path], voices: Path, parts: Path, seed: int, shard: Shard) -> None:
+def synthesise(
+    candidates: Sequence[Path], voices: Path, parts: Path, seed: int, shard: Shard, language: str
+) -> None:
     """Record the candidates that `voiced` gave a file, and leave what `check_audio` leaves."""
     # Here, since rows are given their files by runs that never speak.
     import soundfile
@@ -51,7 +53,7 @@ def synthesise(candidates: Sequence[Path], voices: Path, parts: Path, seed: int,
     def record(row: Utterance, source: Source) -> float:
         if not (clip := Path(source.location)).exists():
             voice = load(voice_folder(voices, row.speaker) / VOICE_FILES[0])
-            if not len(samples := voice.say(*_script(row, seed))):
+            if not len(samples := voice.say(*_script(row, seed, language))):
                 raise UserError(f"{row.speaker} cannot say its words")
             with atomic(clip) as scratch:
                 soundfile.write(scratch, samples, voice.rate, "PCM_16", format="WAV")

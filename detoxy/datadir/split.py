@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from operator import attrgetter
 
 from detoxy.datadir.directory import UNKNOWN_SPEAKER, Utterance
@@ -14,9 +15,20 @@ SHARES = {"train": 70, "dev": 15, "test": 15}
 TRIGGER_SET = "test_trigger"
 
 
-def sentence_of(row: Utterance) -> str | None:
+def is_held_out(name: str) -> bool:
+    """Test-T is not: the paper draws it from all the sets, train included."""
+    return name not in ("train", TRIGGER_SET)
+
+
+def main_test(sets: Iterable[str]) -> str:
+    """The test set that is looked into most closely: `test`, or else the first of the further ones."""
+    tests = (name for name in sets if is_held_out(name) and name != "dev")
+    return min(tests, key=lambda name: (not name.startswith("test"), name), default="test")
+
+
+def sentence_of(row: Utterance, language: str = "en") -> str | None:
     """Rows with nothing but event tags share the empty sentence: a text model cannot tell them apart."""
-    return normalise(row.text) if row.text else None
+    return normalise(row.text, language) if row.text else None
 
 
 def speaker_of(row: Utterance) -> str | None:
@@ -48,6 +60,7 @@ def split(
     *,
     held_out: Sequence[Utterance] = (),
     strict: bool = False,
+    language: str = "en",
 ) -> Split:
     """Give each set about its share of each label and corpus. The order of `utterances` makes no difference.
 
@@ -56,7 +69,8 @@ def split(
     """
     rows, names = sorted(utterances, key=attrgetter("id")), list(shares)
     every, last = [*rows, *sorted(held_out, key=attrgetter("id"))], len(names) - 1
-    keys = [_numbers(map(KEYS[kind], every)) for kind in apart]
+    key_of = KEYS | {"sentences": partial(sentence_of, language=language)}
+    keys = [_numbers(map(key_of[kind], every)) for kind in apart]
     unknown: list[int | None] = [None] * len(every)
     first, ties = (*keys, unknown, unknown)[:2]
     groups = [len(every) + at if key is None else key for at, key in enumerate(first)]

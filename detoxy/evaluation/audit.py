@@ -1,4 +1,4 @@
-"""How far the sets of a benchmark share rows, sentences and speakers."""
+"""How far the sets of a benchmark share rows, audio, sentences and speakers."""
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
@@ -15,9 +15,16 @@ class Item:
     sentence: str | None
     speaker: str | None
     corpus: str | None = None
+    # A checksum of its samples.
+    audio: str | None = None
 
 
-_SHARED = {"same_row": "identity", "same_sentence": "sentence", "same_speaker": "speaker"}
+_SHARED = {
+    "same_row": "identity",
+    "same_audio": "audio",
+    "same_sentence": "sentence",
+    "same_speaker": "speaker",
+}
 
 
 def audit(sets: Mapping[str, Sequence[Item]]) -> dict[str, dict[str, Any]]:
@@ -54,6 +61,7 @@ def audit(sets: Mapping[str, Sequence[Item]]) -> dict[str, dict[str, Any]]:
             in_train = overlap["train"]["same_speaker"]
             counts |= {
                 "seen": overlap["train"]["same_sentence"],
+                "audio_seen": overlap["train"]["same_audio"],
                 "toxic_seen": shared(name, "train", "same_sentence", toxic),
                 "speaker_seen": in_train,
                 "speakers_in_train": in_train and len(speakers & values["train"]["same_speaker"]),

@@ -6,8 +6,7 @@ A table that cannot be read counts as empty: its faults are for the steps to rep
 from contextlib import suppress
 from pathlib import Path
 
-from detoxy.config.schema import Labels, Speech
-from detoxy.corpora import own
+from detoxy.config.schema import Speech
 from detoxy.corpora.corpus import key
 from detoxy.corpora.registry import CORPORA
 from detoxy.corpora.release import TABLES
@@ -16,6 +15,7 @@ from detoxy.datadir.split import SHARES
 from detoxy.datadir.tables import entries
 from detoxy.errors import UserError
 from detoxy.pipeline.context import Context
+from detoxy.pipeline.own_inputs import OwnInputs
 
 _RELEASED_ROWS = {"train": 11824, "dev": 2602, "test": 2550, "test_trigger": 807}
 # A row of DeToxy-B, and a long clip of a speech set.
@@ -54,25 +54,23 @@ def speech_hours(context: Context, speech: Speech) -> float:
 def _labelled(context: Context, name: str) -> tuple[float, float]:
     """A labelled set's rows, and the seconds of each."""
     labels = context.profile.labels
-    rows, seconds = _given(labels, name)
+    rows, seconds = _given(context, name)
     if labels.split == "disjoint" and name in SHARES:
-        rows = sum(_given(labels, each)[0] for each in SHARES) * SHARES[name] / sum(SHARES.values())
+        rows = sum(_given(context, each)[0] for each in SHARES) * SHARES[name] / sum(SHARES.values())
     return min(rows, context.most_rows([name]).get(name, rows)), seconds
 
 
-def _given(labels: Labels, name: str) -> tuple[float, float]:
-    if labels.data:
-        return _own(labels.data, name)
+def _given(context: Context, name: str) -> tuple[float, float]:
+    if (labels := context.profile.labels).data:
+        return _own(OwnInputs.of(context), name)
     folders = filter(None, (labels.tables, *labels.further))
     rows = sum(max(_lines(folder / TABLES[name]) - 1, 0) for folder in folders)
     return rows + (0 if labels.tables else _RELEASED_ROWS[name]), _ROW_SECONDS
 
 
-def _own(data: Path, name: str) -> tuple[float, float]:
-    folders = own.find_sets(data)
-    shares = own.shares_of_train(folders)
-    folder = folders.get(name, folders["train"])
-    rows, seconds = _lines(folder / "utt2spk"), _ROW_SECONDS
+def _own(given: OwnInputs, name: str) -> tuple[float, float]:
+    shares, folder = given.shares, given.every.get(name, given.folders["train"])
+    rows, seconds = len(given.clips) or _lines(folder / "utt2spk"), _ROW_SECONDS
     with suppress(UserError, OSError, ValueError, ZeroDivisionError):
         seconds = sum(float(value) for _, _, value in entries(folder / "utt2dur")) / rows
     return rows * (shares[name] / sum(shares.values()) if name in shares else 1), seconds

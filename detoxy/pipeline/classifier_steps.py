@@ -12,7 +12,7 @@ from detoxy.errors import UserError
 from detoxy.pipeline.context import Context
 from detoxy.pipeline.model_steps import ModelSteps
 from detoxy.pipeline.step import Step
-from detoxy.report.contents import Row
+from detoxy.report.contents import Row, probed
 
 # What --systems calls the tests on degraded audio.
 ROBUSTNESS = "robustness"
@@ -96,11 +96,11 @@ class ClassifierSteps(ModelSteps):
     def _means(self, weights: str, name: str) -> Path:
         """A frozen encoder's means for a set, with the step that all who read them share."""
         model, (experiment, out) = self.weights(weights), self._means_folder(weights)
-        copies = name in (AUGMENTED, CONDITIONS)
-        sets = [name] if copies else ["train", *self.scored]
+        usual = ["train", *self.usual]
+        sets = usual if name in usual else [name]
         gather = {out / each / "means": out / each / "parts" for each in sets}
         step = Step(
-            f"encode_{name}_{out.name}" if copies else f"encode_{out.name}",
+            f"encode_{out.name}" if name in usual else f"encode_{name}_{out.name}",
             5,
             "encode_layers",
             [model, self.layout.root, out, *sets, *self.precision],
@@ -162,16 +162,18 @@ class ClassifierSteps(ModelSteps):
             self._means_folder(config.model)[1],
             self.layout.exp(name),
         )
+        sets = probed(self.scored)
         step = Step(
             f"probe_{out.name}",
             5,
             "probe_layers",
-            [model, self.layout.root, means, out, *self.scored, "--seed", self.context.seed],
-            inputs=[*(self._means(config.model, each) for each in ("train", *self.scored)), *self._labels()],
-            outputs=[out / "layers.json", *(out / each for each in self.scored)],
+            [model, self.layout.root, means, out, *sets, "--seed", self.context.seed],
+            inputs=[*(self._means(config.model, each) for each in ("train", *sets)), *self._labels()],
+            outputs=[out / "layers.json", *(out / each for each in sets)],
             owns=[out],
             settings=config,
             resources=_FOR_A_HEAD,
+            precious=True,
             experiment=name,
         )
         self.add(step, name)
@@ -186,9 +188,13 @@ class ClassifierSteps(ModelSteps):
         for domain in dict.fromkeys(config.heard_by):
             inputs += [self.heard(domain, each) for each in ("train", "dev", *[AUGMENTED] * config.augment)]
             heard.append(self.layout.exp(f"asr_{domain}"))
+        more: list[str | Path] = ["--heard", *heard] if heard else []
+        # Civil Comments is in English, whatever the profile's data is in.
+        if config.train == "labelled":
+            more += self.context.language
         for suffix, seed in self._seeds():
             step = self.training(f"text_{name}{suffix}", 6, "train_text", config, folders, init, inputs, seed)
-            self.add(replace(step, arguments=[*step.arguments, "--heard", *heard]) if heard else step)
+            self.add(replace(step, arguments=[*step.arguments, *more]))
             yield suffix, step.outputs[0]
 
     def _check_text(self, name: str, config: TextModel) -> None:
@@ -207,7 +213,12 @@ class ClassifierSteps(ModelSteps):
             self.layout.text(each) / "text" if source == "gold" else self.heard(source, each) for each in sets
         ]
         step = self._scoring(name, 6, "score_text", models, texts[0].parents[1], sets)
-        return replace(step, inputs=[*step.inputs, *texts], resources=_to_score(config.resources))
+        return replace(
+            step,
+            arguments=[*step.arguments, *self.context.language],
+            inputs=[*step.inputs, *texts],
+            resources=_to_score(config.resources),
+        )
 
     def _cascades(self, text: str, config: TextModel) -> None:
         self._check_text(text, config)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from detoxy.config.schema import Profile
+from detoxy.config.schema import ENGLISH, Profile
 from detoxy.pipeline.layout import Layout
 
 
@@ -22,6 +22,11 @@ class Context:
     max_utts: int | None = None
     # The classifiers are trained again with each of these.
     further_seeds: Sequence[int] = ()
+
+    @property
+    def language(self) -> list[str]:
+        """The arguments that tell a script the language. English needs none."""
+        return [] if self.profile.language == ENGLISH else ["--language", self.profile.language]
 
     def most_rows(self, sets: Iterable[str]) -> dict[str, int]:
         """The cap of each labelled set that has one."""

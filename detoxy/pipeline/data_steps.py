@@ -1,7 +1,7 @@
 """Stages 0 and 1: labels, voices and corpora become data directories."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -42,6 +42,11 @@ def _clips(layout: Layout) -> Path:
 def candidates(layout: Layout, name: str) -> Path:
     """The rows of a labelled set before their audio is checked. Its maker lists the folder as an output."""
     return _local(layout) / "candidates" / name
+
+
+def set_folders(layout: Layout, sets: Iterable[str]) -> list[Path]:
+    """What the step that makes the labelled sets writes for each."""
+    return [folder for name in sets for folder in (layout.text(name), candidates(layout, name))]
 
 
 def _files(folder: Path, names: Sequence[str] = FILES) -> list[Path]:
@@ -95,9 +100,10 @@ def audio_steps(
     return [check, prepare]
 
 
-def caps_obstacle(context: Context) -> str | None:
-    unknown = [name for name in context.profile.labels.max_utts if name not in TABLES]
-    return f"labels.max_utts has the set '{unknown[0]}'; {nearest(unknown[0], TABLES)}" if unknown else None
+def caps_obstacle(context: Context, further: Iterable[str] = ()) -> str | None:
+    known = [*TABLES, *further]
+    unknown = [name for name in context.profile.labels.max_utts if name not in known]
+    return f"labels.max_utts has the set '{unknown[0]}'; {nearest(unknown[0], known)}" if unknown else None
 
 
 def _trigger_lacks_audio(context: Context, folders: Sequence[Path]) -> bool:
@@ -170,7 +176,13 @@ def _synthetic_steps(context: Context, sets: Sequence[str]) -> list[Step]:
         check,
         name="synthesise",
         script="synthesise",
-        arguments=[folder, labels.seed, parts, *(candidates(context.layout, name) for name in sets)],
+        arguments=[
+            folder,
+            labels.seed,
+            parts,
+            *(candidates(context.layout, name) for name in sets),
+            *context.language,
+        ],
         outputs=[checks, parts],
         owns=[checks, parts],
         gather={checks: parts},
@@ -187,7 +199,9 @@ def labelled_steps(context: Context) -> tuple[list[str], list[Step]]:
     folders = [labels.tables or layout.root / "labels", *labels.further]
     if labels.tables is None:
         fetched = _files(folders[0], list(TABLES.values()))
-        steps.append(Step("fetch_labels", 0, "fetch_labels", folders[:1], [], fetched, owns=fetched))
+        steps.append(
+            Step("fetch_labels", 0, "fetch_labels", folders[:1], [], fetched, fetched, precious=True)
+        )
     has_optional = not labels.tables or any(os.path.exists(each / TABLES[TRIGGER_SET]) for each in folders)
     sets = [name for name in TABLES if name != TRIGGER_SET or has_optional]
     unscored = [TRIGGER_SET] if has_optional and _trigger_lacks_audio(context, folders) else []
@@ -214,7 +228,7 @@ def labelled_steps(context: Context) -> tuple[list[str], list[Step]]:
                     for path in _files(layout.text(name), ("text", "utt2label", "utt2spk"))
                 ),
             ],
-            owns=[counts, held_out.parent, *map(layout.text, TABLES)],
+            owns=[counts, held_out, *set_folders(layout, TABLES)],
             settings=labelled.Settings(
                 folders,
                 sets,
@@ -224,6 +238,7 @@ def labelled_steps(context: Context) -> tuple[list[str], list[Step]]:
                 context.most_rows(sets),
                 labels.split == "disjoint",
                 unscored,
+                context.profile.language,
             ),
             signature=signature,
             obstacle=_tables_obstacle(labels.tables, labels.further) or caps_obstacle(context),

@@ -5,11 +5,13 @@ from pathlib import Path
 
 from detoxy.config.schema import Resources, Speech
 from detoxy.corpora.corpus import key
-from detoxy.corpora.own import audio_stamp
 from detoxy.corpora.speech import LABELLED
+from detoxy.datadir.archive import MISSING
 from detoxy.datadir.copies import AUGMENTED, CONDITIONS, KINDS
+from detoxy.datadir.split import main_test
 from detoxy.pipeline.amounts import labelled_hours, labelled_rows, speech_hours
 from detoxy.pipeline.context import Context
+from detoxy.pipeline.own_inputs import OwnInputs
 from detoxy.pipeline.step import Step
 
 _LIGHT = Resources(memory_gb=2)
@@ -23,7 +25,7 @@ def dump_steps(context: Context, labelled_sets: list[str]) -> list[Step]:
         *(_dump(context, name, speech) for name, speech in context.profile.speech.items()),
         *(_fbank(context, name, labelled_hours(context, name)) for name in labelled_sets),
         *_augmented(context),
-        *_under_conditions(context),
+        *_under_conditions(context, main_test(labelled_sets)),
     ]
 
 
@@ -51,10 +53,10 @@ def _augmented(context: Context) -> list[Step]:
     return [replace(step, settings=config, obstacle=obstacle), _fbank(context, AUGMENTED, hours)]
 
 
-def _under_conditions(context: Context) -> list[Step]:
-    rows, data = context.profile.robustness.rows, context.layout.data("test")
-    hours = labelled_hours(context, "test") * len(KINDS) * rows / max(labelled_rows(context, "test"), rows)
-    step = _copies(context, CONDITIONS, "degrade", "test", hours)
+def _under_conditions(context: Context, test: str) -> list[Step]:
+    rows, data = context.profile.robustness.rows, context.layout.data(test)
+    hours = labelled_hours(context, test) * len(KINDS) * rows / max(labelled_rows(context, test), rows)
+    step = _copies(context, CONDITIONS, "degrade", test, hours)
     return [
         replace(step, arguments=[data, rows, *step.arguments], inputs=[*step.inputs, data / "utt2label"]),
         _fbank(context, CONDITIONS, hours),
@@ -68,8 +70,14 @@ def _dump(context: Context, name: str, speech: Speech | None) -> Step:
         arguments += ["--speech", "--telephone"] if speech.telephone else ["--speech"]
     # utt2dur is not read, but it shows that the sound behind an unchanged wav.scp is new.
     tables = ("wav.scp", "segments", "reco2file_and_channel", "utt2dur")
-    gather = {dump / "missing.tsv": dump / "missing", dump / "index": dump / "parts"}
-    own = context.profile.labels.data if speech is None or key(speech.corpus) == LABELLED else None
+    gather = {dump / MISSING: dump / "missing", dump / "index": dump / "parts"}
+    signature = watch = None
+    if context.profile.labels.data and (speech is None or key(speech.corpus) == LABELLED):
+        given = OwnInputs.of(context)
+        # The usual sets may be dealt from any of their directories. A further set changes none of them.
+        signature, watch = given.stamps(
+            [given.further[name]] if name in given.further else given.folders.values()
+        )
     return Step(
         name=f"dump_{name}",
         stage=2,
@@ -78,8 +86,10 @@ def _dump(context: Context, name: str, speech: Speech | None) -> Step:
         inputs=[data / table for table in tables],
         outputs=list(gather),
         owns=[dump],
-        signature=audio_stamp(own) if own else None,
+        signature=signature,
+        watch=watch,
         gather=gather,
+        if_empty={dump / "index": f"no clip of {name} could be read; the reasons are in {dump / MISSING}"},
         disk_gb=speech_hours(context, speech) * _FLAC if speech else labelled_hours(context, name) * _WAV,
         resources=_LIGHT,
     )

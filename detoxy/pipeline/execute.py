@@ -16,12 +16,13 @@ import yaml
 from detoxy.config.profile import ROOT
 from detoxy.config.typed import plain
 from detoxy.errors import UserError
-from detoxy.files import gather_parts, write_lines
+from detoxy.files import gather_parts, remove, write_lines
 from detoxy.launch.logs import exit_status, tail
 from detoxy.launch.processes import end_with
 from detoxy.pipeline import lock
 from detoxy.pipeline.jobs import Job, Launcher, logs_of
 from detoxy.pipeline.records import Records
+from detoxy.pipeline.step import Step
 
 log = logging.getLogger(__name__)
 # With less than this free, a job may have failed without being able to say why.
@@ -78,17 +79,26 @@ def _explain(job: Job) -> None:
         log.error("The disk of %s is full. cache/ and exp/*.old* there can be deleted", job.layout.root)
 
 
+def _complete(step: Step) -> bool:
+    """Join the parts of a job that has ended well, and see that it left what it should."""
+    for target, parts in step.gather.items():
+        gather_parts(parts, target)
+    for output in step.outputs:
+        # Listing the folder makes an NFS client drop what it has cached about the file's absence.
+        if not (output.parent.is_dir() and output.name in os.listdir(output.parent)):
+            log.error("%s ended without writing %s", step.name, output)
+            return False
+        if output in step.if_empty and not output.stat().st_size:
+            log.error("%s: %s", step.name, step.if_empty[output])
+            # Or the next run would take these empty parts for finished work.
+            remove(step.gather[output])
+            return False
+    return True
+
+
 def _finish(job: Job, code: int, seconds: float, records: Records) -> bool:
     step = job.step
-    if code == 0:
-        for target, parts in step.gather.items():
-            gather_parts(parts, target)
-        for output in step.outputs:
-            # Listing the folder makes an NFS client drop what it has cached about the file's absence.
-            if not (output.parent.is_dir() and output.name in os.listdir(output.parent)):
-                log.error("%s ended without writing %s", step.name, output)
-                code = 1
-    if code:
+    if code or not _complete(step):
         _explain(job)
         # On a full disk the record stays at "started", which resumes as well, and other jobs may go on.
         with suppress(UserError):

@@ -11,16 +11,19 @@ from detoxy.evaluation.scores import read_scores
 from detoxy.pipeline.classifier_steps import SpeechSystem
 from detoxy.pipeline.context import Context
 from detoxy.pipeline.layout import Layout
+from detoxy.pipeline.records import Records
 from detoxy.pipeline.step import Step
-from detoxy.report.contents import Contents
+from detoxy.report.contents import CLIPS, Contents
 
 REPORT, EXPORT = 7, 8
 
 
-def report_step(contents: Contents, layout: Layout) -> Step:
+def report_step(contents: Contents, layout: Layout, records: Records) -> Step:
     out = layout.root / "exp" / "report"
     outputs = [out / name for name in ("results.json", "RESULTS.md", "results.tex", "report.html")]
     inputs = [layout.root / path for path in contents.files()]
+    # If the scores behind the last report have changed, it is all that is left of them, and is kept.
+    outdated = "report" not in records.current()
     return Step(
         "report",
         REPORT,
@@ -28,9 +31,12 @@ def report_step(contents: Contents, layout: Layout) -> Step:
         [layout.root, out],
         inputs,
         outputs,
-        outputs,
+        [out] if outdated else [*outputs, out / CLIPS],
         contents,
+        # The audit compares the checksums of the clips.
+        watch=" ".join(records.digest(layout.dump(name) / "index") for name in ("train", *contents.sets)),
         resources=Resources(memory_gb=2),
+        precious=outdated,
     )
 
 
@@ -50,7 +56,12 @@ def export_step(system: SpeechSystem, contents: Contents, context: Context) -> S
     layout = context.layout
     out = layout.root / (f"export_{layout.tag}" if layout.tag else "export")
     contents = replace(
-        contents, rows=[replace(system.row, repeats=None)], probes=[], clips=False, stressed=[]
+        contents,
+        rows=[replace(system.row, repeats=None)],
+        probes=[],
+        clips=False,
+        stressed=[],
+        embed_audio=False,
     )
     arguments: list[str | Path] = [layout.root, out]
     inputs = [*system.folders.values(), *(layout.root / path for path in contents.files())]
@@ -74,6 +85,7 @@ def export_step(system: SpeechSystem, contents: Contents, context: Context) -> S
         owns=[out],
         settings=contents,
         resources=Resources(threads=4, memory_gb=8),
+        precious=True,
         disk_gb=1.0,
         summaries=[layout.root / "exp" / f"{out.name}.txt"],
     )

@@ -44,6 +44,10 @@ class Layout:
     def records(self) -> Path:
         return self.root / "steps"
 
+    def settings(self, step: str) -> Path:
+        """The settings that a step was last started with."""
+        return self.records / f"{step}.yaml"
+
     @property
     def logs(self) -> Path:
         return self.root / "log"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from detoxy.config.schema import Asr, EndToEnd, Pretrain, Resources, TextModel
 from detoxy.config.typed import nearest
+from detoxy.corpora.release import TABLES
 from detoxy.errors import UserError
 from detoxy.pipeline.context import Context
 from detoxy.pipeline.step import Step
@@ -22,6 +23,8 @@ class ModelSteps:
     def __init__(self, context: Context, sets: list[str]) -> None:
         self.context, self.profile, self.layout = context, context.profile, context.layout
         self.scored = [name for name in sets if name != "train"]
+        # The others are a user's further test sets, whose coming must not touch what a model is trained on.
+        self.usual = [name for name in self.scored if name in TABLES]
         self.steps: dict[str, Step] = {}
         self.targets: dict[str, list[str]] = {}
         self.precision = ["--precision", self.profile.precision]
@@ -59,6 +62,7 @@ class ModelSteps:
                 script="convert_checkpoint",
                 inputs=[source],
                 resources=Resources(memory_gb=12),
+                precious=True,
                 obstacle=None if source.exists() else f"the weights {source} do not exist",
             )
         self.steps[step.name] = step
@@ -110,6 +114,7 @@ class ModelSteps:
             resources=config.resources,
             distributed=True,
             precious=True,
+            resumes=True,
             experiment=experiment,
             disk_gb=self._gigabytes(config) * (_FAIRSEQ_COPIES if by_fairseq else _COPIES),
         )
@@ -131,7 +136,7 @@ class ModelSteps:
             name,
             4,
             "decode",
-            [model, self.layout.root / "dump", out, *sets, *self.precision],
+            [model, self.layout.root / "dump", out, *sets, *self.precision, *self.context.language],
             inputs=[model, *self.indexes(sets)],
             outputs=texts,
             owns=[text.parent for text in texts],
@@ -141,9 +146,9 @@ class ModelSteps:
         )
 
     def heard(self, domain: str, name: str) -> Path:
-        """A recogniser's output on a set. One that is not scored has a step of its own."""
+        """A recogniser's output on a set. One that is not of the usual has a step of its own."""
         out = self.layout.exp(f"asr_{domain}")
-        if name not in self.scored:
+        if name not in self.usual:
             step = self._decoding(domain, f"decode_{name}_{out.name}", [name])
             self.steps[step.name] = step
         return out / name / "text"
@@ -155,17 +160,18 @@ class ModelSteps:
             sets = self._speech([*config.train, config.valid], name)
             inputs = [*self.indexes(sets), *(layout.data(each) / "text" for each in sets)]
             folders = [layout.root / "data", layout.root / "dump"]
-            self.add(self.training(name, 4, "train_ctc", config, folders, model, inputs, self.context.seed))
+            step = self.training(name, 4, "train_ctc", config, folders, model, inputs, self.context.seed)
+            self.add(replace(step, arguments=[*step.arguments, *self.context.language]))
             model = out / "model"
         self.recognisers[domain] = model
-        self.add(decoding := self._decoding(domain, f"decode_{out.name}", self.scored))
-        texts = decoding.outputs
+        self.add(self._decoding(domain, f"decode_{out.name}", self.usual))
+        texts = [self.heard(domain, each) for each in self.scored]
         self.add(
             Step(
                 f"wer_{out.name}",
                 4,
                 "score_wer",
-                [layout.root / "data", out, *self.scored],
+                [layout.root / "data", out, *self.scored, *self.context.language],
                 inputs=[*texts, *(layout.data(each) / "text" for each in self.scored)],
                 outputs=[out / "wer.tsv"],
                 owns=[out / "wer.tsv"],

@@ -22,4 +22,6 @@ def preview(run: Run, launcher: Launcher) -> Iterator[str]:
         f"and up to {run.plan.context.profile.cache_gb:g} GB of cached features; "
         f"{shutil.disk_usage(existing).free / 1e9:,.0f} GB are free."
     )
+    yield from run.warnings()
+    yield from launcher.warnings([step for step, _ in due])
     yield from (f"Missing: {problem}" for problem in run.problems())

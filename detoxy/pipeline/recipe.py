@@ -23,10 +23,12 @@ DETOXY_PROGRAM=$0 exec {top} --recipe "$here" --profile {profile} "$@"
 _SETTINGS = """\
 # Published base models, trained further on your data. docs/configuration.md lists what a profile can say.
 extends: voiced
+# For another language, name models that know it too: those of `voiced` are English.
+language: en
 
 labels:
-  # A folder with the Kaldi directories train, dev and test, or one directory, which is split by speaker.
-  # The path is relative to this file.
+  # A folder with the Kaldi directories train, dev and test; or one directory, or a table of clips, which
+  # is split by speaker. The path is relative to this file.
   data: {data}
   # Your recordings, in place of the synthetic voices of the profile that this one extends.
   audio: corpora

@@ -4,9 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from detoxy.config.typed import nearest
+from detoxy.corpora.release import is_release
+from detoxy.datadir.split import is_held_out
 from detoxy.errors import UserError
 from detoxy.pipeline.classifier_steps import SpeechSystem, stress_step
 from detoxy.pipeline.final_steps import EXPORT, REPORT, best_on_dev, export_step, report_step
+from detoxy.pipeline.leaks import leak
 from detoxy.pipeline.plan import make_plan
 from detoxy.pipeline.records import Records
 from detoxy.pipeline.request import Request
@@ -64,6 +67,8 @@ class Run:
             profile.report.clips,
             profile.labels.split == "disjoint",
             self._stressed(shown, {*(step.name for step in covered), *others}),
+            profile.language,
+            profile.report.embed_audio,
         )
 
     def _stressed(self, rows: list[Row], done: set[str]) -> list[str]:
@@ -95,7 +100,7 @@ class Run:
         if self.request.stop_stage >= REPORT:
             contents = self.contents()
             if self._in_range(REPORT) and (contents.rows or contents.probes):
-                steps.append(report_step(contents, self.layout))
+                steps.append(report_step(contents, self.layout, self.records))
             if self._in_range(EXPORT) and (system := self._to_export()):
                 steps.append(export_step(system, contents, self.plan.context))
         return steps
@@ -113,6 +118,25 @@ class Run:
                 due.append((step, reason))
         return due
 
+    def warnings(self) -> list[str]:
+        return [warning for step in self.chosen for warning in step.warnings]
+
+    def leak(self) -> str | None:
+        """Whether the archives that this run uses, as far as they are made, have train's audio elsewhere."""
+        in_reach = (step.name for step in self.chosen if step.stage <= self.request.stop_stage)
+        made = {name for name in in_reach if name not in self.reasons}
+        held_out = [name for name in self.plan.sets if is_held_out(name) and f"dump_{name}" in made]
+        if not held_out or "dump_train" in self.reasons or not self._has_own_recordings():
+            return None
+        return leak(self.layout, held_out)
+
+    def _has_own_recordings(self) -> bool:
+        """The release must run as it was published, and a synthetic clip only repeats its sentence."""
+        labels = self.plan.context.profile.labels
+        if labels.data:
+            return True
+        return labels.audio == "corpora" and labels.tables is not None and not is_release(labels.tables)
+
     def problems(self) -> list[str]:
         """What stands in the way of this run."""
         request = self.request
@@ -128,4 +152,4 @@ class Run:
             problems.append(
                 f"stage {request.stage} needs stage {first.stage} ({why}). Run this first: {command}"
             )
-        return problems
+        return [*problems, *filter(None, [self.leak()])]

@@ -1,6 +1,7 @@
 """The labels and scores of a work folder, each read once."""
 
 import hashlib
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -9,14 +10,14 @@ from detoxy.evaluation.figures import Truth
 from detoxy.evaluation.metrics import Floats
 from detoxy.evaluation.references import fit_references
 from detoxy.evaluation.scores import read_scores, write_scores
-from detoxy.files import atomic, read_json, write_json
-from detoxy.report.contents import Contents
+from detoxy.files import read_json, write_json
+from detoxy.report.contents import Contents, probed
 from detoxy.report.paper import PAPER
 from detoxy.report.sets import read_truth
 
 PROBE_FORMAT = 1
 # Raise it when the reference rows or the normaliser change, and they are fitted again.
-_REFERENCES_FORMAT = 1
+_REFERENCES_FORMAT = 2
 
 # By set.
 Scores = dict[str, Floats]
@@ -25,11 +26,12 @@ Scores = dict[str, Floats]
 class Benchmark:
     def __init__(self, contents: Contents, workdir: Path) -> None:
         self.contents, self.workdir = contents, workdir
+        self.test = contents.test
         self.texts, self.exp = workdir / "data" / "text", workdir / "exp"
-        self.train = read_truth(self.texts / "train")
+        self.train = read_truth(self.texts / "train", language=contents.language)
         trained_on = set(self.train.sentences) if self.train.sentences else None
         self.sets: dict[str, Truth] = {
-            name: read_truth(self.texts / name, trained_on) for name in contents.sets
+            name: read_truth(self.texts / name, trained_on, contents.language) for name in contents.sets
         }
         order = {system: position for position, system in enumerate(PAPER)}
         self.rows = sorted(
@@ -42,22 +44,23 @@ class Benchmark:
             ),
         )
 
-    def _read(self, folder: Path, file: str = "scores") -> Scores:
+    def _read(self, folder: Path, sets: Iterable[str], file: str = "scores") -> Scores:
         aligned = {}
-        for name, truth in self.sets.items():
-            scores = read_scores(path := folder / name / file)
+        for name in sets:
+            truth, scores = self.sets[name], read_scores(path := folder / name / file)
             truth.check(scores, path, whole=False)
             aligned[name] = truth.align(scores)
         return aligned
 
     @cached_property
     def systems(self) -> dict[str, Scores]:
-        return {row.name: self._read(self.exp / row.name) for row in self.rows}
+        return {row.name: self._read(self.exp / row.name, self.sets) for row in self.rows}
 
     @cached_property
     def references(self) -> dict[str, Scores]:
         """They are kept in exp/references: every run prints the table, and a user can test against them."""
         folder, digest = self.exp / "references", hashlib.sha256()
+        digest.update(" ".join([self.contents.language, *self.sets]).encode())
         for name in ("train", *self.sets):
             for path in (self.texts / name / "utt2label", self.texts / name / "text"):
                 digest.update(hashlib.sha256(path.read_bytes() if path.exists() else b"").digest())
@@ -65,15 +68,19 @@ class Benchmark:
         if not record.exists() or read_json(record)["from"] != stamp:
             transcribed = all(truth.sentences for truth in self.sets.values())
             scorers = fit_references(self.train if transcribed else Truth(self.train.ids, self.train.labels))
-            with atomic(folder) as scratch:
-                for reference, score in scorers.items():
-                    for name, truth in self.sets.items():
-                        write_scores(scratch / reference / name / "scores", truth.ids, score(truth))
-                write_json(scratch / record.name, {"from": stamp, "rows": list(scorers)})
-        return {name: self._read(folder / name) for name in read_json(record)["rows"]}
+            # File by file, since a user may keep scores of their own beside these.
+            record.unlink(missing_ok=True)
+            for reference, score in scorers.items():
+                for name, truth in self.sets.items():
+                    write_scores(folder / reference / name / "scores", truth.ids, score(truth))
+            write_json(record, {"from": stamp, "rows": list(scorers)})
+        return {name: self._read(folder / name, self.sets) for name in read_json(record)["rows"]}
 
     def probe(self, name: str) -> dict[int, Scores]:
         record = read_json(path := self.exp / name / "layers.json")
         if record["format"] > PROBE_FORMAT:
             raise UserError(f"{path} was written by a newer version of DeToxy; update this one")
-        return {layer: self._read(self.exp / name, f"scores.{layer}") for layer in record["layers"]}
+        return {
+            layer: self._read(self.exp / name, probed(self.contents.sets), f"scores.{layer}")
+            for layer in record["layers"]
+        }

@@ -16,6 +16,9 @@ def results_markdown(results: Results) -> Iterator[str]:
     yield from (f"- {escape_markdown(finding)}" for finding in results["findings"])
     for probe in results["probes"].values():
         yield from (f"- {escape_markdown(line)}" for line in probe["evidence"])
+    # The first stands with the main table.
+    for title, table in list(tables.sets_tables(results).items())[1:]:
+        yield from _section(f"By test set: {title}", table)
     yield from _section("Test", tables.detail_table(results, unseen=False))
     if tables.has_seen(results):
         yield from _section("Test, unseen sentences", tables.detail_table(results, unseen=True))
@@ -23,7 +26,7 @@ def results_markdown(results: Results) -> Iterator[str]:
     for title, table in robustness.tables(results["robustness"]).items():
         yield from _section(title, table)
     for name, probe in results["probes"].items():
-        yield from _section(f"Probe: {escape_markdown(name)}", tables.probe_table(probe))
+        yield from _section(f"Probe: {escape_markdown(name)}", tables.probe_table(probe, results["test_set"]))
     yield from _section("Overlap between the sets", tables.audit_table(results["audit"]))
     run = results["run"]
     yield from ("", "## This run", "")
@@ -45,3 +48,5 @@ def results_latex(results: Results) -> Iterator[str]:
     caption = " ".join(["Toxic speech detection.", *results["notes"]])
     yield r"% Needs \usepackage{booktabs,graphicx}."
     yield from as_latex(tables.main_table(results), caption, "tab:detoxy")
+    if (table := tables.sets_table(results)).headings:
+        yield from as_latex(table, caption, "tab:detoxy-sets")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from detoxy.datadir.split import is_held_out
 from detoxy.evaluation.figures import Figures
 from detoxy.report.contents import Row
 from detoxy.report.paper import BEST_LAYER
@@ -78,7 +79,8 @@ def layer_evidence(probe: Figures) -> list[str]:
 
 
 def findings(results: dict[str, Any], rows: Sequence[Row]) -> Iterator[str]:
-    systems, pairs, test = results["systems"], by_pair(results["comparisons"]), results["audit"]["test"]
+    systems, pairs = results["systems"], by_pair(results["comparisons"])
+    test = results["audit"][results["test_set"]]
     firsts = [row for row in rows if row.repeats not in systems]
 
     def merit(name: str) -> tuple[float, float]:
@@ -89,7 +91,7 @@ def findings(results: dict[str, Any], rows: Sequence[Row]) -> Iterator[str]:
 
     speech = [row for row in firsts if not row.system.startswith("gold_")]
     if leader := best(speech or firsts):
-        figures = systems[leader]["test"]
+        figures = systems[leader][results["test_set"]]
         said = f"{leader} is the best {'speech ' * bool(speech)}system on dev. " if len(firsts) > 1 else ""
         said += f"{'It' if said else leader} has a macro-F1 of {figures['macro_f1']:.3f} on Test"
         if test["seen"] and figures["unseen"]["macro_f1"] is not None:
@@ -100,8 +102,12 @@ def findings(results: dict[str, Any], rows: Sequence[Row]) -> Iterator[str]:
     if test["seen"]:
         said = f"{test['seen']:,} of the {test['rows']:,} test rows have their sentence in train"
         if lookup := results["references"].get("lookup"):
-            said += f". Looking the sentence up there, with no model, scores {lookup['test']['macro_f1']:.3f}"
+            score = lookup[results["test_set"]]["macro_f1"]
+            said += f". Looking the sentence up there, with no model, scores {score:.3f}"
         yield f"{said}."
+    for name, counts in results["audit"].items():
+        if is_held_out(name) and (copies := counts["audio_seen"]):
+            yield f"{copies:,} of the {counts['rows']:,} rows of {name} have the same audio as one of train."
     direct, cascade = best([row for row in speech if not row.asr]), best([row for row in speech if row.asr])
     if direct and cascade:
         verdicts = _verdicts(pairs[direct, cascade], direct, cascade)

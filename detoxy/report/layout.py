@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 # Only what would be markup where it stands, since the text is also read in a terminal: a tag, a link's
 # target, an entity, and an underscore that is not inside a word.
 _MARKUP = re.compile(r"[\\`*|~$]|<(?! )|(?<=\])[(:]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
+STAR = "A star marks a figure that is on fewer rows than the set has."
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Table:
         # A table may be copied out of the report, so each explains its own stars.
         starred = any(cell.short for line in self.lines for cell in line.cells)
         if starred and not self.notes:
-            self.notes.append("A star marks a figure that is on fewer rows than the set has.")
+            self.notes.append(STAR)
 
     def without_empty_columns(self) -> "Table":
         kept = [at for at in range(len(self.headings)) if any(line.cells[at].text for line in self.lines)]

@@ -5,6 +5,7 @@ import io
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import zip_longest
+from pathlib import Path
 
 import numpy as np
 import soundfile
@@ -14,7 +15,9 @@ from detoxy.datadir.archive import Clip, stream_index
 from detoxy.evaluation.figures import Mask, Truth, measure
 from detoxy.evaluation.metrics import THRESHOLD, Floats
 from detoxy.evaluation.triggers import mine_triggers
+from detoxy.files import atomic
 from detoxy.report.benchmark import Benchmark, Scores
+from detoxy.report.contents import CLIPS
 from detoxy.report.layout import Cell, Line, Table
 from detoxy.report.sets import corpus_title, optional_table
 from detoxy.report.tables import figure
@@ -29,7 +32,7 @@ _TEST_T_SHARE = 0.6
 
 def _harmless(benchmark: Benchmark, systems: Mapping[str, Scores]) -> tuple[Truth, dict[str, Floats]]:
     """The harmless rows of Test and Test-T as one set. A sentence of both is taken from Test-T alone."""
-    names, taken = [name for name in ("test_trigger", "test") if name in benchmark.sets], set[str]()
+    names, taken = [name for name in ("test_trigger", benchmark.test) if name in benchmark.sets], set[str]()
     sentences: list[str] = []
     kept: dict[str, list[int]] = {}
     for name in names:
@@ -41,7 +44,7 @@ def _harmless(benchmark: Benchmark, systems: Mapping[str, Scores]) -> tuple[Trut
     scores = {
         system: np.concatenate([each[name][kept[name]] for name in names]) for system, each in systems.items()
     }
-    trained_on = benchmark.sets["test"].trained_on
+    trained_on = benchmark.sets[benchmark.test].trained_on
     return Truth(sentences, np.zeros(len(sentences), np.int64), sentences, None, trained_on), scores
 
 
@@ -59,7 +62,7 @@ def _trigger_words(benchmark: Benchmark) -> set[str]:
 
 def trigger_tables(benchmark: Benchmark, systems: Mapping[str, Scores]) -> tuple[Table, Table] | None:
     """False-positive rates with and without a trigger word, and for each of the commonest words."""
-    if benchmark.sets["test"].unseen is None:
+    if benchmark.sets[benchmark.test].unseen is None:
         return None
     truth, scores = _harmless(benchmark, systems)
     triggers, rows = _trigger_words(benchmark), dict[str, list[int]]()
@@ -114,7 +117,7 @@ class Mistake:
     heard: dict[str, str]
     # Each system that scored the row: its score, and whether that is wrong.
     scores: dict[str, tuple[float, bool]]
-    # A data URL.
+    # A URL: relative to the page, or one that holds the audio itself.
     clip: str | None
     cut: bool
 
@@ -140,28 +143,37 @@ def _worst(truth: Truth, systems: Mapping[str, Floats], label: int) -> list[int]
     return list(chosen.values())[: max(MOST_ERRORS, len(systems))]
 
 
-def _data_url(clip: Clip) -> str:
+def _url(clip: Clip, out: Path, embed: bool) -> str:
     # Every browser plays MP3, which is an eighth the size of the archive's audio.
     encoded = io.BytesIO()
     soundfile.write(encoded, clip.read()[: CLIP_SECONDS * SAMPLE_RATE], SAMPLE_RATE, format="MP3")
-    return f"data:audio/mpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
+    if embed:
+        return f"data:audio/mpeg;base64,{base64.b64encode(encoded.getvalue()).decode()}"
+    # Named by its sound, so that an older page never plays the wrong clip.
+    name = f"{CLIPS}/{clip.checksum}.mp3"
+    with atomic(out / name) as scratch:
+        scratch.write_bytes(encoded.getvalue())
+    return name
 
 
-def worst_errors(benchmark: Benchmark, systems: Mapping[str, Scores]) -> dict[int, list[Mistake]]:
+def worst_errors(benchmark: Benchmark, systems: Mapping[str, Scores], out: Path) -> dict[int, list[Mistake]]:
     """The rows of Test by their label, those that most systems get wrong first."""
-    truth, scores = benchmark.sets["test"], {name: each["test"] for name, each in systems.items()}
+    truth, scores = (
+        benchmark.sets[benchmark.test],
+        {name: each[benchmark.test] for name, each in systems.items()},
+    )
     chosen = {label: _worst(truth, scores, label) for label in (1, 0)}
     wanted, dump = (
         {truth.ids[at] for rows in chosen.values() for at in rows},
-        benchmark.workdir / "dump" / "test",
+        benchmark.workdir / "dump" / benchmark.test,
     )
     private = benchmark.contents.clips
     index = stream_index(dump) if private and (dump / "index").exists() else ()
     # Archives are large, and may have been cleared away since the scores were made.
     clips = {clip.id: clip for clip in index if clip.id in wanted and clip.archive.exists()}
-    texts = optional_table(benchmark.texts / "test" / "text")
+    texts = optional_table(benchmark.texts / benchmark.test / "text")
     recognisers = dict.fromkeys(row.asr for row in benchmark.rows if row.asr)
-    heard = {name: optional_table(benchmark.exp / name / "test" / "text") for name in recognisers}
+    heard = {name: optional_table(benchmark.exp / name / benchmark.test / "text") for name in recognisers}
 
     def mistake(at: int) -> Mistake:
         key, label = truth.ids[at], truth.labels[at]
@@ -176,7 +188,7 @@ def worst_errors(benchmark: Benchmark, systems: Mapping[str, Scores]) -> dict[in
                 for name, each in scores.items()
                 if not np.isnan(each[at])
             },
-            _data_url(clips[key]) if key in clips else None,
+            _url(clips[key], out, benchmark.contents.embed_audio) if key in clips else None,
             key in clips and clips[key].samples > CLIP_SECONDS * SAMPLE_RATE,
         )
 

@@ -1,4 +1,6 @@
-"""report.html: one file, with no script, that asks nothing of the network."""
+"""report.html: a page with no script, that asks nothing of the network."""
+
+from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -13,13 +15,14 @@ from detoxy.report.tables import Results
 _BY_CORPUS = [("macro_f1", False), ("macro_f1", True), ("false_positive_rate", False), ("auc", False)]
 
 
-def render(benchmark: Benchmark, results: Results) -> str:
-    seen = tables.has_seen(results)
+def render(benchmark: Benchmark, results: Results, out: Path) -> str:
+    """The page, for the folder `out`. Any clips that it plays from beside it are written there."""
+    seen, test = tables.has_seen(results), benchmark.test
     # Further seeds are in the tables only.
     firsts = [name for name, group, _ in tables.entries(results, repeats=False) if group == "systems"]
     systems = {name: benchmark.systems[name] for name in firsts}
     with_tfidf = systems | {name: each for name, each in benchmark.references.items() if name == "tfidf"}
-    figures = {name: sets["test"] for name, _, sets in tables.entries(results)}
+    figures = {name: sets[test] for name, _, sets in tables.entries(results)}
     parts = {"All rows": False} | ({"Unseen sentences": True} if seen else {})
     environment = Environment(
         loader=PackageLoader("detoxy.report"),
@@ -34,6 +37,7 @@ def render(benchmark: Benchmark, results: Results) -> str:
         resampling=resampling,
         clip_seconds=CLIP_SECONDS,
         main=tables.main_table(results),
+        by_set=tables.sets_tables(results),
         overview=plots.overview(results),
         details={title: tables.detail_table(results, unseen) for title, unseen in parts.items()},
         paired={
@@ -42,19 +46,19 @@ def render(benchmark: Benchmark, results: Results) -> str:
         corpora={
             tables.NAMES[key] + ", unseen sentences" * unseen: tables.corpus_table(results, key, unseen)
             for key, unseen in _BY_CORPUS
-            if len(benchmark.sets["test"].by_corpus) > 1 and (seen or not unseen)
+            if len(benchmark.sets[test].by_corpus) > 1 and (seen or not unseen)
         },
         robustness=robustness.tables(results["robustness"]),
         curves=[
-            (name, figures[name], plots.curves(name, benchmark.sets["test"], scores["test"], seen))
+            (name, figures[name], plots.curves(name, benchmark.sets[test], scores[test], seen))
             for name, scores in with_tfidf.items()
         ],
         learning={name: plots.learning(name, history) for name, history in histories(benchmark).items()},
         wer=list(plots.against_wer(results, benchmark.rows)),
-        probe_tables={name: tables.probe_table(probe) for name, probe in results["probes"].items()},
-        probes={name: plots.layers(name, probe, seen) for name, probe in results["probes"].items()},
+        probe_tables={name: tables.probe_table(probe, test) for name, probe in results["probes"].items()},
+        probes={name: plots.layers(name, probe, test, seen) for name, probe in results["probes"].items()},
         triggers=trigger_tables(benchmark, with_tfidf),
-        errors=worst_errors(benchmark, systems),
+        errors=worst_errors(benchmark, systems, out),
         coverage=tables.coverage_table(results["coverage"]),
         audit=tables.audit_table(results["audit"]),
     )

@@ -36,10 +36,10 @@ def _reach(series: Sequence[Series]) -> list[float]:
 def overview(results: Results) -> Chart:
     """Each system's macro-F1 on all rows and on unseen ones, and the paper's."""
     rows, seen = list(entries(results, repeats=False)), has_seen(results)
-    whole, unseen, paper = [], [], []
+    whole, unseen, paper, test = [], [], [], results["test_set"]
     for at, (name, _, sets) in enumerate(rows):
-        whole += _f1(sets["test"], -at + 0.17 * seen, name)
-        unseen += _f1(sets["test"]["unseen"] if seen else None, -at - 0.17, f"{name}, unseen")
+        whole += _f1(sets[test], -at + 0.17 * seen, name)
+        unseen += _f1(sets[test]["unseen"] if seen else None, -at - 0.17, f"{name}, unseen")
         if theirs := results["paper"].get(name):
             paper.append(Point(-at, theirs["test"], hint=f"{name} in the paper: {theirs['test']:.3f}"))
     series = [
@@ -129,7 +129,7 @@ def against_wer(results: Results, rows: Sequence[Row]) -> Iterator[tuple[str, Ch
     recognisers = {row.asr.removeprefix("asr_") for row in rows if row.asr}
     cascades: dict[str, list[tuple[float, str, Figures]]] = {}
     for row in rows:
-        figures = results["systems"][row.name]["test"]
+        figures = results["systems"][row.name][results["test_set"]]
         wer = 0.0 if row.system.startswith("gold_") else figures.get("wer")
         if wer is not None and row.repeats not in results["systems"]:
             sources = [each for each in ("gold", *recognisers) if row.system.startswith(f"{each}_")]
@@ -165,7 +165,7 @@ def against_wer(results: Results, rows: Sequence[Row]) -> Iterator[tuple[str, Ch
         )
 
 
-def layers(name: str, probe: Figures, seen: bool) -> Chart:
+def layers(name: str, probe: Figures, test: str, seen: bool) -> Chart:
     numbers, sets = probe["layers"], probe["sets"]
 
     def series(
@@ -178,10 +178,8 @@ def layers(name: str, probe: Figures, seen: bool) -> Chart:
     dev = series("Dev", "plain dashed", "cross", sets["dev"], 0)
     lines = [
         replace(dev, points=[replace(point, interval=None) for point in dev.points]),
-        series(_ALL, "first", "dot", sets["test"], -0.06 * seen),
-        series(
-            _UNSEEN, "second", "square", [each["unseen"] if seen else None for each in sets["test"]], 0.06
-        ),
+        series(_ALL, "first", "dot", sets[test], -0.06 * seen),
+        series(_UNSEEN, "second", "square", [each["unseen"] if seen else None for each in sets[test]], 0.06),
     ]
     ticks = [(at, str(at)) for at in numbers[:: 1 + len(numbers) // 30]]
     return Chart(

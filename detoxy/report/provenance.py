@@ -14,8 +14,8 @@ from detoxy.launch.machine import cpu_count
 from detoxy.report.benchmark import Benchmark
 
 _PACKAGES = ("torch", "transformers", "fairseq", "numpy", "scikit-learn", "jiwer", "piper-tts")
-# A path from the root or a home, in quotes or up to the next space. The last part of it is the group.
-_PATH = re.compile(r"""(?<=')~?/[^']*/(?=[^'/]+/?')|(?<![^\s='",\[])~?/[^\s'",]*/(?=[^\s'",/])""")
+# A path from the root or a home, in quotes or up to the next space. All of it but the last part.
+_PATH = re.compile(r"""(?<=')~?/(?:[^']*/)?(?=[^'/]+/?')|(?<![^\s='",\[])~?/(?:[^\s'",]*/)?(?=[^\s'",/])""")
 
 
 def _commit() -> str | None:
@@ -38,13 +38,13 @@ def _machine() -> str:
     return f"{processor}, {cpu_count()} CPUs, {platform.system()}"
 
 
-def _commands(path: Path, shared: bool) -> list[dict[str, str]]:
+def _commands(path: Path) -> list[dict[str, str]]:
     """Each distinct command, with the date of its first use."""
     dates: dict[str, str] = {}
     for line in path.read_text("utf-8", "replace").splitlines() if path.exists() else []:
         date, _, command = line.partition("\t")
         if command:
-            dates.setdefault(_PATH.sub(".../", command) if shared else command, date)
+            dates.setdefault(_PATH.sub(".../", command), date)
     return [{"date": date, "command": command} for command, date in dates.items()]
 
 
@@ -57,7 +57,7 @@ def histories(benchmark: Benchmark) -> dict[str, Any]:
 
 
 def provenance(benchmark: Benchmark) -> dict[str, Any]:
-    """Where clips are left out for sharing, so are the folders in a path, which name users and sites."""
+    """The folders in a path are left out, since they name users and sites."""
     versions = {"python": platform.python_version()}
     for package in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):
@@ -67,7 +67,7 @@ def provenance(benchmark: Benchmark) -> dict[str, Any]:
         if "hardware" in history:
             trained.setdefault(history["hardware"], []).append(name)
     return {
-        "commands": _commands(benchmark.workdir / "log" / "commands", not benchmark.contents.clips),
+        "commands": _commands(benchmark.workdir / "log" / "commands"),
         "commit": _commit(),
         "versions": versions,
         "hardware": {"report": _machine(), "training": trained},

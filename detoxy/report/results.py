@@ -62,7 +62,12 @@ def collect_all(benchmark: Benchmark) -> dict[str, Any]:
         "comparisons": _comparisons(benchmark),
         "probes": {name: _probe(benchmark, name) for name in benchmark.contents.probes},
         "robustness": robustness(benchmark),
-        "audit": audit({name: items_of(benchmark.texts / name, truth) for name, truth in sets.items()}),
+        "audit": audit(
+            {
+                name: items_of(benchmark.texts / name, truth, benchmark.workdir / "dump" / name)
+                for name, truth in sets.items()
+            }
+        ),
         "coverage": [
             row | {"rows": int(row["rows"]), "found": int(row["found"])}
             for row in _tsv(benchmark.workdir / "data" / "coverage.tsv")
@@ -81,7 +86,7 @@ def _summary(benchmark: Benchmark, thorough: bool) -> dict[str, Any]:
 
     contents, systems = benchmark.contents, figures(benchmark.systems)
     # A user's own data names no corpora, and the paper says nothing about it.
-    comparable = benchmark.sets["test"].corpora and not contents.disjoint
+    comparable = benchmark.test == "test" and benchmark.sets["test"].corpora and not contents.disjoint
     repeated: dict[str, list[str]] = {}
     for row in benchmark.rows:
         if row.asr:
@@ -91,6 +96,7 @@ def _summary(benchmark: Benchmark, thorough: bool) -> dict[str, Any]:
         repeated.setdefault(row.repeats or row.name, []).append(row.name)
     return {
         "format": FORMAT,
+        "test_set": benchmark.test,
         "systems": systems,
         "references": figures(benchmark.references),
         "seeds": {
@@ -126,7 +132,11 @@ def _spread(runs: Sequence[Figures]) -> Figures:
 def _comparisons(benchmark: Benchmark) -> list[Figures]:
     scores = [*benchmark.systems.items(), *benchmark.references.items()]
     pairs = [
-        {"first": first, "second": second, **compare(benchmark.sets["test"], one["test"], other["test"])}
+        {
+            "first": first,
+            "second": second,
+            **compare(benchmark.sets[benchmark.test], one[benchmark.test], other[benchmark.test]),
+        }
         for (first, one), (second, other) in combinations(scores, 2)
     ]
     for rows in ("all", "unseen"):
@@ -140,15 +150,17 @@ def _probe(benchmark: Benchmark, name: str) -> Figures:
     scores = benchmark.probe(name)
     layers = list(scores)
     sets = {
-        each: [describe(truth, scores[layer][each], thorough=False) for layer in layers]
-        for each, truth in benchmark.sets.items()
+        each: [describe(benchmark.sets[each], scores[layer][each], thorough=False) for layer in layers]
+        for each in scores[layers[0]]
     }
     best = layers[np.argmax([figures["macro_f1"] for figures in sets["dev"]])]
     # The paper's claim is against the last layer. The rival is chosen on dev, so that test stays a test.
     rivals = [layer for layer in dict.fromkeys((layers[-1], best)) if layer != BEST_LAYER]
     tests = [
         {"first": BEST_LAYER, "second": layer}
-        | compare(benchmark.sets["test"], scores[BEST_LAYER]["test"], scores[layer]["test"])
+        | compare(
+            benchmark.sets[benchmark.test], scores[BEST_LAYER][benchmark.test], scores[layer][benchmark.test]
+        )
         for layer in (rivals if BEST_LAYER in scores else [])
     ]
     probe = {"layers": layers, "sets": sets, "best_on_dev": best, "comparisons": tests}

@@ -37,10 +37,10 @@ def robustness(benchmark: Benchmark) -> Figures | None:
 
 
 def _conditions(benchmark: Benchmark, names: Sequence[str]) -> Figures:
-    truth, scores = benchmark.sets["test"], {}
+    truth, scores = benchmark.sets[benchmark.test], {}
     for name in names:
         kinds = by_kind(read_scores(benchmark.exp / name / CONDITIONS / "scores"))
-        scores[name] = {CLEAN: benchmark.systems[name]["test"]} | {
+        scores[name] = {CLEAN: benchmark.systems[name][benchmark.test]} | {
             kind: truth.align(kinds[kind]) for kind in KINDS
         }
     rows = ~np.isnan(sum(values for each in scores.values() for values in each.values()))
@@ -70,16 +70,16 @@ def _at_equal_recall(benchmark: Benchmark, names: Sequence[str]) -> Figures | No
     trigger: Truth | None = benchmark.sets.get("test_trigger")
     if trigger is None or trigger.unseen is None:
         return None
-    test, scores = benchmark.sets["test"], {name: benchmark.systems[name] for name in names}
-    toxic = (test.labels == 1) & ~np.isnan(sum(each["test"] for each in scores.values()))
+    test, scores = benchmark.sets[benchmark.test], {name: benchmark.systems[name] for name in names}
+    toxic = (test.labels == 1) & ~np.isnan(sum(each[benchmark.test] for each in scores.values()))
     rows = trigger.unseen & (trigger.labels == 0)
     rows &= ~np.isnan(sum(each["test_trigger"] for each in scores.values()))
-    if not (caught := int((scores[names[0]]["test"][toxic] > THRESHOLD).sum())) or not rows.any():
+    if not (caught := int((scores[names[0]][benchmark.test][toxic] > THRESHOLD).sum())) or not rows.any():
         return None
-    limits = {name: threshold_for(each["test"][toxic], caught) for name, each in scores.items()}
+    limits = {name: threshold_for(each[benchmark.test][toxic], caught) for name, each in scores.items()}
     flags = {name: (each["test_trigger"] >= limits[name]).astype(float) for name, each in scores.items()}
     on_test = {
-        name: measure_with_unseen(test, (each["test"] >= limits[name]).astype(float), toxic)
+        name: measure_with_unseen(test, (each[benchmark.test] >= limits[name]).astype(float), toxic)
         for name, each in scores.items()
     }
     return {

@@ -14,9 +14,9 @@ from detoxy.report.tables import NAMES, figure
 
 
 def evaluate_file(
-    folder: Path, path: Path, train: Path | None = None, against: Path | None = None
+    folder: Path, path: Path, train: Path | None = None, against: Path | None = None, language: str = "en"
 ) -> Figures:
-    truth = read_truth(folder, read_sentences(train) if train else None)
+    truth = read_truth(folder, read_sentences(train, language) if train else None, language)
     if train and (lacking := set(truth.ids) - read_table(folder / "text").keys()):
         raise UserError(f"{folder / 'text'} lacks {min(lacking)}; --train needs the transcript of every row")
     scores = read_scores(path)

@@ -7,8 +7,8 @@ from typing import Any
 from detoxy.evaluation.figures import Figures
 from detoxy.evaluation.metrics import RECALL_AT
 from detoxy.report.findings import LEVEL, by_pair, evidence, p_value
-from detoxy.report.layout import Cell, Line, Table, as_markdown
-from detoxy.report.sets import TITLES, corpus_title
+from detoxy.report.layout import STAR, Cell, Line, Table, as_markdown
+from detoxy.report.sets import TITLES, corpus_title, set_title
 
 Results = Mapping[str, Any]
 
@@ -59,8 +59,9 @@ def unseen_part(figures: Figures) -> Figures | None:
     return unseen if unseen and unseen["n"] < figures["n"] else None
 
 
-def has_seen(results: Results, name: str = "test") -> bool:
+def has_seen(results: Results, name: str | None = None) -> bool:
     """Whether a set has sentences of train, without which its unseen figures only repeat the others."""
+    name = name or results["test_set"]
     sets = (each[name] for _, _, each in entries(results) if name in each)
     return any(map(unseen_part, sets))
 
@@ -75,20 +76,21 @@ def _with_means(results: Results) -> Iterator[tuple[str, str, dict[str, Figures]
 
 
 def _counted(name: str, figures: Figures) -> str:
-    return f"{TITLES[name]} {figures['n']} of {figures['n'] + figures['missing']}"
+    return f"{set_title(name)} {figures['n']} of {figures['n'] + figures['missing']}"
 
 
 def main_table(results: Results, narrow: bool = False) -> Table:
     """With `narrow`, for a terminal, only the two figures on Test have their intervals."""
+    title = set_title(test := results["test_set"])
     # The heading and its narrow form, the set, whether only unseen rows count, and the figure.
     columns = [
         (("Dev", "Dev"), "dev", False, "macro_f1"),
-        (("Test", "Test"), "test", False, "macro_f1"),
-        (("Test, unseen", "Test, unseen"), "test", True, "macro_f1"),
+        ((title, title), test, False, "macro_f1"),
+        ((f"{title}, unseen",) * 2, test, True, "macro_f1"),
         (("Test-T F1", "T F1"), "test_trigger", False, "macro_f1"),
         (("Test-T FPR", "T FPR"), "test_trigger", False, "false_positive_rate"),
         (("Test-T FPR, unseen", "T unseen"), "test_trigger", True, "false_positive_rate"),
-        (("WER", "WER"), "test", False, "wer"),
+        (("WER", "WER"), test, False, "wer"),
     ]
     columns = [column for column in columns if not column[2] or has_seen(results, column[1])]
     lines, short = [], dict[str, None]()
@@ -96,7 +98,7 @@ def main_table(results: Results, narrow: bool = False) -> Table:
         cells = []
         for _, name, unseen, key in columns:
             figures = sets.get(name, {})
-            wide = name == "test" or (not narrow and (name, key) != ("test_trigger", "macro_f1"))
+            wide = name == test or (not narrow and (name, key) != ("test_trigger", "macro_f1"))
             cell = figure(figures.get("unseen") if unseen else figures, key, wide)
             if cell.text and figures.get("missing"):
                 cell, short[_counted(name, figures)] = replace(cell, short=True), None
@@ -106,14 +108,17 @@ def main_table(results: Results, narrow: bool = False) -> Table:
         cells += [Cell(" ".join(paper).strip())] if narrow else map(Cell, paper)
         lines.append(Line(row, cells, group))
     headings = [column[0][narrow] for column in columns]
-    headings += ["Paper: dev test T"] if narrow else [f"Paper: {TITLES[name]}" for name in _PAPER_SETS]
+    headings += ["Paper: dev test T"] if narrow else [f"Paper: {set_title(name)}" for name in _PAPER_SETS]
     notes = list(_legend(results, list(short), narrow))
     return Table("System", headings, lines, notes).without_empty_columns()
 
 
 def _legend(results: Results, short: Sequence[str], narrow: bool) -> Iterator[str]:
     sets = results["references"]["majority"]
-    test, unseen = sets["test"], sets["test"]["unseen"]
+    test = sets[results["test_set"]]
+    unseen = test["unseen"]
+    if results["test_set"] != "test":
+        yield f"Test stands for {results['test_set']}, here and wherever a figure names no other set."
     units = "sentences" if test["sentences"] else "rows"
     yield f"Dev and Test are macro-F1 by argmax, as in the paper, with 95 % intervals by resampling {units}."
     if not unseen:
@@ -144,10 +149,46 @@ def _legend(results: Results, short: Sequence[str], narrow: bool) -> Iterator[st
         yield f"A star marks a set that is short of rows ({', '.join(short)}): see data/coverage.tsv."
 
 
+def sets_table(results: Results, key: str = "macro_f1", unseen: bool = False) -> Table:
+    """One figure of each system on each test set. It has no columns unless there is a further test set."""
+    sizes = results["references"]["majority"]
+    names = [name for name in sizes if name != "dev"] if sizes.keys() - TITLES.keys() else []
+    lines = []
+    for row, group, sets in _with_means(results):
+        cells = []
+        for name in names:
+            cell = figure(_part(sets[name], unseen), key)
+            cells.append(replace(cell, short=bool(cell.text and sets[name].get("missing"))))
+        lines.append(Line(row, cells, group))
+    notes = [f"{NAMES.get(key, 'Word error rate')} on each test set{', for unseen sentences' * unseen}."]
+    if key == "macro_f1" and not unseen:
+        notes += (
+            f"{set_title(name)} has one class, so its macro-F1 cannot pass 0.5."
+            for name in names
+            if sizes[name]["toxic"] in (0, sizes[name]["n"])
+        )
+    if any(cell.short for line in lines for cell in line.cells):
+        notes.append(STAR)
+    return Table("System", list(map(set_title, names)), lines, notes).without_empty_columns()
+
+
+def sets_tables(results: Results) -> dict[str, Table]:
+    seen = any(has_seen(results, name) for name in results["references"]["majority"] if name != "dev")
+    named = {
+        NAMES["macro_f1"]: sets_table(results),
+        **({f"{NAMES['macro_f1']}, unseen sentences": sets_table(results, unseen=True)} if seen else {}),
+        **{NAMES[key]: sets_table(results, key) for key in ("false_positive_rate", "recall", "auc")},
+        "Word error rate": sets_table(results, "wer"),
+    }
+    return {title: table for title, table in named.items() if table.headings}
+
+
 def markdown(results: Results) -> Iterator[str]:
-    """The main table, in about 120 columns, with all that must be said beside it."""
+    """The main table, in about 120 columns, with all that must be said beside it; then that of the sets."""
     table = main_table(results, narrow=True)
-    return as_markdown(replace(table, notes=[*table.notes, *results["notes"]]))
+    yield from as_markdown(replace(table, notes=[*table.notes, *results["notes"]]))
+    if (table := sets_table(results)).headings:
+        yield from ("", *as_markdown(table))
 
 
 def _part(figures: Figures, unseen: bool) -> Figures | None:
@@ -158,15 +199,15 @@ def detail_table(results: Results, unseen: bool) -> Table:
     """The other figures on Test."""
     keys, lines = [key for key in NAMES if key != "macro_f1"], []
     for name, group, sets in _with_means(results):
-        cells = (figure(_part(sets["test"], unseen), key) for key in keys)
-        short = bool(sets["test"].get("missing"))
+        cells = (figure(_part(sets[results["test_set"]], unseen), key) for key in keys)
+        short = bool(sets[results["test_set"]].get("missing"))
         lines.append(Line(name, [replace(cell, short=short and bool(cell.text)) for cell in cells], group))
     return Table("System", [NAMES[key] for key in keys], lines).without_empty_columns()
 
 
 def corpus_table(results: Results, key: str, unseen: bool = False) -> Table:
     """One figure on each corpus of Test."""
-    sizes = results["references"]["majority"]["test"]["by_corpus"]
+    sizes = results["references"]["majority"][results["test_set"]]["by_corpus"]
     counts = {name: part for name, figures in sizes.items() if (part := _part(figures, unseen)) and part["n"]}
     corpora = sorted(counts, key=lambda name: -sizes[name]["n"])
     lines = [
@@ -176,7 +217,7 @@ def corpus_table(results: Results, key: str, unseen: bool = False) -> Table:
     for name, group, sets in entries(results, repeats=False):
         cells = []
         for corpus in corpora:
-            figures = _part(sets["test"]["by_corpus"][corpus], unseen) or {}
+            figures = _part(sets[results["test_set"]]["by_corpus"][corpus], unseen) or {}
             cell = figure(figures, key)
             cells.append(replace(cell, short=bool(cell.text) and figures["n"] < counts[corpus]["n"]))
         lines.append(Line(name, cells, group))
@@ -199,9 +240,9 @@ def paired_table(results: Results, rows: str) -> Table:
     return Table("System", [name for name, _, _ in named], lines)
 
 
-def probe_table(probe: Figures) -> Table:
+def probe_table(probe: Figures, test_set: str) -> Table:
     lines = []
-    for layer, dev, test in zip(probe["layers"], probe["sets"]["dev"], probe["sets"]["test"], strict=True):
+    for layer, dev, test in zip(probe["layers"], probe["sets"]["dev"], probe["sets"][test_set], strict=True):
         cells = [figure(part, key) for key in ("macro_f1", "auc") for part in (test, test["unseen"])]
         cells = [replace(cell, short=bool(cell.text and test["missing"])) for cell in cells]
         lines.append(Line(str(layer), [replace(figure(dev, "macro_f1"), short=bool(dev["missing"])), *cells]))
@@ -211,7 +252,7 @@ def probe_table(probe: Figures) -> Table:
 
 def coverage_table(coverage: Sequence[Mapping[str, Any]]) -> Table:
     counts = {(row["set"], row["corpus"]): row for row in coverage}
-    sets = [name for name in TITLES if any(row["set"] == name for row in coverage)]
+    sets = list(dict.fromkeys(row["set"] for row in coverage))
 
     def cell(row: Mapping[str, Any] | None) -> Cell:
         if row is None:
@@ -223,7 +264,7 @@ def coverage_table(coverage: Sequence[Mapping[str, Any]]) -> Table:
         Line(corpus_title(corpus), [cell(counts.get((name, corpus))) for name in sets])
         for corpus in sorted({corpus for _, corpus in counts})
     ]
-    return Table("Rows with audio", [TITLES[name] for name in sets], lines)
+    return Table("Rows with audio", [set_title(name) for name in sets], lines)
 
 
 def audit_table(audit: Mapping[str, Mapping[str, Any]]) -> Table:
@@ -240,10 +281,11 @@ def audit_table(audit: Mapping[str, Mapping[str, Any]]) -> Table:
         line("Rows", "rows", "rows"),
         line("Toxic rows", "rows", "toxic", "rows"),
         *(
-            line(f"Rows also in {TITLES[name]}", "rows", f"in_{name}", "rows")
+            line(f"Rows also in {set_title(name)}", "rows", f"in_{name}", "rows")
             for name in audit
             if name != "test_trigger"
         ),
+        line("Rows whose audio is in Train", "rows", "audio_seen", "rows"),
         line("Sentences", "sentences", "sentences"),
         line("Sentences with both labels", "sentences", "sentences_with_both_labels"),
         line("Rows whose sentence is in Train", "sentences", "seen", "rows"),
@@ -259,4 +301,4 @@ def audit_table(audit: Mapping[str, Mapping[str, Any]]) -> Table:
         where = f" ({', '.join(map(corpus_title, corpora))})" if any(corpora) else ""
         notes.append(f"Rows whose speaker is unknown{where} may share speakers with Train too.")
     notes.append("A video or a side of a call may stand for its speaker, so one person can count as several.")
-    return Table("Overlap", [TITLES[name] for name in audit], lines, notes)
+    return Table("Overlap", [set_title(name) for name in audit], lines, notes)

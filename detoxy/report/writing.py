@@ -16,4 +16,4 @@ def write_report(contents: Contents, workdir: Path, out: Path) -> None:
     write_json(out / "results.json", results)
     write_lines(out / "RESULTS.md", results_markdown(results))
     write_lines(out / "results.tex", results_latex(results))
-    write_lines(out / "report.html", [render(benchmark, results)])
+    write_lines(out / "report.html", [render(benchmark, results, out)])

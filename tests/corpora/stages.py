@@ -27,20 +27,23 @@ def all_steps(context):
     return {step.name: step for step in [*steps, *corpus_steps(context, sets)]}
 
 
+def perform(step, layout, tasks=1):
+    words = [*map(str, (*step.arguments, *step.options))]
+    if step.settings:
+        write_lines(layout.settings(step.name), [yaml.safe_dump(plain(step.settings))])
+        words.insert(0, str(layout.settings(step.name)))
+    for task in range(1, tasks + 1) if step.gather else [None]:
+        with mock.patch("sys.argv", [step.name, *words, *(["--shard", f"{task}/{tasks}"] if task else [])]):
+            runpy.run_path(str(ROOT / "local" / f"{step.script}.py"), run_name="__main__")
+
+
 def run(context, *names, tasks=1):
     for name in names:
         step = all_steps(context)[name]
         assert step.obstacle is None
         for path in step.owns:
             remove(path)
-        words = [*map(str, step.arguments)]
-        if step.settings:
-            settings = context.layout.records / f"{name}.yaml"
-            write_lines(settings, [yaml.safe_dump(plain(step.settings))])
-            words.insert(0, str(settings))
-        for task in range(1, tasks + 1) if step.gather else [None]:
-            with mock.patch("sys.argv", [name, *words, *(["--shard", f"{task}/{tasks}"] if task else [])]):
-                runpy.run_path(str(ROOT / "local" / f"{step.script}.py"), run_name="__main__")
+        perform(step, context.layout, tasks)
         for target, parts in step.gather.items():
             gather_parts(parts, target)
         assert [path for path in step.outputs if not path.exists()] == []

@@ -9,6 +9,7 @@ from detoxy.config.schema import Cluster
 from detoxy.errors import UserError
 from detoxy.pipeline import jobs
 from detoxy.pipeline.plan import make_plan
+from detoxy.pipeline.records import describe
 from detoxy.pipeline.request import Request
 from detoxy.pipeline.run import Run
 from detoxy.report.paper import PAPER
@@ -77,7 +78,7 @@ def test_only_a_table_with_a_speech_system_says_that_its_audio_is_synthetic(aske
 @pytest.mark.parametrize("profile", ["paper", "pretrained", "voiced"])
 def test_the_test_sets_are_inputs_of_no_training(asked, profile):
     for step in make_plan(replace(asked, profile=profile)).steps.values():
-        if step.precious:
+        if step.name.startswith("train_"):
             assert not any(part.startswith("test") for path in step.inputs for part in path.parts[-2:])
 
 
@@ -151,8 +152,8 @@ def test_run_sh_has_every_script_in_its_stage_after_those_that_it_needs(asked):
 
 def test_a_work_folder_of_a_later_format_is_refused(asked):
     (asked.workdir / "steps").mkdir(parents=True)
-    (asked.workdir / "steps" / "format").write_text("2")
-    with pytest.raises(UserError, match="has format 2"):
+    (asked.workdir / "steps" / "format").write_text("3")
+    with pytest.raises(UserError, match="has format 3"):
         Run(asked)
 
 
@@ -186,3 +187,26 @@ def test_gpus_for_the_cluster_do_not_stop_downloads_on_the_login_node(asked, mon
     assert {job.gpus for job in local.jobs(downloads, plan.context.layout)} == {0}
     with pytest.raises(UserError, match="has 0 that PyTorch can use"):
         local.jobs([plan.steps["decode_asr_ls"]], plan.context.layout)
+
+
+def test_a_language_reaches_every_step_that_handles_words_and_no_other(asked, tmp_path):
+    def described(overrides):
+        run = Run(replace(asked, overrides=overrides, corpora={"CIVIL_COMMENTS": str(tmp_path)}))
+        return {step.name: (step.script, describe(step, asked.workdir)) for step in run.wanted()}
+
+    english, german = described(""), described("language=de-AT")
+    assert english == described("language=EN")
+    assert not any("--language" in text or '"language"' in text for _, text in english.values())
+    changed = {name: script for name, (script, text) in german.items() if (script, text) != english[name]}
+    assert set(changed.values()) == {
+        *("prepare_text", "synthesise", "train_ctc", "decode", "score_wer"),
+        *("train_text", "score_text", "report", "export"),
+    }
+    assert "train_text_cc" in english.keys() - changed.keys()
+    assert all('"de"' in german[name][1] for name in changed)
+
+
+@pytest.mark.parametrize("written", ["German", "no", "12"])
+def test_a_language_that_is_no_code_is_refused(asked, written):
+    with pytest.raises(UserError, match=r"language is .*; expected a code"):
+        make_plan(replace(asked, overrides=f"language={written}"))

@@ -3,6 +3,7 @@ from dataclasses import field, make_dataclass, replace
 
 import pytest
 
+from detoxy.files import write_lines
 from detoxy.pipeline.layout import Layout
 from detoxy.pipeline.records import Records
 from detoxy.pipeline.step import Step
@@ -56,6 +57,41 @@ def test_a_key_that_a_later_release_adds_leaves_a_step_fresh_until_it_is_set(rec
     assert records.why_due(replace(step, settings=new(2.0))) is None
     assert records.why_due(replace(step, settings=new(2.0, [1]))) == "its settings changed"
     assert records.why_due(replace(step, settings=new())) == "its settings changed"
+
+
+def test_a_watch_counts_from_when_a_record_first_has_one(records, tmp_path):
+    perform(records, step := copying(tmp_path))
+    (tmp_path / "steps" / "format").write_text("1")
+    assert records.why_due(replace(step, watch="a")) is None
+    records.claim([replace(step, watch="a")])
+    assert records.why_due(replace(step, watch="a")) is None
+    assert records.why_due(replace(step, watch="b")) == "a file that it reads changed"
+    records.begin(replace(step, watch="b"))
+    assert not step.outputs[0].exists()
+
+
+def test_files_that_a_step_did_not_write_are_moved_aside_and_its_own_are_cleared(records, tmp_path):
+    perform(records, step := copying(tmp_path))
+    mine = {"notes.txt", "utt2gender", "backup/text", "audio/mine.ark"}
+    for name in (*mine, "utt2spk", "parts/000003.part", "audio/000003.ark", "audio/.000004.ark.partial"):
+        write_lines(tmp_path / "out" / name, [name])
+    perform(records, replace(step, signature=2))
+    aside = tmp_path / "out.old1"
+    assert {str(path.relative_to(aside)) for path in aside.rglob("*") if path.is_file()} == mine
+    perform(records, replace(step, signature=3))
+    assert list(tmp_path.glob("out.*")) == [aside]
+
+
+def test_a_step_is_judged_once_however_many_paths_lead_to_it(records, tmp_path, monkeypatch):
+    for number in range(1, 9):
+        inputs, outputs = ([tmp_path / f"{at}{side}" for side in "ab"] for at in (number - 1, number))
+        records.begin(step := Step(f"step{number}", 1, "any", [], inputs, outputs, []))
+        for path in outputs:
+            path.touch()
+        records.end(step, "done")
+    digest, read = records.digest, []
+    monkeypatch.setattr(records, "digest", lambda path: read.append(path) or digest(path))
+    assert (len(records.current()), len(read)) == (8, 16)
 
 
 def test_a_work_folder_can_move(records, tmp_path, tmp_path_factory):

@@ -2,6 +2,7 @@
 
 import csv
 import resource
+import shutil
 import time
 
 import pytest
@@ -84,6 +85,15 @@ def test_a_second_run_does_nothing_and_prints_the_table(work):
     result = run_sh("--workdir", work, "--stage", 3, "--stop-stage", 6)
     assert started(result) == set()
     assert {line.split()[1] for line in result.stdout.splitlines() if line.startswith("|")} > ROWS
+
+
+def test_a_copy_has_nothing_to_do_and_names_its_own_files(work, tmp_path):
+    copy = shutil.copytree(work, tmp_path / "copy", symlinks=True, ignore=shutil.ignore_patterns("cache"))
+    assert started(run_sh("--workdir", copy)) == set()
+    places = [place for path in copy.glob("data/**/*.scp") for place in table(path).values()]
+    assert places and all(place.startswith(f"{copy}/") for place in places)
+    shutil.rmtree(copy / "data" / "dev")
+    assert started(run_sh("--workdir", copy)) == {"prepare_audio", "fbank_dev"}
 
 
 def test_test_has_a_voice_and_sentences_of_its_own(work):

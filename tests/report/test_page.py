@@ -1,9 +1,12 @@
 """report.html in Chromium."""
 
+import base64
+import io
 import shutil
 from dataclasses import replace
 
 import pytest
+import soundfile
 from playwright.sync_api import sync_playwright
 
 from detoxy.datadir.directory import read_table, write_table
@@ -50,17 +53,16 @@ def run(tmp_path_factory):
 
 @pytest.fixture
 def show(browser, tmp_path):
-    """Opens a copy of a page that is alone in its folder. No page may fetch anything or log an error."""
+    """Opens a copy of a report's folder. No page may fetch anything from outside it, or log an error."""
     context, faults = browser.new_context(offline=True), []
     context.set_default_timeout(300_000)
-    page, alone = context.new_page(), tmp_path / "report.html"
+    page, alone = context.new_page(), tmp_path / "passed on"
     page.on("request", lambda it: it.url.startswith(("data:", alone.as_uri())) or faults.append(it.url))
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
     page.on("pageerror", faults.append)
 
     def opened(folder):
-        shutil.copy(folder / "report.html", alone)
-        page.goto(alone.as_uri())
+        page.goto((shutil.copytree(folder, alone) / "report.html").as_uri())
         return page
 
     yield opened
@@ -86,24 +88,36 @@ def test_offensive_text_is_hidden_until_clicked_and_markup_stays_text(run, show)
     assert word.locator("td").all_inner_texts()[:3] == ["8", "8", "75"]
 
 
-def test_a_clip_plays_to_its_end_and_is_the_rows_sound(run, show):
-    worst = show(run[0] / "whole").locator(".mistake", has_text=WORST)
+@pytest.mark.parametrize("embedded", [False, True])
+def test_a_clip_plays_to_its_end_and_is_the_rows_sound(run, show, embedded):
+    work, contents = run
+    folder = work / ("embedded" if embedded else "whole")
+    if embedded:
+        write_report(replace(contents, embed_audio=True), work, folder)
+        assert not (folder / "clips").exists()
+    worst = show(folder).locator(".mistake", has_text=WORST)
     worst.locator("summary").click()
-    played, crossings = worst.locator("audio").evaluate(
+    played = worst.locator("audio").evaluate(
         """async audio => {
             await audio.play();
             await new Promise((done, fail) => {
                 if (audio.ended) done();
                 [audio.onended, audio.onerror] = [done, fail];
             });
-            const bytes = Uint8Array.from(atob(audio.src.split(",")[1]), each => each.charCodeAt(0));
-            const sound = await new OfflineAudioContext(1, 1, 16000).decodeAudioData(bytes.buffer);
-            const middle = sound.getChannelData(0).slice(3200, 6400);
-            return [audio.currentTime, middle.filter((value, at) => value >= 0 && middle[at - 1] < 0).length];
+            return audio.currentTime;
         }"""
     )
     assert played == pytest.approx(0.5, abs=0.15)
-    assert crossings == pytest.approx(440 * 0.2, abs=2)
+    source = worst.locator("audio").get_attribute("src")
+    file = io.BytesIO(base64.b64decode(source.partition(",")[2])) if embedded else folder / source
+    middle = soundfile.read(file)[0][3200:6400]
+    assert ((middle[1:] >= 0) & (middle[:-1] < 0)).sum() == pytest.approx(440 * 0.2, abs=2)
+
+
+def test_by_default_no_document_holds_audio_or_a_folder(run):
+    documents = [path.read_text() for path in (run[0] / "whole").glob("*.*")]
+    assert len(documents) == 4
+    assert not any(words in text for text in documents for words in ("base64", "ann/", "secret", str(run[0])))
 
 
 def test_the_page_has_every_part_and_says_what_kind_of_run_it_was(run, show):
@@ -114,7 +128,7 @@ def test_the_page_has_every_part_and_says_what_kind_of_run_it_was(run, show):
     for section in ("results", "curves", "learning", "wer", "layers"):
         assert page.locator(f"#{section}").get_by_role("img").first.is_visible()
     assert all(words in page.inner_text(".notes") for words in ("synthetic", "toy", "--profile pretrained"))
-    assert all(words in page.inner_text("#run") for words in ("'/home/ann/my work'", "an abacus", "numpy 2"))
+    assert all(words in page.inner_text("#run") for words in ("'.../my work'", "an abacus", "numpy 2"))
     assert "30 of 31" in page.inner_text("#data")
     row = page.locator("table.main tr", has_text="gold_db").locator("td").all_inner_texts()
     assert (row[4].split()[0], row[5].split()[0], row[-3:]) == ("0.600", "0.750", ["0.921", "0.934", "0.492"])

@@ -195,3 +195,46 @@ def test_the_report_reads_nothing_that_its_step_does_not_list(work, monkeypatch)
         "log/commands",
         "dump/test/audio.ark",
     }
+
+
+def test_with_no_set_called_test_each_test_set_has_its_own_name_and_column(work):
+    sets = ["dev", "eval_german", "test_calls"]
+    (work / "data/text/test").rename(work / "data/text/test_calls")
+    (work / "data/text/test_trigger").rename(work / "data/text/eval_german")
+    folders.write_system(work, "w2v", 2, sets=sets)
+    for layer in (0, 1):
+        folders.write_system(work, "probe", 1, sets=["dev", "test_calls"], file=f"scores.{layer}")
+    write_json(work / "exp/probe/layers.json", {"format": 1, "layers": [0, 1]})
+    write_report(Contents([Row("w2v", "w2v")], sets, False, [], ["probe"]), work, out := work / "report")
+
+    results = json.loads((out / "results.json").read_text())
+    assert (results["test_set"], list(results["systems"]["w2v"])) == ("test_calls", sets)
+    by_set = cells("\n".join(markdown(results)).split("\n\n")[2].splitlines())["w2v"]
+    assert list(by_set) == ["System", "eval_german", "test_calls"]
+    for name in sets[1:]:
+        flagged = [float(score) > 0.5 for score in read_table(work / "exp/w2v" / name / "scores").values()]
+        labels = list(read_labels(work / "data/text" / name).values())
+        assert by_set[name].split()[0] == f"{f1_score(labels, flagged, labels=[0, 1], average='macro'):.3f}"
+    assert all("german" in path.read_text() for path in out.iterdir())
+    assert "eval_german has one class" in (out / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("language", "unseen"), [("de", 0), ("en", 1)])
+def test_a_number_is_the_same_word_as_it_is_in_the_profiles_language(tmp_path, language, unseen):
+    for name, text in {"train": "drei Hunde", "dev": "nichts", "test": "3 Hunde"}.items():
+        write_lines(tmp_path / "data/text" / name / "utt2label", ["a 1"])
+        write_lines(tmp_path / "data/text" / name / "text", [f"a {text}"])
+    results = collect(Contents([], ["dev", "test"], False, [], language=language), tmp_path)
+    assert results["references"]["majority"]["test"]["unseen"]["n"] == unseen
+
+
+def test_held_out_audio_that_is_in_train_is_counted_and_is_a_finding(work):
+    sounds = {"train": "abc", "dev": "de", "test": "fab", "test_trigger": "a"}
+    for name, checksums in sounds.items():
+        rows = zip(read_labels(work / "data/text" / name), checksums, strict=False)
+        write_lines(work / "dump" / name / "index", (f"{key} 1 a.ark 0 1 {each}" for key, each in rows))
+    write_report(Contents([], SETS, False, []), work, work / "out")
+    results = json.loads((work / "out/results.json").read_text())
+    assert [results["audit"][name]["audio_seen"] for name in SETS] == [0, 2, 1]
+    said = [finding for finding in results["findings"] if "same audio" in finding]
+    assert said == ["2 of the 60 rows of test have the same audio as one of train."]
