@@ -15,13 +15,15 @@ from detoxy.pipeline.plan import make_plan
 from detoxy.pipeline.request import Request
 from tests.launch.support import program
 from tests.models.fake_cuda import A100, V100
+from tests.recipe.shell import run_sh
 
 # Read by the probe's Python as it starts. It sees the GPUs that CUDA would show it.
 SITE = """
-import os
-from tests.models import fake_cuda
-visible = [{gpus}[int(number)] for number in os.environ["CUDA_VISIBLE_DEVICES"].split(",")]
-fake_cuda.install(setattr, visible, **{options})
+import os, sys
+if "detoxy.models.cuda" in sys.orig_argv:
+    from tests.models import fake_cuda
+    visible = [{gpus}[int(number)] for number in os.environ["CUDA_VISIBLE_DEVICES"].split(",")]
+    fake_cuda.install(setattr, visible, **{options})
 """
 
 
@@ -93,6 +95,7 @@ def cluster(request, monkeypatch):
     return running
 
 
+@pytest.mark.parametrize("cluster", ["grid_engine"], indirect=True)
 def test_a_cluster_is_tried_with_one_job_for_each_build(cluster, install, check, tmp_path, monkeypatch):
     log = tmp_path / "work/log/check_gpus.log"
     install([A100])
@@ -114,3 +117,12 @@ def test_a_cluster_without_the_gpu_queue_is_found_out_at_once(cluster, check, tm
     (tmp_path / "site.conf").write_text(text)
     with pytest.raises(UserError, match="check the partition or queue for GPUs"):
         check(f"{cluster.launcher} --config {tmp_path}/site.conf")
+
+
+def test_run_sh_names_the_build_before_any_work(install, slurm, tmp_path):
+    install([V100])
+    work = tmp_path / "work"
+    said = run_sh("--workdir", work, "--cmd", "slurm.pl", check=False, **slurm.variables).stderr
+    assert "install the cu126 build" in said
+    assert "Stage" not in said
+    assert "Running on the CPU" in run_sh("--workdir", work, "--dry-run", "true").stdout
