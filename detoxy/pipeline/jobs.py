@@ -191,7 +191,7 @@ class Launcher:
                 # A step that can use several cores takes its share of them all.
                 threads = min(max(threads, self.cores // wide), max(self.cores // nodes, 1))
             resubmissions = self.resubmissions
-            if not (step.precious or step.gather or step.resumes):
+            if not (step.gather or step.resumes):
                 resubmissions = min(resubmissions, _RESUBMISSIONS_WITHOUT_RESUMING)
             holds_lock = not (self.is_ours or self.is_local)
             jobs.append(Job(step, tasks, threads, gpus, layout, nodes, resubmissions, holds_lock))
