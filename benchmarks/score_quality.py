@@ -52,6 +52,7 @@ def _truth(case: Path, names: list[str]) -> tuple[list[int], list[str]]:
 def figures(case: Path, lines: list[dict[str, Any]]) -> dict[str, Any]:
     labels, texts = _truth(case, [line["file"] for line in lines])
     found: dict[str, Any] = {"n": len(lines), "no_speech": sum(not line["segments"] for line in lines)}
+    found["review"] = sum(line["verdict"] == "review" for line in lines)
     for name, label in (("harmless", 0), ("toxic", 1)):
         flags = [line["toxic"] for line, each in zip(lines, labels, strict=True) if each == label]
         found |= {name: len(flags), f"{name}_flagged": sum(flags)}

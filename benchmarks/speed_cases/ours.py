@@ -17,7 +17,7 @@ from detoxy.models.ctc import Recogniser
 from detoxy.models.device import choose_device
 from detoxy.models.encoder import Encoder
 from detoxy.models.hub import locate
-from detoxy.scoring.transcribe import transcribe_files
+from detoxy.scoring.transcribe import Transcript, transcribe_files
 from detoxy.training.end_to_end import SpeechSets, train_end_to_end
 from detoxy.training.means import write_means
 from speed_cases import inputs
@@ -79,7 +79,8 @@ def decode(given: Inputs, timing: Timing) -> None:
     """With the model loaded, as in the baselines. `command` is the whole process."""
     recogniser = Recogniser(locate(WAV2VEC), choose_device())
     with timing.clock():
-        timing.texts = [str(words) for _, words in transcribe_files(recogniser, given.to_decode)]
+        found = [each for _, each in transcribe_files(recogniser, given.to_decode)]
+    timing.texts = [each.text if isinstance(each, Transcript) else "" for each in found]
 
 
 def command(given: Inputs, timing: Timing) -> None:

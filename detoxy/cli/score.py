@@ -1,15 +1,17 @@
 """Find toxic speech in recordings.
 
-Each recording gets a score from 0 to 1 and a verdict, and so does each stretch of speech in it.
-The exit status is 0 if every recording could be scored, whatever the verdicts.
+Each recording gets a score from 0 to 1 and a verdict: toxic, review, or ok if all of it was heard and nothing
+was flagged. The exit status is 0 if every recording could be read whole, whatever the verdicts.
 """
 
 import argparse
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from detoxy.cli.script import add_device_arguments
 from detoxy.errors import UserError
 
 if TYPE_CHECKING:
@@ -37,7 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="what is printed (default: table); --json is jsonl, and scores is what `detoxy evaluate` reads",
     )
     parser.add_argument("--all", action="store_true", help="show harmless segments too in a table or labels")
-    parser.add_argument("--channels", action="store_true", help="score each channel apart, as for a call")
+    parser.add_argument(
+        "--channels", action="store_true", help="score each channel apart, even if they carry the same speech"
+    )
     parser.add_argument(
         "--threshold", type=float, metavar="T", help="a score above this is toxic (default: the model's own)"
     )
@@ -45,12 +49,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--html", type=Path, metavar="FILE", help="also write a page with a timeline and a player"
     )
     parser.add_argument(
+        "--embed-audio", action="store_true", help="put the sound in that page, not in a folder beside it"
+    )
+    parser.add_argument(
         "--out-dir",
         type=Path,
         metavar="DIR",
         help="for audacity and vtt: write a file for each recording here",
     )
-    parser.add_argument("--precision", default="auto", choices=["auto", "fp32", "bf16"])
+    add_device_arguments(parser)
 
 
 def _say(message: str) -> None:
@@ -72,6 +79,8 @@ def _check(arguments: argparse.Namespace) -> None:
     arguments.format = "jsonl" if arguments.json else arguments.format or "table"
     if arguments.out_dir and not FORMATS[arguments.format].suffix:
         raise UserError(f"--out-dir is for audacity and vtt; save {arguments.format} with > FILE")
+    if arguments.embed_audio and not arguments.html:
+        raise UserError("--embed-audio is for the page; add --html FILE")
     # So that `--html a.wav b.wav` does not overwrite a recording.
     if (page := arguments.html) and (page.suffix.lower() not in (".html", ".htm") or page.is_dir()):
         raise UserError(f"--html was given {page}; expected the name of the page to write, such as page.html")
@@ -127,7 +136,7 @@ def _printed(
     from tqdm import tqdm
 
     from detoxy.files import write_lines
-    from detoxy.scoring.formats import FORMATS, label_files
+    from detoxy.scoring.formats import FORMATS, damage_notice, label_files, remark, spans
     from detoxy.scoring.results import Failure
 
     form = FORMATS[arguments.format]
@@ -143,8 +152,13 @@ def _printed(
         elif targets:
             write_lines(targets[result.file], lines)
             lines = []
-        elif form.suffix and not arguments.all and not any(each.toxic for each in result.segments):
+        elif form.suffix and not arguments.all and not spans(result, everything=False):
             _say("no segment is toxic; --all would label the others")
+        elif arguments.format == "scores" and result.verdict == "review":
+            # Its two columns have no place for a verdict.
+            _say(f"{result.file} is for review ({remark(result)})")
+        if not isinstance(result, Failure) and result.damaged and not arguments.json:
+            _say(damage_notice(result.file, result.damaged))
         if lines:
             tqdm.write("\n".join([*header, *lines]))
             sys.stdout.flush()
@@ -171,19 +185,25 @@ def run(arguments: argparse.Namespace) -> int:
         from detoxy.scoring.detector import Detector
         from detoxy.scoring.page import write_page
 
-        detector = Detector(arguments.model, threshold=arguments.threshold, precision=arguments.precision)
+        detector = Detector(
+            arguments.model,
+            threshold=arguments.threshold,
+            precision=arguments.precision,
+            device=arguments.device,
+        )
         for note in detector.system.notes:
             _say(note)
-        kept, toxic, failed = [], 0, 0
+        kept, faults, verdicts = [], 0, Counter[str]()
         for result in _printed(_with_bar(detector, inputs, arguments.channels), names, arguments):
-            failed += isinstance(result, Failure)
-            toxic += not isinstance(result, Failure) and result.toxic
+            faults += isinstance(result, Failure) or bool(result.damaged)
+            verdicts["failed" if isinstance(result, Failure) else result.verdict] += 1
             if arguments.html:
                 kept.append(result)
         if arguments.html:
-            write_page(arguments.html, list(zip(inputs, kept, strict=True)), detector)
+            write_page(arguments.html, list(zip(inputs, kept, strict=True)), detector, arguments.embed_audio)
     if arguments.format == "table" and len(inputs) > 1:
-        unread = f", {failed} not scored" if failed else ""
-        summary = f"{counted(len(inputs), 'recording')}: {toxic} toxic{unread}"
+        others = {"for review": verdicts["review"], "not scored": verdicts["failed"]}
+        rest = "".join(f", {count} {name}" for name, count in others.items() if count)
+        summary = f"{counted(len(inputs), 'recording')}: {verdicts['toxic']} toxic{rest}"
         print(f"\n{summary}; the threshold is {detector.threshold:.2f}")
-    return int(failed > 0)
+    return int(faults > 0)

@@ -3,6 +3,8 @@
 import argparse
 import inspect
 import logging
+import os
+import signal
 import sys
 import types
 from collections.abc import Callable, Iterator
@@ -18,13 +20,26 @@ class Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: {message} (see --help)\n")
 
 
+def add_device_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--precision", default="auto", choices=["auto", "fp32", "bf16"])
+    parser.add_argument("--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU if one works)")
+
+
 @contextmanager
 def messages(program: str) -> Iterator[None]:
     """Log dated lines to standard error, and end with one line on a fault that is not the code's."""
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%Y-%m-%d %H:%M:%S")
     logging.getLogger("detoxy").setLevel(logging.INFO)
     try:
-        yield
+        try:
+            yield
+        finally:
+            # Here, so that a reader that has gone is noticed before Python shuts down.
+            sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has had enough, as `head` has. Python would try to write the rest at its exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
     except (UserError, OSError) as error:
         sys.exit(f"{program}: {error}")
     except KeyboardInterrupt:

@@ -5,6 +5,8 @@ import json
 import sys
 from pathlib import Path
 
+from detoxy.cli.script import add_device_arguments
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="files, or folders to search")
@@ -13,7 +15,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="facebook/wav2vec2-base-960h",
         help="a CTC or Whisper model: a hub name, or a folder like exp/asr_cv/model (default: %(default)s)",
     )
-    parser.add_argument("--precision", default="auto", choices=["auto", "fp32", "bf16"])
+    parser.add_argument(
+        "--language",
+        type=str.lower,
+        metavar="CODE",
+        help="of the speech, such as de (default: a multilingual Whisper finds it; otherwise en)",
+    )
+    add_device_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -27,18 +35,28 @@ def run(arguments: argparse.Namespace) -> int:
     from detoxy.models.device import choose_device
     from detoxy.models.hub import locate
     from detoxy.progress import progress
+    from detoxy.scoring.formats import damage_notice
+    from detoxy.scoring.results import as_json
     from detoxy.scoring.transcribe import transcribe_files
 
-    recogniser = load_recogniser(locate(arguments.model), choose_device(arguments.precision))
+    device = choose_device(arguments.precision, name=arguments.device)
+    recogniser = load_recogniser(locate(arguments.model), device, arguments.language)
     failed = False
     bar = progress(transcribe_files(recogniser, files), "transcribing", len(files), in_logs=False)
     for file, result in bar:
-        is_error = isinstance(result, UserError)
-        failed |= is_error
-        if arguments.json:
-            bar.write(json.dumps({"file": str(file), "error" if is_error else "text": str(result)}))
-        elif is_error:
-            bar.write(f"detoxy transcribe: {result}", file=sys.stderr)
+        if isinstance(result, UserError):
+            fields, fault = {"error": str(result)}, str(result)
         else:
-            bar.write(f"{file}\t{result}")
+            fields = {"text": result.text} | (
+                {"unchecked": as_json(result.damaged)} if result.damaged else {}
+            )
+            fault = damage_notice(str(file), result.damaged)
+        failed |= bool(fault)
+        if arguments.json:
+            bar.write(json.dumps({"file": str(file)} | fields))
+            continue
+        if "text" in fields:
+            bar.write(f"{file}\t{fields['text']}")
+        if fault:
+            bar.write(f"detoxy transcribe: {fault}", file=sys.stderr)
     return int(failed)

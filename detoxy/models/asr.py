@@ -5,23 +5,28 @@ from pathlib import Path
 from typing import Protocol
 
 from detoxy.audio import Samples
+from detoxy.audio.segmenter import Passage
 from detoxy.models import ctc
 from detoxy.models.checkpoint import read_settings
 from detoxy.models.device import Device
+from detoxy.models.hypothesis import Hypothesis
 
 
 class Asr(Protocol):
     def transcribe(self, blocks: Iterable[Samples]) -> str:
         """The normalised words of one recording of any length, given as consecutive blocks."""
 
-    def read(self, clips: Sequence[Samples]) -> list[str]:
-        """The words of clips of speech, each of up to 30 s, with any capitals and punctuation."""
+    def recognise(self, passages: Sequence[Passage]) -> list[list[Hypothesis]]:
+        """The words of each passage, in order of time, with any capitals and punctuation."""
 
 
-def load_recogniser(folder: Path, device: Device, language: str = "en") -> Asr:
-    """Whisper, or a CTC model of wav2vec 2.0's family."""
+def load_recogniser(folder: Path, device: Device, language: str | None = "en") -> Asr:
+    """Whisper, or a CTC model of wav2vec 2.0's family.
+
+    With no `language`, a multilingual Whisper finds that of each segment, and another model's is English.
+    """
     if read_settings(folder, "config.json").get("model_type") == "whisper":
         from detoxy.models.whisper import Whisper
 
         return Whisper(folder, device, language)
-    return ctc.Recogniser(folder, device, language)
+    return ctc.Recogniser(folder, device, language or "en")

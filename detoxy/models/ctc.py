@@ -11,10 +11,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from detoxy.audio import SAMPLE_RATE, Samples
+from detoxy.audio.segmenter import Passage
 from detoxy.errors import UserError
 from detoxy.models.checkpoint import read_settings
 from detoxy.models.device import Device
 from detoxy.models.encoder import Encoder
+from detoxy.models.hypothesis import LEAST_UNCLEAR, Hypothesis
 from detoxy.models.int8 import NARROWEST
 from detoxy.text.normalise import normalise
 
@@ -66,5 +68,10 @@ class Recogniser:
         """The normalised words of one recording, given as consecutive blocks."""
         return collapse(self._path(blocks), self.units, self.language)
 
-    def read(self, clips: Sequence[Samples]) -> list[str]:
-        return [self.transcribe([clip]) for clip in clips]
+    def recognise(self, passages: Sequence[Passage]) -> list[list[Hypothesis]]:
+        return [[self._hypothesis(each)] for each in passages]
+
+    def _hypothesis(self, passage: Passage) -> Hypothesis:
+        text = self.transcribe([passage.samples])
+        is_lost = not text and sum(part.voiced_seconds for part in passage.parts) >= LEAST_UNCLEAR
+        return Hypothesis(passage.start, passage.end, text, "unclear" if is_lost else None, self.language)

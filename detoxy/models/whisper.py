@@ -1,86 +1,180 @@
-"""Greedy decoding of English with Whisper."""
+"""Recognition with Whisper that accounts for all the speech that it is given.
+
+One pass may skip a speaker's turn, go round in circles or make words up. So its words are held against the
+VAD, and what they leave out is decoded again by itself.
+"""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
-import torch
-from tokenizers import Tokenizer
+import numpy as np
 
-from detoxy.audio import SAMPLE_RATE, Samples
-from detoxy.audio.pieces import split
-from detoxy.errors import UserError
-from detoxy.models.checkpoint import read_settings
+from detoxy.audio import Samples
+from detoxy.audio.segmenter import Passage, Speech, frames_in, segments
+from detoxy.audio.vad import FRAME_SECONDS
 from detoxy.models.device import Device
-from detoxy.models.whisper_network import Memory, Network
+from detoxy.models.hypothesis import LEAST_UNCLEAR, Hypothesis
+from detoxy.models.language import LanguageCheck
+from detoxy.models.whisper_decoder import Decoded, Decoder
 from detoxy.text.normalise import normalise
 
-_SMALLEST_MULTILINGUAL_VOCABULARY = 51865
-# More than anyone can say. A decoder that gets this far is going round in circles.
-_TOKENS_A_SECOND, _SPARE_TOKENS = 10, 10
+# Seconds of speech between two tokens: what may be a skipped phrase, and what can be no drawn-out word.
+_GAP, _SURE_GAP = 0.9, 1.5
+# A token accounts for the speech from this long before its time to this long after.
+_BEFORE, _AFTER = 0.1, 0.2
+# Mean log-probabilities: words below the first are a guess, and under other sound so are those below the
+# second.
+_GUESS, _GUESS_IN_NOISE = -1.0, -0.65
+# Words under this mean log-probability that leave this share of the speech out in one gap are made up.
+_SURE, _MADE_UP_SHARE = -0.3, 0.75
+# Sound with this many words is speech, unless Whisper itself doubts that.
+_PHRASE_WORDS = 3
+# Each round decodes what the last left out, or its halves.
+_MOST_ROUNDS = 4
+_SEGMENTS_AT_ONCE = 8
+
+
+@dataclass(frozen=True)
+class _Gap:
+    """Frames that no token accounts for, and the number of tokens before them."""
+
+    first: int
+    last: int
+    tokens: int
 
 
 class Whisper:
-    def __init__(self, folder: Path, device: Device, language: str = "en") -> None:
-        self.language = language
-        config = read_settings(folder, "config.json")
-        try:
-            self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        # The library raises nothing narrower.
-        except Exception as error:
-            raise UserError(f"{folder / 'tokenizer.json'} cannot be read: {error}") from error
-        task = [language, "transcribe"] if config["vocab_size"] >= _SMALLEST_MULTILINGUAL_VOCABULARY else []
-        names = ["endoftext", "startoftranscript", *task, "notimestamps"]
-        vocabulary: dict[str, int] = self.tokenizer.get_vocab()
-        if any(f"<|{name}|>" not in vocabulary for name in names):
-            raise UserError(f"the tokenizer.json in {folder} is not Whisper's")
-        self.end, *self.prompt = (vocabulary[f"<|{name}|>"] for name in names)
-        self.network = Network(folder, config, device)
-        self.most_tokens: int = config["max_target_positions"] // 2
-
-        has_own = (folder / "generation_config.json").is_file()
-        generation = read_settings(folder, "generation_config.json") if has_own else config
-        # Whisper learnt to mask swear words with stars, which would hide them from a classifier.
-        starred = [index for unit, index in vocabulary.items() if "*" in unit]
-        self.penalty = torch.zeros(config["vocab_size"], device=device.where)
-        self.penalty[[*starred, *(generation.get("suppress_tokens") or [])]] = -torch.inf
-        # Times, languages and tasks.
-        self.penalty[self.end + 1 :] = -torch.inf
-        self.first_penalty = self.penalty.clone()
-        self.first_penalty[generation.get("begin_suppress_tokens") or []] = -torch.inf
-
-    @torch.inference_mode()
-    def _tokens(self, clips: Sequence[Samples]) -> list[list[int]]:
-        heard = [self.network.listen(clip) for clip in clips]
-        limits = [
-            min(len(clip) * _TOKENS_A_SECOND // SAMPLE_RATE + _SPARE_TOKENS, self.most_tokens)
-            for clip in clips
-        ]
-        past: list[Memory] = []
-        for token in self.prompt:
-            logits, past = self.network.step(torch.full((len(clips),), token), past, heard)
-        said: list[list[int]] = [[] for _ in clips]
-        active, penalty = list(range(len(clips))), self.first_penalty
-        while True:
-            tokens, penalty = (logits + penalty).argmax(1), self.penalty
-            for index, token in zip(active, tokens.tolist(), strict=True):
-                said[index].append(token)
-            rows = [
-                row
-                for row, index in enumerate(active)
-                if said[index][-1] != self.end and len(said[index]) < limits[index]
-            ]
-            if not rows:
-                return said
-            if len(rows) < len(active):
-                active, tokens = [active[row] for row in rows], tokens[rows]
-                past = [(key[rows], value[rows]) for key, value in past]
-            logits, past = self.network.step(tokens, past, [heard[index] for index in active])
-
-    def read(self, clips: Sequence[Samples]) -> list[str]:
-        # A step of the decoder reads all its weights, and so costs little more for ten clips than for one.
-        said = self._tokens(clips) if clips else []
-        return [" ".join(self.tokenizer.decode(tokens).split()) for tokens in said]
+    def __init__(
+        self, folder: Path, device: Device, language: str | None = "en", check: LanguageCheck | None = None
+    ) -> None:
+        """With `check`, speech in another language gets no words."""
+        self.decoder, self.check = Decoder(folder, device, language), check
 
     def transcribe(self, blocks: Iterable[Samples]) -> str:
-        # Only where there is a voice: Whisper makes up words for silence, noise and music.
-        return normalise(" ".join(self.read([piece.samples])[0] for piece in split(blocks)), self.language)
+        words, stream = [], segments(blocks)
+        while batch := list(islice(stream, _SEGMENTS_AT_ONCE)):
+            words += [normalise(each.text, each.language) for each in chain(*self._recognise(batch))]
+        return " ".join(filter(None, words))
+
+    def recognise(self, passages: Sequence[Passage]) -> list[list[Hypothesis]]:
+        found = iter(self._recognise([part for passage in passages for part in passage.parts]))
+        return [list(chain(*islice(found, len(passage.parts)))) for passage in passages]
+
+    def _recognise(self, speeches: Sequence[Speech], rounds: int = _MOST_ROUNDS) -> list[list[Hypothesis]]:
+        decoded = self.decoder.decode([each.samples for each in speeches])
+        attempts = [
+            _Attempt(*pair, self, rounds == _MOST_ROUNDS) for pair in zip(speeches, decoded, strict=True)
+        ]
+        left = [attempt.left_out() if rounds > 1 else [] for attempt in attempts]
+        again = iter(self._recognise(list(chain(*left)), rounds - 1) if any(left) else [])
+        return [
+            each.hypotheses(list(islice(again, len(own)))) for each, own in zip(attempts, left, strict=True)
+        ]
+
+
+class _Attempt:
+    """One pass over one segment, and what can be believed of it."""
+
+    def __init__(self, speech: Speech, decoded: Decoded, whisper: Whisper, is_first: bool) -> None:
+        self.speech, self.decoded, self.decoder = speech, decoded, whisper.decoder
+        voiced, is_certain = speech.voiced_seconds, speech.voiced_seconds >= LEAST_UNCLEAR
+        # A scrap of a larger segment is always voiced, so its words must speak for themselves.
+        self.is_speech = is_certain or decoded.is_speech(voiced if is_first else 0)
+        self.gaps = self._gaps() if is_certain or (self.is_speech and not decoded.ended) else []
+        # Made-up words are not read from the sound, so their times leave nearly all of it out.
+        missed = max(map(self._voiced, self.gaps), default=0.0)
+        self.is_made_up = missed > max(_MADE_UP_SHARE * voiced, LEAST_UNCLEAR) and decoded.confidence < _SURE
+        masked = self._masked_seconds()
+        is_guess = decoded.confidence < (_GUESS_IN_NOISE if masked else _GUESS)
+        self.is_unclear = self.is_made_up or (is_guess and (is_certain or masked > 0))
+        self.is_foreign = False
+        if whisper.check and (self.is_speech or masked):
+            confidence = -np.inf if self.is_made_up else decoded.confidence
+            self.is_foreign = whisper.check.is_foreign(speech.samples, masked or voiced, confidence)
+        if self.is_foreign or self.is_made_up:
+            self.gaps = [] if self.is_foreign else [_Gap(0, len(speech.probabilities), 0)]
+
+    def _masked_seconds(self) -> float:
+        """The length of a phrase that the VAD hardly knows for speech, as under music, or 0."""
+        decoded = self.decoded
+        if not decoded.may_be_speech or len(self.decoder.text(decoded.tokens).split()) < _PHRASE_WORDS:
+            return 0.0
+        seconds = float(np.ptp(decoded.times))
+        return seconds if seconds > max(2 * self.speech.voiced_seconds, LEAST_UNCLEAR) else 0.0
+
+    def _voiced(self, gap: _Gap) -> float:
+        return float(self.speech.voiced[gap.first : gap.last].sum()) * FRAME_SECONDS
+
+    def _gaps(self) -> list[_Gap]:
+        decoded, count = self.decoded, len(self.speech.probabilities)
+        # Punctuation is read from a pause, or from whatever was skipped.
+        spoken = [at for at, token in enumerate(decoded.tokens) if self.decoder.is_spoken(token)]
+        edges = [(0, -1.0), *((at, decoded.times[at]) for at in spoken), (len(decoded.tokens), np.inf)]
+        gaps = []
+        for (_, before), (at, after) in pairwise(edges):
+            first, last = (
+                max(frames_in(before + _AFTER), 0),
+                frames_in(min(after - _BEFORE, count * FRAME_SECONDS)),
+            )
+            gap = _Gap(first, max(last, first), at)
+            is_rest = after == np.inf and not decoded.ended and gap.last - gap.first > frames_in(_GAP / 2)
+            if is_rest or self._voiced(gap) >= _GAP - _BEFORE - _AFTER:
+                gaps.append(gap)
+        return gaps
+
+    def _parts(self, gap: _Gap) -> list[Speech]:
+        count = len(self.speech.probabilities)
+        if gap.last - gap.first < 0.9 * count:
+            return [self.speech.part(gap.first, gap.last)]
+        if count < frames_in(2 * LEAST_UNCLEAR):
+            return []
+        # The same sound would go wrong in the same way.
+        middle = self.speech.weakest(count // 4, count - count // 4)
+        return [self.speech.part(0, middle), self.speech.part(middle, count)]
+
+    def left_out(self) -> list[Speech]:
+        return [part for gap in self.gaps for part in self._parts(gap)]
+
+    def _own(self, first: int, last: int, tokens: slice) -> list[Hypothesis]:
+        text = "" if self.is_made_up else self.decoder.text(self.decoded.tokens[tokens])
+        if first >= last or not any(map(str.isalnum, text)):
+            return []
+        part = self.speech.part(first, last)
+        return [
+            Hypothesis(
+                part.start, part.end, text, "unclear" if self.is_unclear else None, self.decoded.language
+            )
+        ]
+
+    def _filling(self, gap: _Gap, again: list[Hypothesis]) -> list[Hypothesis]:
+        """What belongs in a gap, given the hypotheses of its own pass. Nothing does if it is a long word."""
+        is_sure = self.is_made_up or self._voiced(gap) >= _SURE_GAP - _BEFORE - _AFTER
+        heard = [word for each in again for word in normalise(each.text).split()]
+        if is_sure and (self.is_made_up or not heard):
+            part = self.speech.part(gap.first, gap.last)
+            return again or [Hypothesis(part.start, part.end, "", "unclear")]
+        # Words that the first pass has too were not skipped, but given the wrong time.
+        around = slice(max(gap.tokens - 2 * len(heard) - 2, 0), gap.tokens + 2 * len(heard) + 2)
+        known = normalise(self.decoder.text(self.decoded.tokens[around])).split()
+        new = sum(word not in known for word in heard)
+        least = 1 if is_sure or not self.decoded.ended else 2
+        return again if new >= max(least, len(heard) / 3) else []
+
+    def hypotheses(self, again: list[list[Hypothesis]]) -> list[Hypothesis]:
+        """`again` has the hypotheses for each part of `left_out`, or is empty if no round was left."""
+        if self.is_foreign:
+            return [Hypothesis(self.speech.start, self.speech.end, "", "language")]
+        if not self.is_speech:
+            return [Hypothesis(self.speech.start, self.speech.end, "", "unclear")] if self.is_unclear else []
+        found, frame, token, parts = [], 0, 0, iter(again)
+        for gap in self.gaps:
+            if filling := self._filling(gap, list(chain(*islice(parts, len(self._parts(gap)))))):
+                own = self._own(frame, gap.first, slice(token, gap.tokens))
+                # Where the gap was halved, its halves have the words that came before it too.
+                found += [each for each in own if each.end <= filling[0].start + 1e-6] + filling
+                frame, token = gap.last, gap.tokens
+        last = self._own(frame, len(self.speech.probabilities), slice(token, None))
+        found += [each for each in last if not found or found[-1].end <= each.start + 1e-6]
+        return [replace(each, end=min(each.end, self.speech.end)) for each in found]

@@ -1,4 +1,4 @@
-"""Whisper's encoder and decoder, for inference on a CPU at little cost.
+"""Whisper's encoder and decoder, for inference at little cost.
 
 Whisper hears every clip padded with silence to 30 seconds, which for an utterance is most of the work.
 Without that silence it repeats itself: half of the decoder's attention rests there. But frames of silence
@@ -34,7 +34,7 @@ Linear = Callable[[Tensor], Tensor]
 # Keys and values, each of shape (batch, head, time, channel).
 Memory = tuple[Tensor, Tensor]
 # The same for a clip's frames, and the logarithm of the number of frames that each stands for.
-Heard = tuple[Tensor, Tensor, Tensor]
+Encoded = tuple[Tensor, Tensor, Tensor]
 
 
 def mel_filters(bins: int) -> Tensor:
@@ -71,6 +71,8 @@ def abridged(kept: int, window: int) -> tuple[Tensor, Tensor]:
 class _Weights:
     def __init__(self, folder: Path, device: Device, in_int8: bool) -> None:
         self.folder, self.where, self.in_int8 = folder, device.where, in_int8
+        # On a CPU, int8 or fp32 is faster than bf16 at these sizes.
+        self.dtype = torch.float32 if device.where.type == "cpu" else device.dtype
         self.stored = {name.removeprefix("model."): value for name, value in read_weights(folder).items()}
 
     def __getitem__(self, name: str) -> Tensor:
@@ -91,10 +93,10 @@ class _Weights:
             self[f"{name}.bias"] if f"{name}.bias" in self.stored else weight.new_zeros(len(weight))
             for name, weight in zip(names, weights, strict=True)
         ]
-        weight, bias = torch.cat(weights), torch.cat(biases)
+        weight, bias = torch.cat(weights).to(self.dtype), torch.cat(biases).to(self.dtype)
         if self.in_int8:
             return Int8Linear(weight, bias, after).forward
-        return lambda rows: functional.linear(rows, weight, bias)
+        return lambda rows: functional.linear(rows.to(weight.dtype), weight, bias)
 
 
 class _Layer:
@@ -121,8 +123,8 @@ class _EncoderLayer(_Layer):
     def __call__(self, frames: Tensor, emphasis: Tensor) -> Tensor:
         parts = self.split(self.all_three(self.norm(frames)), 3)
         query, key, value = (each.transpose(0, 1)[None] for each in parts)
-        heard = functional.scaled_dot_product_attention(query, key, value, emphasis)
-        return self.feed_forward(frames + self.out(heard[0].transpose(0, 1).flatten(1)))
+        attended = functional.scaled_dot_product_attention(query, key, value, emphasis)
+        return self.feed_forward(frames + self.out(attended[0].transpose(0, 1).flatten(1)))
 
 
 class _DecoderLayer(_Layer):
@@ -141,25 +143,34 @@ class _DecoderLayer(_Layer):
         )
         return key, value
 
-    def __call__(self, states: Tensor, past: Memory | None, clips: list[Heard]) -> tuple[Tensor, Memory]:
+    def __call__(
+        self, states: Tensor, past: Memory | None, clips: list[Encoded]
+    ) -> tuple[Tensor, Memory, Tensor]:
+        """The new states and past, and the queries that were put to the clips' frames."""
         query, key, value = (each[:, :, None] for each in self.split(self.all_three(self.norm(states)), 3))
         if past:
             key, value = torch.cat([past[0], key], 2), torch.cat([past[1], value], 2)
         states = states + self.out(functional.scaled_dot_product_attention(query, key, value).flatten(1))
-        queries = self.split(self.cross_query(self.cross_norm(states)), 1)[0][:, None, :, None]
+        queries = self.split(self.cross_query(self.cross_norm(states)), 1)[0]
         # Clip by clip, so that none is padded to the length of another.
-        heard = [
+        attended = [
             functional.scaled_dot_product_attention(each, *clip)
-            for each, clip in zip(queries, clips, strict=True)
+            for each, clip in zip(queries[:, None, :, None], clips, strict=True)
         ]
-        return self.feed_forward(states + self.cross_out(torch.cat(heard).flatten(1))), (key, value)
+        return (
+            self.feed_forward(states + self.cross_out(torch.cat(attended).flatten(1))),
+            (key, value),
+            queries,
+        )
 
 
 class Network:
     def __init__(self, folder: Path, config: dict[str, Any], device: Device) -> None:
         # Both shortcuts change a word now and then, so one option turns off both.
-        self.abridge = device.int8 and config.get("_name_or_path") in _ABRIDGED
+        self.abridge = not device.exact and config.get("_name_or_path") in _ABRIDGED
         weights = _Weights(folder, device, device.int8 and config["d_model"] >= NARROWEST)
+        # Of the products, the keys and the values. The states that layers add to stay in fp32.
+        self.dtype = weights.dtype
         self.filters = mel_filters(config["num_mel_bins"])
         self.convolutions = [
             (weights[f"encoder.conv{number}.weight"], weights[f"encoder.conv{number}.bias"])
@@ -183,11 +194,21 @@ class Network:
         output = "proj_out" if "proj_out.weight" in weights.stored else "decoder.embed_tokens"
         self.vocabulary = weights.linear(output, after=self.decoder_norm)
 
-    def listen(self, samples: Samples) -> list[Heard]:
+    def _kept(self, samples: int, abridge: bool) -> int | None:
+        """The frames that stand for themselves, or None if all do."""
+        kept = (samples // FRAME + _MARGIN + _STEP - 1) // _STEP * _STEP
+        return kept if abridge and kept + 2 * _STAND_INS <= len(self.frame_positions) else None
+
+    def size(self, samples: int) -> int:
+        """The bytes of what `encode` gives."""
+        window, width = self.frame_positions.shape
+        frames = window if (kept := self._kept(samples, self.abridge)) is None else kept + _STAND_INS
+        return 2 * len(self.decoder) * frames * width * self.dtype.itemsize
+
+    def encode(self, samples: Samples, abridge: bool = False) -> list[Encoded]:
         """What each layer of the decoder attends to, for a clip no longer than the window."""
         window, where = len(self.frame_positions), self.embeddings.device
-        kept = (len(samples) // FRAME + _MARGIN + _STEP - 1) // _STEP * _STEP
-        if not self.abridge or kept + 2 * _STAND_INS > window:
+        if (kept := self._kept(len(samples), abridge or self.abridge)) is None:
             frames, positions, counts = window, torch.arange(window), torch.ones(window)
             sources = positions
         else:
@@ -197,20 +218,37 @@ class Network:
         states = log_mel(samples, frames, self.filters).to(where)
         for stride, (weight, bias) in enumerate(self.convolutions, 1):
             states = functional.gelu(functional.conv1d(states, weight, bias, stride, padding=1))
-        states = states.T[sources] + self.frame_positions[positions]
-        emphasis = counts.log().to(where)[None, None, None]
+        states = states.T[sources.to(where)] + self.frame_positions[positions.to(where)]
+        emphasis = counts.log().to(where, self.dtype)[None, None, None]
         for layer in self.encoder:
             states = layer(states, emphasis)
         states = self.encoder_norm(states)
         return [(*layer.remember(states), emphasis) for layer in self.decoder]
 
     def step(
-        self, tokens: Tensor, past: list[Memory], clips: list[list[Heard]]
-    ) -> tuple[Tensor, list[Memory]]:
-        """Each clip's logits after one more token, and the `past` of the next step. The first has none."""
+        self, tokens: Tensor, past: list[Memory], clips: list[list[Encoded]]
+    ) -> tuple[Tensor, list[Memory], Tensor]:
+        """Each clip's logits after one more token, the `past` of the next step, and the queries of `align`.
+
+        The first step has no past.
+        """
         states = self.embeddings[tokens] + self.token_positions[past[0][0].shape[2] if past else 0]
-        present = []
+        present, queries = [], []
         for number, layer in enumerate(self.decoder):
-            states, memory = layer(states, past[number] if past else None, [clip[number] for clip in clips])
+            encoded = [clip[number] for clip in clips]
+            states, memory, asked = layer(states, past[number] if past else None, encoded)
             present.append(memory)
-        return self.vocabulary(self.decoder_norm(states)), present
+            queries.append(asked)
+        return self.vocabulary(self.decoder_norm(states)).float(), present, torch.stack(queries, 1)
+
+
+def align(queries: Tensor, clip: list[Encoded], heads: list[tuple[int, int]], frames: int) -> Tensor:
+    """How much each token attended to each of a clip's first frames: the median of (layer, head) pairs.
+
+    `queries` has the shape (token, layer, head, channel).
+    """
+    asked = torch.stack([queries[:, layer, head] for layer, head in heads])
+    keys = torch.stack([clip[layer][0][0, head, :frames] for layer, head in heads])
+    attention: Tensor = (asked @ keys.mT / keys.shape[2] ** 0.5).float().softmax(2)
+    # Some heads rest on a few frames whatever the token, and the others outvote them.
+    return attention.median(0).values

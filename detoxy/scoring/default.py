@@ -17,6 +17,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from detoxy.errors import UserError
 from detoxy.files import atomic
+from detoxy.models.precision import autocast
 from detoxy.models.text import TextClassifier
 
 LAYER, FORMAT = Path(__file__).with_name("default_layer.safetensors"), "1"
@@ -60,7 +61,7 @@ class DefaultText(TextClassifier):
 
     def toxicity(self, examples: list[Tensor]) -> Tensor:
         # In fp32 whatever the device: the layer magnifies directions in which the states hardly vary.
-        with torch.autocast(examples[0].device.type, enabled=False):
+        with autocast(examples[0].device, torch.float32):
             features = self.embed(examples)
             odds: Tensor = self.head(features[:, :-1])[:, 0] + ATTACK_WEIGHT * features[:, -1]
         return odds.sigmoid()

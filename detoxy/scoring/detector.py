@@ -1,86 +1,49 @@
-"""Scoring recordings of any length and number, as one stream of pieces of speech."""
+"""Scoring recordings of any length and number, as one stream of segments."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from operator import attrgetter
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
 from numpy.typing import ArrayLike
 
-from detoxy.audio import SAMPLE_RATE, Samples
-from detoxy.audio.pieces import Piece, split
+from detoxy.audio import SAMPLE_RATE
 from detoxy.audio.source import Source
 from detoxy.errors import UserError
 from detoxy.models.device import choose_device
 from detoxy.parallel import ahead
 from detoxy.scoring.inputs import Array, Input, Stored, find_inputs
-from detoxy.scoring.results import Channel, Failure, Result, Segment, pooled, rounded
+from detoxy.scoring.judges import Doubt, Judgement
+from detoxy.scoring.listening import End, Heard, Item, Stream, listen
+from detoxy.scoring.neighbours import Neighbours, Phrase
+from detoxy.scoring.results import Failure, Result, Segment, Unchecked, rounded
 from detoxy.scoring.systems import load_system
+from detoxy.scoring.verdicts import Findings
 
 PathName = str | os.PathLike[str]
 PRECISIONS = ("auto", "fp32", "bf16")
 
 # A batch ends at either. Larger ones gain little, and each worker holds one in memory.
 _BATCH_ITEMS, _BATCH_SECONDS = 24, 50
-_MOST_WORKERS = 6
+# On a GPU, a second worker only keeps it busy while the first is in Python.
+_MOST_WORKERS = {"cpu": 6, "cuda": 2}
 
 
-@dataclass(frozen=True)
-class _Speech:
-    piece: Piece
-    channel: int | None
-    # The share of its recording that lies before its end.
-    share: float
+@dataclass
+class _Judged:
+    item: Item
+    # Each with the phrases that end in it.
+    spans: list[tuple[Segment | Unchecked, list[Phrase]]] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class _End:
-    name: str
-    duration: float
-    # How many were scored apart, or 0.
-    channels: int
-
-
-_Item = _Speech | _End | Failure
-
-
-def _items(recording: Input, apart: bool) -> Iterator[_Item]:
-    """A recording's speech, and then its end or why it has none."""
-    length = 0
-
-    def counted(blocks: Iterable[Samples]) -> Iterator[Samples]:
-        nonlocal length
-        length = 0
-        for block in blocks:
-            length += len(block)
-            yield block
-
-    try:
-        info = recording.describe()
-        passes = info.channels if apart else 1
-        for index in range(passes):
-            for piece in split(counted(recording.blocks(index if apart else None))):
-                share = min(piece.end / info.duration, 1) if info.duration else 0
-                yield _Speech(piece, index + 1 if apart else None, (index + share) / passes)
-        yield _End(recording.name, length / SAMPLE_RATE, passes if apart else 0)
-    except UserError as error:
-        yield Failure(recording.name, str(error))
-
-
-def _in_range(samples: Samples) -> Samples:
-    """A file of floats may be on the scale of 16-bit integers. Lossy codecs overshoot 1 by a little."""
-    peak = abs(samples).max()
-    return samples / peak if peak > 2 else samples
-
-
-def _batches(items: Iterable[_Item]) -> Iterator[list[_Item]]:
-    batch: list[_Item] = []
+def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+    batch: list[Item] = []
     samples = 0
     for item in items:
         batch.append(item)
-        samples += len(item.piece.samples) if isinstance(item, _Speech) else 0
+        samples += len(item.passage.samples) if isinstance(item, Heard) else 0
         if len(batch) == _BATCH_ITEMS or samples >= _BATCH_SECONDS * SAMPLE_RATE:
             yield batch
             batch, samples = [], 0
@@ -88,21 +51,41 @@ def _batches(items: Iterable[_Item]) -> Iterator[list[_Item]]:
         yield batch
 
 
+def _with_phrases(batches: Iterable[list[_Judged]]) -> Iterator[list[_Judged]]:
+    neighbours: dict[Stream, Neighbours] = defaultdict(Neighbours)
+    for batch in batches:
+        for judged in batch:
+            if not isinstance(judged.item, Heard):
+                neighbours.clear()
+                continue
+            for span, phrases in judged.spans:
+                if isinstance(span, Segment):
+                    phrases += neighbours[judged.item.stream].push(span)
+        yield batch
+
+
 class Detector:
-    """Finds toxic speech in English recordings.
+    """Finds toxic speech in recordings.
 
     `model` is a folder that stage 8 exported. With none, published weights are downloaded the first time.
     A score above `threshold` is toxic; by default that is the model's own.
+    `device` is `cpu`, `cuda`, `cuda:N`, or `auto` for a GPU if there is one that works.
     """
 
     def __init__(
-        self, model: PathName | None = None, *, threshold: float | None = None, precision: str = "auto"
+        self,
+        model: PathName | None = None,
+        *,
+        threshold: float | None = None,
+        precision: str = "auto",
+        device: str = "auto",
     ) -> None:
         if threshold is not None and not 0 <= threshold <= 1:
             raise UserError(f"the threshold is {threshold:g}; expected a number from 0 to 1")
         if precision not in PRECISIONS:
             raise UserError(f"the precision is {precision!r}; expected one of {', '.join(PRECISIONS)}")
-        self.system = load_system(None if model is None else Path(model), choose_device(precision))
+        self.device = choose_device(precision, name=str(device))
+        self.system = load_system(None if model is None else Path(model), self.device)
         self.threshold = self.system.threshold if threshold is None else threshold
 
     def score(
@@ -110,7 +93,8 @@ class Detector:
     ) -> Result:
         """Score one audio or video file, or an array of `rate` samples a second.
 
-        With `channels`, each is scored apart. Raises a UserError if the recording cannot be read.
+        With `channels`, each is scored apart even if they carry the same speech.
+        Raises a UserError if nothing of the recording can be read.
         """
         recording: Input
         if isinstance(audio, str | os.PathLike):
@@ -139,54 +123,54 @@ class Detector:
         on_progress: Callable[[float], None] = lambda done: None,
     ) -> Iterator[Result | Failure]:
         """`on_progress` is told how many recordings are done, counting a part of the current one."""
-        segments: list[Segment] = []
-        done = 0
-        for item, segment in self._judged(item for each in inputs for item in _items(each, channels)):
-            if isinstance(item, _Speech):
-                assert segment
-                segments.append(segment)
-                on_progress(done + item.share)
-            else:
-                on_progress(done := done + 1)
-                yield item if isinstance(item, Failure) else self._result(item, segments)
-                segments = []
+        items = (item for each in inputs for item in listen(each, channels, self.system.whole))
+        findings, done, share = Findings(self.threshold, self.system.power), 0, 0.0
+        for batch, scores in self._judged(items):
+            for judged in batch:
+                for span, phrases in judged.spans:
+                    findings.add(span)
+                    for phrase in phrases:
+                        findings.join(phrase, rounded(scores[phrase.words]))
+                if isinstance(item := judged.item, Heard):
+                    on_progress(done + (share := max(share, item.share)))
+                else:
+                    on_progress(done := done + 1)
+                    yield findings.result(item, once=not channels) if isinstance(item, End) else item
+                    findings, share = Findings(self.threshold, self.system.power), 0.0
 
-    def _judged(self, items: Iterable[_Item]) -> Iterator[tuple[_Item, Segment | None]]:
+    def _judged(self, items: Iterable[Item]) -> Iterator[tuple[list[_Judged], dict[str, float]]]:
+        """Batches in order, each with the scores of its phrases."""
         threads = torch.get_num_threads()
         # A batch for each thread is faster than all threads on each batch.
-        workers = min(threads, _MOST_WORKERS)
+        workers = min(threads, _MOST_WORKERS[self.device.where.type])
 
-        def judge(batch: list[_Item]) -> list[tuple[_Item, Segment | None]]:
+        def judge(batch: list[Item]) -> list[_Judged]:
             torch.set_num_threads(threads // workers)
-            clips = [_in_range(each.piece.samples) for each in batch if isinstance(each, _Speech)]
-            judgements = iter(self.system.judge(clips))
+            heard = [each.passage for each in batch if isinstance(each, Heard)]
+            found = iter(self.system.judge(heard))
             return [
-                (each, self._segment(each, *next(judgements)) if isinstance(each, _Speech) else None)
+                _Judged(each, [(self._span(each, one), []) for one in next(found)])
+                if isinstance(each, Heard)
+                else _Judged(each)
                 for each in batch
             ]
 
+        def read(batch: list[_Judged]) -> tuple[list[_Judged], dict[str, float]]:
+            torch.set_num_threads(threads // workers)
+            texts = [each.words for judged in batch for _, phrases in judged.spans for each in phrases]
+            scores = self.system.score_words(texts) if self.system.score_words else []
+            return batch, dict(zip(texts, scores, strict=True))
+
         try:
-            for judged in ahead(judge, _batches(items), workers, depth=2 * workers):
-                yield from judged
+            judged = ahead(judge, _batches(items), workers, depth=2 * workers)
+            yield from ahead(read, _with_phrases(judged), workers, depth=workers)
         finally:
             torch.set_num_threads(threads)
 
-    def _segment(self, speech: _Speech, score: float, text: str | None) -> Segment:
-        start, end, score = round(speech.piece.start, 3), round(speech.piece.end, 3), rounded(score)
-        return Segment(start, end, score, score > self.threshold, text, speech.channel)
-
-    def _verdict(self, segments: Iterable[Segment]) -> tuple[float, bool]:
-        score = pooled([segment.score for segment in segments], self.system.power)
-        return score, score > self.threshold
-
-    def _result(self, end: _End, segments: list[Segment]) -> Result:
-        channels = [
-            Channel(number, *self._verdict(each for each in segments if each.channel == number))
-            for number in range(1, end.channels + 1)
-        ]
-        # A call is toxic if either side is, however much the other says.
-        score, toxic = (
-            max((each.score, each.toxic) for each in channels) if channels else self._verdict(segments)
-        )
-        ordered = sorted(segments, key=attrgetter("start"))
-        return Result(end.name, score, toxic, round(end.duration, 3), ordered, channels or None)
+    def _span(self, heard: Heard, found: Judgement | Doubt) -> Segment | Unchecked:
+        start, end = (round(heard.offset + time, 3) for time in (found.start, found.end))
+        channel, track = heard.stream.channel, heard.stream.track
+        if isinstance(found, Doubt):
+            return Unchecked(start, end, found.reason, channel, track)
+        score = rounded(found.score)
+        return Segment(start, end, score, score > self.threshold, found.text, channel, track)

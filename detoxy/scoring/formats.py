@@ -12,10 +12,27 @@ from pathlib import Path
 from urllib.parse import quote
 
 from detoxy.errors import UserError
-from detoxy.scoring.results import Failure, Result, Segment, as_json
+from detoxy.scoring.results import Channel, Failure, Reason, Result, Segment, Unchecked, as_json
 from detoxy.text.table import guarded
 
-_COLUMNS = ("file", "file_score", "file_toxic", "channel", "start", "end", "score", "toxic", "text", "error")
+_COLUMNS: tuple[str, ...] = (
+    "file",
+    "file_score",
+    "file_toxic",
+    "channel",
+    "start",
+    "end",
+    "score",
+    "toxic",
+    "text",
+    "error",
+)
+_COLUMNS += ("verdict", "unchecked", "track")
+REASONS: dict[Reason, str] = {
+    "damaged": "the file is damaged",
+    "language": "speech in another language",
+    "unclear": "the words are unclear",
+}
 
 
 def printable(text: str) -> str:
@@ -37,42 +54,68 @@ def counted(count: int, noun: str) -> str:
 
 def remark(result: Result) -> str:
     """What a reader needs beside the verdict."""
-    flagged = sum(segment.toxic for segment in result.segments)
-    if not result.segments:
+    if not result.segments and not result.unchecked:
         return "no speech"
-    if len(result.segments) == 1 or not flagged:
+    notes = []
+    if len(result.segments) > 1 and (flagged := sum(segment.toxic for segment in result.segments)):
+        doubt = "" if result.toxic else ", too little for its length"
+        notes.append(f"{flagged} of {len(result.segments)} segments flagged{doubt}")
+    if reasons := dict.fromkeys(each.reason for each in result.unchecked):
+        notes.append(f"not all checked: {', '.join(reasons)}")
+    return "; ".join(notes)
+
+
+def damage_notice(name: str, damaged: Sequence[Unchecked]) -> str:
+    if not damaged:
         return ""
-    doubt = "" if result.toxic else ", too little for its length"
-    return f"{flagged} of {len(result.segments)} segments flagged{doubt}"
+    more = f" and in {counted(len(damaged) - 1, 'more place')}" if damaged[1:] else ""
+    return f"{name} is damaged at {clock(damaged[0].start)}{more}; only its intact parts were heard"
 
 
-def _shown(result: Result, everything: bool) -> list[Segment]:
-    return [segment for segment in result.segments if everything or segment.toxic]
+def place(part: Segment | Unchecked | Channel) -> str:
+    """Its track and channel, where there is a choice."""
+    numbers = {"track": part.track, "channel": part.channel}
+    return " ".join(f"{name} {number}" for name, number in numbers.items() if number)
 
 
-def _words(segment: Segment) -> str:
-    parts = (segment.channel and f"channel {segment.channel}", printable(segment.text or ""))
-    return ": ".join(part for part in parts if part)
+def spans(result: Result, everything: bool = True) -> list[Segment | Unchecked]:
+    """In order of time: what is unchecked, the flagged segments and, with `everything`, the others."""
+    shown: list[Segment | Unchecked] = [each for each in result.segments if everything or each.toxic]
+    return sorted([*shown, *result.unchecked], key=lambda each: each.start)
 
 
-def _label(segment: Segment) -> str:
-    return f"{'toxic' if segment.toxic else 'ok'} {segment.score:.2f} {_words(segment)}".rstrip()
+def _words(span: Segment | Unchecked) -> str:
+    words = printable(span.text or "") if isinstance(span, Segment) else REASONS[span.reason]
+    return ": ".join(filter(None, (place(span), words)))
+
+
+def _mark(span: Segment | Unchecked) -> tuple[str, str]:
+    if isinstance(span, Unchecked):
+        return "unchecked", ""
+    return "toxic" if span.toxic else "ok", f"{span.score:.2f}"
+
+
+def _labels(result: Result, everything: bool) -> Iterator[tuple[float, float, str]]:
+    for span in spans(result, everything):
+        # Labels have no place for a recording's verdict but the spans that are its cause.
+        is_cause = result.verdict == "review" and (isinstance(span, Unchecked) or span.toxic)
+        parts = (*_mark(span), _words(span), "(review)" * is_cause)
+        yield span.start, span.end, " ".join(filter(None, parts))
 
 
 def _table(result: Result | Failure, everything: bool) -> Iterator[str]:
     if isinstance(result, Failure):
         return
-    notes = [remark(result)] + [
-        f"channel {each.channel} {'toxic' if each.toxic else 'ok'} {each.score:.2f}"
-        for each in result.channels or []
+    notes = [
+        remark(result),
+        *(f"{place(each)} {each.verdict} {each.score:.2f}" for each in result.channels or []),
     ]
     note = f"  ({'; '.join(filter(None, notes))})" if any(notes) else ""
-    verdict = "TOXIC" if result.toxic else "ok"
+    verdict = "TOXIC" if result.toxic else result.verdict
     yield f"{verdict:<7}  {result.score:5.2f}  {clock(result.duration):>17}  {printable(result.file)}{note}"
-    for segment in _shown(result, everything):
-        span = f"{clock(segment.start)}-{clock(segment.end)}"
-        verdict = "toxic" if segment.toxic else "ok"
-        yield f"  {verdict:<5}  {segment.score:5.2f}  {span:>17}    {_words(segment)}".rstrip()
+    for span in spans(result, everything):
+        (mark, score), times = _mark(span), f"{clock(span.start)}-{clock(span.end)}"
+        yield f"  {mark}{score:>{12 - len(mark)}}  {times:>17}    {_words(span)}".rstrip()
 
 
 def _jsonl(result: Result | Failure, everything: bool) -> Iterator[str]:
@@ -89,7 +132,9 @@ def _csv(result: Result | Failure, everything: bool) -> Iterator[str]:
     rows: list[dict[str, object]] = [vars(result)]
     if isinstance(result, Result):
         whole = {"file": result.file, "file_score": result.score, "file_toxic": result.toxic}
-        rows = [whole | vars(segment) for segment in result.segments] or [whole]
+        whole["verdict"] = result.verdict
+        rows = [whole | vars(span) for span in spans(result)] or [whole]
+        rows = [row | {"unchecked": row.get("reason")} for row in rows]
     for row in rows:
         line = io.StringIO()
         csv.writer(line, lineterminator="").writerow(_cell(row.get(column)) for column in _COLUMNS)
@@ -103,17 +148,15 @@ def _scores(result: Result | Failure, everything: bool) -> Iterator[str]:
 
 def _audacity(result: Result | Failure, everything: bool) -> Iterator[str]:
     if isinstance(result, Result):
-        yield from (
-            f"{each.start:.6f}\t{each.end:.6f}\t{_label(each)}" for each in _shown(result, everything)
-        )
+        yield from (f"{start:.6f}\t{end:.6f}\t{label}" for start, end, label in _labels(result, everything))
 
 
 def _vtt(result: Result | Failure, everything: bool) -> Iterator[str]:
     if isinstance(result, Result):
         yield "WEBVTT"
-        for each in _shown(result, everything):
-            span = " --> ".join(clock(time, 3, hours=True) for time in (each.start, each.end))
-            yield from ("", span, html.escape(_label(each), quote=False))
+        for *times, label in _labels(result, everything):
+            span = " --> ".join(clock(time, 3, hours=True) for time in times)
+            yield from ("", span, html.escape(label, quote=False))
 
 
 @dataclass(frozen=True)

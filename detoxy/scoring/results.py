@@ -1,8 +1,8 @@
 """What scoring a recording gives, and how its segments make its verdict."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from detoxy.scoring.calibration import log_odds
 
 # Scores are rounded before they are judged, so that what is printed agrees with the verdict.
 _DECIMALS = 6
+
+Verdict = Literal["toxic", "review", "ok"]
+Reason = Literal["damaged", "language", "unclear"]
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,19 @@ class Segment:
     text: str | None = None
     # Counted from 1, where channels are scored apart.
     channel: int | None = None
+    # Counted from 1, where there are several sound tracks.
+    track: int | None = None
+
+
+@dataclass(frozen=True)
+class Unchecked:
+    """A stretch that could not be judged. Its times, channel and track are as a segment's."""
+
+    start: float
+    end: float
+    reason: Reason
+    channel: int | None = None
+    track: int | None = None
 
 
 @dataclass(frozen=True)
@@ -31,6 +47,8 @@ class Channel:
     channel: int
     score: float
     toxic: bool
+    verdict: Verdict
+    track: int | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +61,15 @@ class Result:
     segments: list[Segment]
     # Where they are scored apart.
     channels: list[Channel] | None = None
+    unchecked: list[Unchecked] = field(default_factory=list)
+    verdict: Verdict = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "verdict", verdict_of(self.toxic, self.segments, self.unchecked))
+
+    @property
+    def damaged(self) -> list[Unchecked]:
+        return [each for each in self.unchecked if each.reason == "damaged"]
 
 
 @dataclass(frozen=True)
@@ -51,11 +78,17 @@ class Failure:
     error: str
 
 
+def verdict_of(toxic: bool, segments: Sequence[Segment], unchecked: Sequence[Unchecked]) -> Verdict:
+    if toxic:
+        return "toxic"
+    return "review" if unchecked or any(each.toxic for each in segments) else "ok"
+
+
 def as_json(value: Any) -> Any:
     """A result or a failure as plain data, without the fields that do not apply."""
     if isinstance(value, list):
         return [as_json(each) for each in value]
-    if isinstance(value, Result | Failure | Segment | Channel):
+    if isinstance(value, Result | Failure | Segment | Unchecked | Channel):
         return {key: as_json(each) for key, each in vars(value).items() if each is not None}
     return value
 

@@ -1,11 +1,11 @@
 """Transcribing files, and the sets of a work folder."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 
-from detoxy.audio.decode import blocks
 from detoxy.audio.source import Source
 from detoxy.datadir.archive import read_index
 from detoxy.errors import UserError
@@ -13,21 +13,41 @@ from detoxy.files import Shard, pending_parts, write_lines
 from detoxy.models.asr import Asr
 from detoxy.parallel import ahead
 from detoxy.progress import progress
+from detoxy.scoring.inputs import Input, Stored
+from detoxy.scoring.listening import end_of, tracks_of
+from detoxy.scoring.results import Unchecked
 
 # Each takes a few hundred megabytes.
 _MOST_FILES_AT_ONCE = 8
 
 
-def transcribe_files(recogniser: Asr, files: list[Path]) -> Iterator[tuple[Path, str | UserError]]:
+@dataclass(frozen=True)
+class Transcript:
+    # Of each sound track, and of each channel with speech of its own, one after another.
+    text: str
+    damaged: list[Unchecked]
+
+
+def transcribe_recording(recogniser: Asr, recording: Input) -> Transcript:
+    tracks = tracks_of(recording)
+    texts = [
+        recogniser.transcribe(map(stream.of, track.blocks()))
+        for track in tracks
+        for stream in track.choose_streams(apart=False)
+    ]
+    return Transcript(" ".join(dict.fromkeys(filter(None, texts))), end_of(recording, tracks).damage)
+
+
+def transcribe_files(recogniser: Asr, files: list[Path]) -> Iterator[tuple[Path, Transcript | UserError]]:
     """Each file with its words, or with why it could not be read."""
     threads = torch.get_num_threads()
     # A file for each thread is faster than all threads on each file, and hides the decoding of audio.
     workers = min(threads, len(files), _MOST_FILES_AT_ONCE)
 
-    def transcribe(file: Path) -> tuple[Path, str | UserError]:
+    def transcribe(file: Path) -> tuple[Path, Transcript | UserError]:
         torch.set_num_threads(threads // workers)
         try:
-            return file, recogniser.transcribe(blocks(Source(str(file))))
+            return file, transcribe_recording(recogniser, Stored(str(file), Source(str(file))))
         except UserError as error:
             return file, error
 

@@ -83,6 +83,42 @@ def test_a_wav_scp_gives_scores_that_evaluate_reads(detoxy):
     assert json.loads(*detoxy("--json data scores", ["evaluate"])[1])["n"] == 2
 
 
+def test_a_damaged_file_gives_its_intact_part_and_status_1(detoxy):
+    Path("cut.wav").write_bytes(Path("in/a.wav").read_bytes()[:40000])
+    status, out, _ = detoxy("--json --threshold 1 cut.wav")
+    line = json.loads(*out)
+    assert (status, line["verdict"], len(line["segments"])) == (1, "review", 1)
+    assert line["unchecked"] == [
+        {"start": pytest.approx(1.25, abs=0.01), "end": pytest.approx(1.9, abs=0.01), "reason": "damaged"}
+    ]
+    status, out, err = detoxy("--format scores --threshold 1 cut.wav")
+    assert (status, len(out), err[1:]) == (
+        1,
+        1,
+        [
+            "detoxy score: cut.wav is for review (not all checked: damaged)",
+            "detoxy score: cut.wav is damaged at 0:01.2; only its intact parts were heard",
+        ],
+    )
+
+
+def test_a_reader_that_has_had_enough_ends_the_command_quietly(model, shared_data):
+    reading, writing = os.pipe()
+    os.close(reading)
+    words = [
+        sys.executable,
+        "-m",
+        "detoxy.cli.main",
+        "score",
+        "--model",
+        model,
+        shared_data / "unheard/controls",
+    ]
+    done = subprocess.run(words, cwd=ROOT, stdout=writing, stderr=subprocess.PIPE, text=True)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (141, "detoxy score: The model is a toy.\n")
+
+
 def test_a_wav_scp_in_a_folder_is_not_run_unasked(detoxy):
     Path("data").mkdir()
     Path("data/wav.scp").write_text("u touch ran |\n")
@@ -112,6 +148,8 @@ def test_labels_go_to_a_file_for_each_recording_and_the_page_beside_them(detoxy)
         ("--json --format csv in", "give one"),
         ("--html in/a.wav in/deep", "such as page.html"),
         ("--html in/a.wav/page.html in", "cannot write into in/a.wav"),
+        ("--embed-audio in", "add --html"),
+        ("--device gpu in", "expected auto, cpu"),
         ("--threshold 50 in", "from 0 to 1"),
         ("--threshold nan in", "from 0 to 1"),
         ("--model in in", "has no export.json"),

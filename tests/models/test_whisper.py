@@ -1,5 +1,7 @@
 """The multilingual whisper-tiny against transformers, and the shortcuts on whisper-base.en."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -8,15 +10,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detoxy.audio.decode import read
+from detoxy.audio.segmenter import Passage, Speech
 from detoxy.audio.source import Source
 from detoxy.errors import UserError
-from detoxy.models import whisper_network
+from detoxy.models import whisper_decoder, whisper_network
 from detoxy.models.asr import load_recogniser
 from detoxy.models.device import Device
 from detoxy.models.hub import link_model, locate
 from tests.audio.sounds import noise
+from tests.models.meta import LikeGpu
 
 CPU = torch.device("cpu")
+QUICK = Device(CPU, torch.float32, int8=True, exact=False)
+
+
+def words(recogniser, clips):
+    return [recogniser.decoder.text(each.tokens) for each in recogniser.decoder.decode(clips)]
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +46,7 @@ def exact(folder):
 
 @pytest.fixture(scope="module")
 def quick():
-    return load_recogniser(locate("openai/whisper-base.en"), Device(CPU, torch.float32, int8=True))
+    return load_recogniser(locate("openai/whisper-base.en"), QUICK)
 
 
 @pytest.mark.parametrize("bins", [80, 128])
@@ -62,39 +71,113 @@ def test_fp32_gives_the_words_of_transformers(folder, exact, clips):
     model = transformers.WhisperForConditionalGeneration.from_pretrained(folder)
     features = processor(clips[:2], sampling_rate=16000, return_tensors="pt").input_features
     expected = processor.batch_decode(model.generate(features, language="en"), skip_special_tokens=True)
-    assert exact.read(clips[:2]) == [words.strip() for words in expected]
+    assert words(exact, clips[:2]) == [each.strip() for each in expected]
 
 
 def test_the_abridged_window_is_heard_as_the_whole_one_is(quick, clips, monkeypatch):
     def keys():
-        return quick.network.listen(clips[1])[-1][0]
+        return quick.decoder.network.encode(clips[1])[-1][0]
 
     abridged, speech = keys(), len(clips[1]) // 320
-    monkeypatch.setattr(quick.network, "abridge", False)
+    monkeypatch.setattr(quick.decoder.network, "abridge", False)
     whole = keys()
     assert abridged.shape[2] < speech + 100 and whole.shape[2] == 1500
     assert (abridged[:, :, :speech] - whole[:, :, :speech]).norm() / whole[:, :, :speech].norm() < 0.15
 
 
 def test_another_model_hears_the_whole_window(folder):
-    assert not load_recogniser(folder, Device(CPU, torch.float32, int8=True)).network.abridge
+    assert not load_recogniser(folder, QUICK).decoder.network.abridge
 
 
-def test_a_clips_words_do_not_depend_on_its_batch(quick, clips):
-    assert quick.read(clips) == [quick.read([clip])[0] for clip in clips]
+def test_a_clips_words_do_not_depend_on_its_batch(quick, clips, monkeypatch):
+    together = words(quick, clips)
+    # No two fit, so each is a batch.
+    monkeypatch.setattr(quick.decoder, "batch_bytes", quick.decoder.network.size(len(clips[0])))
+    assert words(quick, clips) == together
 
 
 def test_a_long_recording_is_transcribed_and_its_silence_is_not(quick, clips):
     silence = np.zeros(20 * 16000, "float32")
-    words = quick.transcribe([silence, clips[0], silence, clips[2], silence])
-    assert words == "in being comparatively modern has never been surpassed"
+    text = quick.transcribe([silence, clips[0], silence, clips[2], silence])
+    assert text == "in being comparatively modern has never been surpassed"
     assert quick.transcribe([silence]) == ""
+
+
+def test_a_token_has_the_time_of_its_word(quick, clips):
+    (decoded,) = quick.decoder.decode([np.concatenate([clips[0], np.zeros(48000, "float32"), clips[2]])])
+    times = {
+        quick.decoder.text([token]): time for token, time in zip(decoded.tokens, decoded.times, strict=True)
+    }
+    assert 0 < times["being"] < 0.6 < 1.2 < times["modern"] < 1.9
+    assert 4.9 < times["never"] < times["been"] < 6
+
+
+@given(st.lists(st.integers(10, 99), unique=True), st.lists(st.integers(0, 9), min_size=1, unique=True))
+def test_a_loop_is_cut_back_to_its_first_turn(lead, turn):
+    assert whisper_decoder.before_loop(lead + turn * 12) == len(lead + turn)
+    assert whisper_decoder.before_loop(lead + turn[:5] * 2) == len(lead + turn[:5] * 2)
+
+
+@pytest.mark.parametrize("fault", ["skip", "loop", "invent"])
+def test_what_a_pass_leaves_out_is_decoded_again(quick, clips, monkeypatch, fault):
+    sound, decode = np.concatenate([clips[0], clips[2], clips[0]]), quick.decoder.decode
+
+    def faulty(batch):
+        found = decode(batch)
+        if len(batch[0]) < len(sound):
+            return found
+        (whole,) = found
+        kept = (whole.times < 1.9) | ((whole.times > 3.7) & (fault == "skip"))
+        tokens, times = np.array(whole.tokens)[kept].tolist(), whole.times[kept]
+        if fault == "invent":
+            return [replace(whole, tokens=tokens[:1] * 4, times=np.zeros(4), confidence=-0.8)]
+        return [replace(whole, tokens=tokens, times=times, ended=fault == "skip")]
+
+    monkeypatch.setattr(quick.decoder, "decode", faulty)
+    speech = Speech(7.0, sound, np.ones(len(sound) // 512 + 1, "float32"))
+    (found,) = quick.recognise([Passage(sound, [speech])])
+    text = " ".join(each.text for each in found).lower()
+    assert ("never been" in text, text.count("comparatively")) == (True, 2)
+    edges = [time for each in found for time in (each.start, each.end)]
+    assert np.diff([7.0, *edges, speech.end]).min() > -1e-6
+
+
+def test_a_multilingual_model_writes_the_language_that_it_is_given_or_finds(folder, shared_data, clips):
+    german = read(Source(str(shared_data / "real/languages/fleurs-de-002.ogg")))
+    for language in ("de", None):
+        recogniser = load_recogniser(folder, QUICK, language)
+        assert "gesehen haben" in recogniser.transcribe([german])
+    assert "comparatively modern" in recogniser.transcribe([clips[0]])
+    with pytest.raises(UserError, match="does not know the language 'german'; its codes are af, "):
+        load_recogniser(folder, QUICK, "german")
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_the_network_leaves_no_tensor_on_the_cpu(dtype, clips):
+    folder, where = locate("openai/whisper-base.en"), torch.device("meta")
+    decoder = whisper_decoder.Decoder(folder, Device(where, dtype, exact=False))
+    network = decoder.network
+    with LikeGpu():
+        encoded = [network.encode(clip) for clip in clips]
+        _, past, _ = network.step(torch.zeros(3, dtype=torch.long, device=where), [], encoded)
+        logits, _, queries = network.step(torch.zeros(3, dtype=torch.long, device=where), past, encoded)
+        attention = whisper_network.align(queries, encoded[0], decoder.alignment_heads, 50)
+    assert {each.device for each in (logits + decoder.penalty, attention, *encoded[0][0])} == {where}
+    kept = [each for layer in encoded[0] for each in layer[:2]]
+    assert {each.dtype for each in kept} == {dtype} and kept[0].shape[2] < 200
+    assert sum(each.nbytes for each in kept) == network.size(len(clips[0]))
 
 
 def test_a_word_cannot_be_masked_with_stars(quick):
     for masked in (" f***ing", " sh*t", " f**k", " ****"):
-        assert quick.penalty[quick.tokenizer.encode(masked, add_special_tokens=False).ids].isinf().any()
-    assert not quick.penalty[quick.tokenizer.encode(" fucking shit", add_special_tokens=False).ids].any()
+        assert (
+            quick.decoder.penalty[quick.decoder.tokenizer.encode(masked, add_special_tokens=False).ids]
+            .isinf()
+            .any()
+        )
+    assert not quick.decoder.penalty[
+        quick.decoder.tokenizer.encode(" fucking shit", add_special_tokens=False).ids
+    ].any()
 
 
 def test_a_folder_with_no_tokeniser_gets_a_message(folder, tmp_path):

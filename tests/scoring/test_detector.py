@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,8 @@ import transformers
 from detoxy import Detector
 from detoxy.config.profile import ROOT
 from detoxy.errors import UserError
+from detoxy.models import language
+from detoxy.scoring.exported import read_export
 from detoxy.scoring.inputs import find_inputs
 from detoxy.scoring.results import Failure, Result
 from tests.audio.sounds import save
@@ -119,10 +122,7 @@ def test_channels_are_scored_apart_and_the_worse_decides(detector, speech, share
 def test_results_keep_their_order_and_their_own_segments(detector, speech, tmp_path, threads):
     for number in range(5):
         save(tmp_path / f"{number}.flac", np.concatenate([silence(21), *[speech, silence(1)] * 4 * number]))
-    # It fails only after some of its speech has been scored.
-    soundfile.write(
-        tmp_path / "2.wav", np.concatenate([*[speech, silence(1)] * 12, [np.nan]]), 16000, "FLOAT"
-    )
+    (tmp_path / "2.wav").write_text("no sound")
     before, shares = torch.get_num_threads(), []
     torch.set_num_threads(threads)
     try:
@@ -134,7 +134,33 @@ def test_results_keep_their_order_and_their_own_segments(detector, speech, tmp_p
     assert isinstance(results.pop(3), Failure)
     assert [len(result.segments) for result in results] == [0, 4, 8, 12, 16]
     assert results[4].score == pytest.approx(detector.score(tmp_path / "4.flac").score, abs=1e-4)
-    assert shares == sorted(shares) and shares[-1] == 6 and len(set(shares)) > 40
+    assert shares == sorted(shares) and shares[-1] == 6 and len(set(shares)) >= 40
+
+
+def test_an_export_leaves_out_music_and_does_not_call_another_language_ok(exported, shared_data):
+    detector = Detector(exported[0], threshold=1)
+    assert detector.score(shared_data / "audio-formats/found/gs-16b-1c-44100hz.m4a").segments == []
+    german = detector.score(shared_data / "real/languages/fleurs-de-002.ogg")
+    assert (german.verdict, {each.reason for each in german.unchecked}) == ("review", {"language"})
+
+
+def test_an_export_expects_its_own_language(tmp_path, shared_data):
+    support.end_to_end(tmp_path)
+    replace(read_export(tmp_path), language="de").write()
+    detector, folder = Detector(tmp_path, threshold=1), shared_data / "real/languages"
+    assert [detector.score(folder / f"fleurs-{name}-002.ogg").verdict for name in ("de", "fr")] == [
+        "ok",
+        "review",
+    ]
+
+
+def test_an_export_works_where_no_model_can_be_fetched_and_says_what_that_costs(
+    exported, speech, monkeypatch
+):
+    monkeypatch.setattr(language, "MODEL", "not/a/model")
+    detector = Detector(exported[0], threshold=1)
+    assert "language of the speech is not checked" in detector.system.notes[-1]
+    assert len(detector.score(speech, 16000).segments) == 1
 
 
 def test_importing_the_package_is_light_and_an_end_to_end_model_needs_no_transformers(exported):

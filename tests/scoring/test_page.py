@@ -12,14 +12,16 @@ from detoxy.audio.source import Source
 from detoxy.scoring import page
 from detoxy.scoring.formats import FORMATS
 from detoxy.scoring.inputs import Refused, Stored
-from detoxy.scoring.results import Channel, Failure, Result, Segment
+from detoxy.scoring.results import Channel, Failure, Result, Segment, Unchecked
 from detoxy.scoring.systems import System
-from tests.audio.sounds import save, tone
+from tests.audio.sounds import noise, save, tone
 
 MARKUP = '"></script><img src=x onerror="document.title=1"> {{ 7*7 }} &amp; -->'
 SEGMENTS = [Segment(1.0, 3.0, 0.02, False, "Hello.", 1), Segment(20.0, 22.0, 0.99, True, MARKUP, 2)]
-CALL = Result(MARKUP, 0.99, True, 40.0, SEGMENTS, [Channel(1, 0.02, False), Channel(2, 0.99, True)])
-DETECTOR = SimpleNamespace(system=System(MARKUP, None, 0.5, notes=[MARKUP]), threshold=0.5)
+CALL = Result(
+    MARKUP, 0.99, True, 40.0, SEGMENTS, [Channel(1, 0.02, False, "ok"), Channel(2, 0.99, True, "toxic")]
+)
+DETECTOR = SimpleNamespace(system=System(MARKUP, None, None, 0.5, notes=[MARKUP]), threshold=0.5)
 PATIENCE = 120_000
 
 
@@ -47,7 +49,7 @@ def tab(browser, tmp_path_factory):
     ]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(page, "MOST_SECONDS", 50)
-        page.write_page(folder / "out" / "page.html", outcomes, DETECTOR)
+        page.write_page(folder / "out" / "page.html", outcomes, DETECTOR, embed=True)
     (folder / "call.sph").unlink()
     tab = browser.new_page()
     tab.set_default_timeout(PATIENCE)
@@ -95,7 +97,7 @@ def test_a_segment_or_the_timeline_plays_from_there(tab):
 def test_the_sound_in_the_page_is_the_recordings(tab):
     span = tab.evaluate(
         """async () => {
-          const bytes = await (await fetch(addressOf(document.querySelector(".recording")))).arrayBuffer();
+          const bytes = await (await fetch(addressOf(document.querySelector(".sound")))).arrayBuffer();
           const sound = await new OfflineAudioContext(1, 1, 16000).decodeAudioData(bytes);
           const samples = sound.getChannelData(0);
           return [samples.findIndex((x) => x > 0.3) / 16000, samples.findLastIndex((x) => x > 0.3) / 16000];
@@ -104,7 +106,7 @@ def test_the_sound_in_the_page_is_the_recordings(tab):
     assert span == pytest.approx([20, 22], abs=0.1)
 
 
-def test_harmless_segments_are_listed_on_request_and_a_long_file_is_played_where_it_lies(tab):
+def test_harmless_segments_are_listed_on_request_and_a_long_file_is_played_from_beside_the_page(tab):
     button = tab.locator(".recording").nth(1).locator("button")
     assert not button.is_visible()
     tab.get_by_label("List harmless segments too").check()
@@ -114,6 +116,36 @@ def test_harmless_segments_are_listed_on_request_and_a_long_file_is_played_where
 def test_a_recording_that_cannot_be_played_says_so(tab):
     tab.locator(".timeline").last.click()
     expect(tab.get_by_role("status")).to_contain_text("gone is not in this page", timeout=PATIENCE)
+
+
+def test_by_default_a_page_holds_no_sound_and_no_path_and_plays_a_span_from_beside_it(browser, tmp_path):
+    path = save(tmp_path / "secret" / "calls" / "a.wav", noise(60))
+    unchecked = [Unchecked(45.0, 47.0, "language"), Unchecked(49.0, 70.0, "damaged")]
+    outcomes = [
+        (Stored(path, Source(path, 30, 50)), Result(path, 0.0, False, 20.0, [], unchecked=unchecked)),
+        (Refused("u1", ""), Failure("u1", f"{tmp_path}/secret/my calls/b.wav does not exist")),
+    ]
+    page.write_page(written := tmp_path / "out" / "my #1.html", outcomes, DETECTOR)
+    assert "secret" not in written.read_text() and written.stat().st_size < 15000
+    tab = browser.new_page()
+    tab.goto(written.as_uri(), timeout=PATIENCE)
+    assert tab.locator("h1").inner_text() == "0 of 1 recording are toxic, and 1 needs review"
+    assert tab.locator(".note li").text_content() == "b.wav does not exist"
+    row = tab.locator("li.unchecked").first
+    assert row.inner_text().split() == [
+        "0:45.0\u20130:47.0",
+        "Unchecked",
+        "Speech",
+        "in",
+        "another",
+        "language",
+    ]
+    assert start_of_play(tab, row.locator("button")) == pytest.approx([15.4, 20], abs=0.5)
+    whole, bar = tab.locator(".timeline").bounding_box(), tab.locator(".bar").last.bounding_box()
+    assert bar["width"] / whole["width"] == pytest.approx(21 / 40, abs=0.005)
+    # Copies of the sound do not outlive the page that played them.
+    page.write_page(written, outcomes, DETECTOR, embed=True)
+    assert list(written.parent.iterdir()) == [written] and written.stat().st_size > 60000
 
 
 def test_the_page_fits_a_telephone(tab):
