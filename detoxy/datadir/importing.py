@@ -103,25 +103,16 @@ def _check_columns(table: Path, rows: list[Row], unused: list[str]) -> None:
 
 
 def _check_merged_speakers(rows: list[Row]) -> None:
-    """A name above empty cells, and never above itself, is how merged cells are saved as text."""
-    gaps = [(above, row) for above, row in pairwise(rows) if above["speaker"] and not row["speaker"]]
-    if gaps and not any(above["speaker"] == row["speaker"] != "" for above, row in pairwise(rows)):
-        above, row = gaps[0]
-        raise row.error(
-            f"the speaker is empty below {above['speaker']!r}, as merged cells are saved; give one in "
+    """Merged cells are saved as one name and empty cells, and so are speakers who are not known."""
+    if 0 < len(empty := [row for row in rows if not row["speaker"]]) < len(rows):
+        raise empty[0].error(
+            "the speaker is empty here but not in all rows, as merged cells are saved; give one in "
             f"every row ({UNKNOWN_SPEAKER} where you have none), or import the xlsx with its merged cells"
         )
 
 
 def _check_speakers(rows: list[Row]) -> None:
-    """Only warnings, since a speaker may be unknown, and the case of an id may well matter."""
-    if 0 < len(empty := [row.line for row in rows if not row["speaker"]]) < len(rows):
-        log.warning(
-            "%d rows have no speaker, the first on line %d, so each of their recordings counts as one; "
-            "if those cells were merged with the one above, fill them in",
-            len(empty),
-            empty[0],
-        )
+    """Only a warning, since the case of an id may well matter."""
     spellings = defaultdict(set)
     for row in rows:
         spellings["".join(filter(str.isalnum, row["speaker"])).casefold()].add(row["speaker"])

@@ -74,7 +74,10 @@ def test_ids_come_to_sort_as_their_speakers_do(imported, lines, ids):
         ("audio,label,start_ms,end_ms\na.wav,1,0,1500\n", "has the column 'start_ms'"),
         ("audio,label,start,duration\na.wav,1,1,0.5\n", "has the column 'duration'"),
         ("audio,label\n", "no rows"),
-        ("audio,label,speaker\na.wav,1,ann\nb.wav,0,\nx/a.wav,0,bob\n", "line 3: .* below 'ann', as merged"),
+        (
+            "audio,label,speaker\na.wav,1,ann\nb.wav,0,\nx/a.wav,0,bob\n",
+            "line 3: the speaker is empty.* merged",
+        ),
         ('audio,label,text\na.wav,1,"go\nb.wav,0,hi\nx/a.wav,0,now"\n', "line 2: .* not closed until line 4"),
     ],
 )
@@ -162,10 +165,12 @@ def test_merged_cells_count_for_each_of_their_rows(tmp_path):
     assert clips == [("ann", 1), ("ann", 0), ("bob", 0), ("bob", 0)]
 
 
-def test_a_few_rows_may_lack_a_speaker(imported, caplog):
-    rows = imported("audio,label,speaker\na.wav,1,ann\nb.wav,0,ann\nx/a.wav,0,\n")
-    assert [row.speaker for row in rows.values()] == ["ann", "ann", "x_a"]
-    assert "1 rows have no speaker, the first on line 4" in caplog.text
+@pytest.mark.parametrize(("speakers", "line"), [("ann,,bob,bob,", 3), ("ann,ann,", 4), (",ann,", 2)])
+def test_an_empty_speaker_among_named_ones_is_never_a_new_speaker(tmp_path, speakers, line):
+    rows = (f"{number}.wav,1,{name}\n" for number, name in enumerate(speakers.split(",")))
+    (tmp_path / "t.csv").write_text("audio,label,speaker\n" + "".join(rows))
+    with pytest.raises(UserError, match=f"line {line}: the speaker is empty"):
+        read_clips(tmp_path / "t.csv")
 
 
 def test_speakers_who_may_be_one_person_are_pointed_out(imported, caplog):
