@@ -26,8 +26,10 @@ _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 # What Excel writes as plain "CSV" on Windows, by the system's language, and on a Mac.
 _CODE_PAGES = (*(f"cp{page}" for page in (*range(1250, 1258), 874, 932, 949)), "gbk", "big5", "mac-roman")
-# A few accents say little, so another code page must fit clearly better than the commonest one.
-_PRIOR = {"cp1252": 2.5}
+_REMEDY = 'save it as "CSV UTF-8" or xlsx'
+_CELL = re.compile(rb"[^,;\t\r\n]+.?", re.DOTALL)
+# All but ASCII and the quotes, dashes and dots that the code pages of Windows have in common.
+_TELLING = re.compile(rb"[\x80-\x84\x86-\x90\x98-\xff]")
 
 
 def read_saved(
@@ -56,27 +58,39 @@ def read_saved(
 
 def encoding_of(path: Path, data: bytes) -> str:
     """An encoding in which all of `data` is valid."""
-    guesses = chardet.detect_all(
-        data,
-        ignore_threshold=True,
-        max_bytes=len(data) + 1,
+    sample = _telling_cells(data)
+    guess = chardet.detect(
+        sample,
+        max_bytes=len(sample) + 1,
         compat_names=False,
         include_encodings=(*_UNICODE, *_CODE_PAGES),
         no_match_encoding=None,
+        empty_input_encoding="cp1252",
     )
-    encoding = max(guesses, key=lambda each: each["confidence"] * _PRIOR.get(str(each["encoding"]), 1))[
-        "encoding"
-    ]
-    if encoding is None:
-        raise UserError(f"{path} is neither text nor a workbook; save it as CSV or xlsx")
+    if (encoding := guess["encoding"]) is None:
+        raise UserError(f"{path} is neither a workbook nor text in a known encoding; {_REMEDY}")
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
+        if error.end < len(data):
+            _check_unmixed(path, data)
         raise UserError(f"{path} is cut off in the middle of a letter; save it again") from error
     if encoding not in _UNICODE and (word := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)):
         _check_unmixed(path, data)
+        # An unsure guess is taken only where the commonest code page says the same.
+        if guess["confidence"] < chardet.MINIMUM_THRESHOLD and text != data.decode("cp1252", "replace"):
+            raise UserError(f"{path} is not UTF-8, and has too little text to show its code page; {_REMEDY}")
         log.warning("%s is read as %s; if %r is not what it says, save it as UTF-8", path, encoding, word[0])
     return encoding
+
+
+def _telling_cells(data: bytes) -> bytes:
+    """The other cells are left out, or a table's English would outvote its other languages."""
+    if b"\0" in data:
+        # In UTF-16, a comma's byte may be half of a letter.
+        return data
+    lines = (line for line in io.BytesIO(data) if not line.isascii())
+    return b"".join(cell for line in lines for cell in _CELL.findall(line) if _TELLING.search(cell))
 
 
 def _check_unmixed(path: Path, data: bytes) -> None:

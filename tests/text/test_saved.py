@@ -36,21 +36,35 @@ def test_every_reader_takes_what_excel_saves(tmp_path, form):
     assert read_terms(saved(["don’t"], ["shut up"])) == ["don't", "shut up"]
 
 
-@pytest.mark.parametrize(
-    ("encoding", "text"),
-    [
-        ("cp1250", "Zamknij się, głupi człowieku"),
-        ("cp1251", "Заткнись, ты идиот"),
-        ("cp1254", "Çok sıkıcı bir iş değil"),
-        ("cp932", "ばかげたゲームだ、黙れ"),
-        ("gbk", "闭嘴，你这个白痴"),
-        ("utf-16-le", "चुप कर"),
-    ],
-)
-def test_the_code_pages_of_other_languages(tmp_path, caplog, encoding, text):
-    (tmp_path / "t").write_text(f"audio;label;text\na.wav;1;{text}\n", encoding)
-    assert [row["text"] for row in read_rows(tmp_path / "t", ["text"])] == [text]
+ENGLISH = "a.wav;0;I would rather that you did not say such things to me\n"
+LANGUAGES = {
+    "cp1250": "Zamknij się, głupi człowieku. Nie chcę już więcej słuchać tego, co masz mi do powiedzenia. "
+    "Proszę się stąd wynieść i już nigdy nie przychodzić do naszego domu ani nie dzwonić",
+    "cp1251": "Заткнись, ты идиот. Я больше не хочу слушать то, что ты мне говоришь каждый день",
+    "cp1254": "Çok sıkıcı bir iş değil. Artık senin söylediklerini dinlemek istemiyorum, başka bir şey anlat",
+    "cp932": "ばかげたゲームだ、黙れ。あなたの言うことはもう聞きたくないので、ここから出ていってください",
+    "gbk": "闭嘴，你这个白痴。我不想再听你说的话了，请你现在就从这里出去，以后不要再来找我们",
+    "utf-16-le": "चुप कर",
+}
+
+
+@pytest.mark.parametrize("rows", [0, 100])
+@pytest.mark.parametrize(("encoding", "text"), LANGUAGES.items())
+def test_the_code_pages_of_other_languages(tmp_path, caplog, encoding, text, rows):
+    (tmp_path / "t").write_text(f"audio;label;text\n{ENGLISH * rows}a.wav;1;{text}\n", encoding)
+    assert [row["text"] for row in read_rows(tmp_path / "t", ["text"])][-1] == text
     assert ("is read as" in caplog.text) == (encoding != "utf-16-le")
+
+
+@pytest.mark.parametrize("rows", [0, 100])
+@pytest.mark.parametrize(
+    ("encoding", "word"),
+    [("cp1250", "Łukasz"), ("cp1251", "Иван"), ("cp1252", "£5"), ("cp1252", "naïve")],
+)
+def test_a_word_that_does_not_show_its_code_page_is_not_guessed_at(tmp_path, encoding, word, rows):
+    (tmp_path / "t").write_text(f"{ENGLISH * rows}b.wav;0;{word}\n", encoding)
+    with pytest.raises(UserError, match=r"too little text to show its code page.*CSV UTF-8"):
+        read_saved(tmp_path / "t")
 
 
 @given(
@@ -62,7 +76,7 @@ def test_unicode_is_never_taken_for_something_else(tmp_path_factory, text, encod
 
 
 @pytest.mark.parametrize("rows", [0, 3, 10000])
-@pytest.mark.parametrize("word", ["señor", "naïve", "£5", "it’s", "Søren", "até amanhã", "crème", "Größe"])
+@pytest.mark.parametrize("word", ["señor", "it’s", "“no”…", "Søren", "até amanhã", "crème", "Größe"])
 def test_a_lone_word_in_windows_1252(tmp_path, word, rows):
     (tmp_path / "t").write_text("a.wav,0,good morning\n" * rows + f"b.wav,0,{word}\n", "cp1252")
     assert list(read_saved(tmp_path / "t"))[-1] == f"b.wav,0,{word}\n"
@@ -80,8 +94,9 @@ def test_an_export_in_utf16_is_json_whatever_its_name(tmp_path):
     ("content", "message"),
     [
         ("id,text\n1,“é”\n".encode() + "2,é\n".encode("cp1252"), "line 3 is not UTF-8, though"),
+        ("id,text\n1,é\n".encode() + "2,it’s\n".encode("cp1252"), "line 3 is not UTF-8, though"),
         ("id,text\n1,é\n2,é".encode()[:-1], "cut off"),
-        (bytes(range(256)), "neither text nor a workbook"),
+        (bytes(range(256)), "neither a workbook nor text"),
         (b"PK\x03\x04 and no more", "cannot be read as a workbook"),
     ],
 )
