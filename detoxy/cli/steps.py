@@ -12,7 +12,7 @@ from detoxy.cli.script import Parser, messages
 from detoxy.corpora.registry import ROOTS
 from detoxy.errors import UserError
 from detoxy.launch.processes import end_with
-from detoxy.pipeline import lock
+from detoxy.pipeline import lock, stamps
 from detoxy.pipeline.corpus_roots import DOWNLOAD
 from detoxy.pipeline.execute import execute
 from detoxy.pipeline.jobs import Launcher
@@ -74,6 +74,7 @@ def _start(run: Run, launcher: Launcher) -> None:
     due = _due(run)
     launcher.check(due, run.layout)
     store_request(run.request, run.layout)
+    stamps.keep(run.layout)
     if due:
         note_command(run.request, run.layout)
     print(*due_scripts(run, due))
@@ -99,6 +100,8 @@ def main() -> None:
         if arguments.action == "start":
             # Before anything is read from the folder, which a dying run may still be changing.
             lock.take(Layout(request.workdir), arguments.owner)
+        elif arguments.action != "preview":
+            stamps.recall(Layout(request.workdir))
         run = Run(request)
         launcher = Launcher(arguments.launcher, request, run.plan.context.profile.cluster)
         if arguments.action == "preview":

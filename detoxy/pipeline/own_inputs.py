@@ -3,10 +3,8 @@
 A table that cannot be read counts as empty: it is for a step to report, and only to a run that needs it.
 """
 
-import hashlib
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,10 +12,10 @@ from pathlib import Path
 from detoxy.config.typed import load
 from detoxy.corpora import own
 from detoxy.datadir.directory import Utterance
-from detoxy.datadir.tables import entries, named_files
 from detoxy.errors import UserError
 from detoxy.pipeline.context import Context
 from detoxy.pipeline.layout import Layout
+from detoxy.pipeline.stamps import of_commands, of_files, stamp
 
 PREPARE = "prepare_own_data"
 
@@ -62,12 +60,11 @@ class OwnInputs:
             return [self.table] if file == "text" and not any(clip.text for clip in self.clips) else []
         return [folder for folder in self.every.values() if not os.path.isfile(folder / file)]
 
-    def stamps(self, folders: Iterable[Path]) -> tuple[str, str]:
-        """A step's `signature` and `watch`: of the audio files, and of the files that commands name.
-
-        Each changes when such a file appears, goes or is rewritten.
-        """
-        return _table_stamps(self.table) if self.table else _stamps(tuple(folders))
+    def stamps(self, folders: Collection[Path]) -> tuple[str, str]:
+        """A step's `signature` and `watch`: of the audio files, and of the files that commands name."""
+        if self.table:
+            return _table_stamp(self.table), ""
+        return of_files(tuple(folders)), " ".join(map(of_commands, folders))
 
 
 def _has_cut_test(layout: Layout) -> bool:
@@ -89,29 +86,7 @@ def _table(table: Path) -> tuple[list[Utterance], str | None]:
         return [], str(error)
 
 
-def _stamp(files: Iterable[tuple[str, str]]) -> str:
-    """`files` are paths, each after the name that it goes by."""
-    digest = hashlib.sha256()
-    for name, path in files:
-        with suppress(OSError, ValueError):
-            status = os.stat(path)
-            digest.update(os.fsencode(f"{name} {status.st_size} {status.st_mtime_ns}\n"))
-    return digest.hexdigest()
-
-
 @cache
-def _table_stamps(table: Path) -> tuple[str, str]:
+def _table_stamp(table: Path) -> str:
     paths = {clip.source.location for clip in _table(table)[0] if clip.source}
-    return _stamp((path, path) for path in sorted(paths)), _stamp([])
-
-
-@cache
-def _stamps(folders: tuple[Path, ...]) -> tuple[str, str]:
-    def files(of_commands: bool) -> Iterator[tuple[str, str]]:
-        for folder in folders:
-            with suppress(UserError, OSError, ValueError):
-                for _, _, value in entries(folder / "wav.scp"):
-                    if value.endswith("|") == of_commands:
-                        yield from ((value, path) for path in named_files(folder, value))
-
-    return _stamp(files(of_commands=False)), _stamp(files(of_commands=True))
+    return stamp((path, path) for path in sorted(paths))

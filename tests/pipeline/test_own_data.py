@@ -18,7 +18,7 @@ from detoxy.corpora.own import Settings, find_sets, prepare_own_data
 from detoxy.datadir.directory import read_directory, read_table
 from detoxy.errors import UserError
 from detoxy.files import Shard, gather_parts
-from detoxy.pipeline import own_inputs
+from detoxy.pipeline import stamps
 from detoxy.pipeline.amounts import labelled_hours
 from detoxy.pipeline.context import Context
 from detoxy.pipeline.layout import Layout
@@ -166,7 +166,7 @@ def test_new_sound_in_an_old_file_makes_the_steps_stale(tmp_path):
     data, signatures = kaldi(tmp_path / "data", "abc"), set()
     for seconds in (1, 2):
         save(tmp_path / "clips" / "a-0.wav", noise(seconds))
-        own_inputs._stamps.cache_clear()
+        stamps.of_files.cache_clear()
         signatures.add(steps(data, tmp_path / "work")["check_audio"].signature)
     assert len(signatures) == 2
 

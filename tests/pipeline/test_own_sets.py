@@ -12,8 +12,9 @@ from detoxy.corpora.own import prepare_own_data
 from detoxy.corpora.release import is_release
 from detoxy.datadir.directory import read_table
 from detoxy.evaluation.audit import audit
-from detoxy.pipeline import own_inputs
+from detoxy.pipeline import own_inputs, stamps
 from detoxy.pipeline.execute import _complete
+from detoxy.pipeline.layout import Layout
 from detoxy.pipeline.records import describe
 from detoxy.pipeline.request import Request
 from detoxy.pipeline.run import Run
@@ -35,8 +36,9 @@ def write_set(folder, speakers, text=True):
 
 def planned(home, data="data", systems="fbank", overrides="", **options):
     """A new call of run.sh."""
-    for cached in (own_inputs._table, own_inputs._table_stamps, own_inputs._stamps):
+    for cached in (own_inputs._table, own_inputs._table_stamp, stamps.of_files):
         cached.cache_clear()
+    stamps._of_commands.clear()
     overrides = f"labels.data={data} {overrides}"
     request = Request(
         "./run.sh", home, SHIPPED.parent, "mini", home / "work", systems=systems, overrides=overrides
@@ -117,6 +119,17 @@ def test_the_same_audio_under_another_name_stops_the_run_until_it_is_gone(tmp_pa
 
     save(tmp_path / "data/train/b-1.wav", noise(0.3))
     assert planned(tmp_path).problems() == []
+
+
+def test_a_run_looks_for_the_files_of_commands_once_and_the_next_run_looks_again(tmp_path):
+    write_set(folder := tmp_path / "data", "a")
+    first = stamps.of_commands(folder)
+    stamps.keep(layout := Layout(tmp_path / "work"))
+    save(folder / "a-0.wav", noise(0.3))
+    stamps._of_commands.clear()
+    assert stamps.of_commands(folder) != first
+    stamps.recall(layout)
+    assert stamps.of_commands(folder) == first
 
 
 def test_label_tables_of_your_own_may_not_hide_a_copy_either(tmp_path):
