@@ -51,19 +51,25 @@ def find_sets(data: Path) -> dict[str, Path]:
 
 
 def other_directories(data: Path) -> list[Path]:
-    """The data directories beside train that are none of the usual sets."""
-    if data in (usual := find_sets(data).values()):
-        return []
-    return [
+    """The data directories in `data` that are none of the usual sets, and labelled ones a level down."""
+    beside = (
         folder
-        for folder in sorted(data.glob("[!.]*"))
-        if folder not in usual
-        and any(os.path.isfile(folder / name) for name in ("wav.scp", "utt2spk", "utt2label"))
-    ]
+        for folder in data.glob("[!.]*")
+        if any(os.path.isfile(folder / name) for name in ("wav.scp", "utt2spk", "utt2label"))
+    )
+    below = (each.parent for each in data.glob("[!.]*/[!.]*/utt2label"))
+    # Kaldi's split4/1 and so on are parts of a set.
+    return sorted(
+        {*beside, *(each for each in below if not each.name.isdigit())} - {*find_sets(data).values()}
+    )
 
 
 def further_sets(data: Path) -> dict[str, Path]:
-    return {each.name: each for each in other_directories(data) if os.path.isfile(each / "utt2label")}
+    return {
+        each.name: each
+        for each in other_directories(data)
+        if each.parent == data and each.name not in _FOLDERS and os.path.isfile(each / "utt2label")
+    }
 
 
 def shares_of_train(folders: Mapping[str, Path], cut_test: bool) -> dict[str, int]:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import regex
+
 from detoxy.corpora import own
 from detoxy.corpora.labelled import HELD_OUT
 from detoxy.corpora.release import TABLES
@@ -17,7 +19,8 @@ from detoxy.pipeline.data_steps import audio_steps, candidates, caps_obstacle, s
 from detoxy.pipeline.own_inputs import PREPARE, OwnInputs
 from detoxy.pipeline.step import Step
 
-_SET_NAME = re.compile(r"\w[\w.-]{0,63}")
+# Unlike that of `re`, this \w has the vowel signs of Indic scripts.
+_SET_NAME = regex.compile(r"\w[\w.-]{0,63}")
 # A set has a folder under its name in data/, data/text/, dump/ and every experiment, where these are in use.
 _TAKEN = re.compile(
     rf"text|local|model|checkpoints|manifests|tensorboard|{HELD_OUT}|{AUGMENTED}|{CONDITIONS}"
@@ -118,8 +121,10 @@ def _warnings(context: Context, given: OwnInputs) -> Iterator[str]:
     labels = context.profile.labels
     assert labels.data is not None
     for folder in own.other_directories(labels.data):
-        if folder.name not in given.further:
+        if not os.path.isfile(folder / "utt2label"):
             yield f"{folder} has no utt2label, so it is not a test set"
+        elif folder not in given.further.values():
+            yield f"{folder} is not used; each set must lie beside {labels.data / 'train'}"
     if given.further and "test" in given.shares and labels.split == "given":
         yield "This work folder keeps the test set that it once split off train; a new one would train on it"
 

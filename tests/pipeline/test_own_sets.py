@@ -78,6 +78,18 @@ def test_each_further_directory_is_a_test_set_and_none_is_cut_from_train(tmp_pat
     assert list(audit(read_items(tmp_path / "data", "en"))) == run.plan.sets
 
 
+def test_no_labelled_directory_is_passed_over_in_silence(tmp_path):
+    data = tmp_path / "data"
+    for name in (".", "टेस्ट", "dev", "tests/german", "split2/1"):
+        write_set(data / name, "abc")
+    run = planned(tmp_path)
+    assert (run.plan.sets, run.problems()) == (["train", "dev", "टेस्ट"], [])
+    assert run.warnings() == [
+        f"{data / name} is not used; each set must lie beside {data}/train"
+        for name in ("dev", "tests/german")
+    ]
+
+
 def test_a_further_set_changes_nothing_that_a_model_is_trained_on(tmp_path):
     def trainings():
         run = planned(tmp_path, systems="", overrides="text.db.heard_by=ls")
