@@ -24,7 +24,9 @@ _IDENTICAL = 0.999
 _FLOOR = 1e-3
 # Other sound with this share of the energy of speech would mask it in a mix.
 _MASKING = 0.1
-# From 5.1 on, music and effects have channels of their own, and are balanced to be heard in one mix.
+# An echo comes up to this many frames late, or half a second, and has at most that part of the energy.
+_ECHO_FRAMES, _ECHO_LOSS = 16, 4
+# From 5.1 on, music and effects have channels of their own, left out of the mix where they mask speech.
 _SURROUND = 6
 
 
@@ -34,13 +36,22 @@ class Comparison:
     differ: bool
     # By window and channel: where it only repeats a louder channel, as an echo does.
     copies: NDArray[np.bool_]
+    # Likewise: where it has no speech, and would mask that of another.
+    masking: NDArray[np.bool_]
+
+    def unmasked(self, block: Samples, start: int) -> Samples:
+        """A block of shape (time, channel) that begins at sample `start`, without what would mask speech."""
+        windows = np.arange(start, start + len(block)) // _WINDOW
+        return np.where(self.masking[windows], np.float32(0), block) if self.masking.any() else block
 
     def is_copy(self, passage: Passage, channel: int) -> bool:
+        """Whether all its speech is. The tail of an echo or a room may hang over into one more window."""
         frames = [
             frames_in(part.start) + np.flatnonzero(part.voiced | (not part.voiced.any()))
             for part in passage.parts
         ]
-        return bool(self.copies[np.concatenate(frames) // _WINDOW_FRAMES, channel].all())
+        copied = self.copies[np.concatenate(frames) // _WINDOW_FRAMES, channel]
+        return bool(copied.any() and (~copied).sum() < _VOICED_FRAMES // 2)
 
 
 def _runs(blocks: Iterable[Samples]) -> Iterator[Samples]:
@@ -58,45 +69,82 @@ def _runs(blocks: Iterable[Samples]) -> Iterator[Samples]:
         yield np.pad(np.concatenate(held).T, ((0, 0), (0, -rest % _WINDOW)))
 
 
-def _correlations(rows: NDArray[np.floating]) -> NDArray[np.float64]:
-    """Between the rows of each matrix, whose means are 0. A row of zeros is like no other."""
-    products = (rows @ rows.swapaxes(-1, -2)).astype(np.float64)
-    norms = np.sqrt(np.diagonal(products, axis1=-2, axis2=-1)) + 1e-30
-    return np.asarray(products / norms[..., None] / norms[..., None, :])
+def _correlations(rows: NDArray[np.floating], others: NDArray[np.floating]) -> NDArray[np.float64]:
+    """Of each row of a matrix with each row of another. Their means are 0. Zeros are like nothing."""
+    norms = [np.linalg.norm(each, axis=-1).astype(np.float64) + 1e-30 for each in (rows, others)]
+    return np.asarray(rows @ others.swapaxes(-1, -2) / norms[0][..., None] / norms[1][..., None, :])
 
 
-def _likeness(energies: NDArray[np.float64]) -> NDArray[np.float64]:
-    """By window, channel and channel, from energies by window, channel, frame and band."""
-    levels = np.log(energies + _FLOOR * energies.max((2, 3), keepdims=True) + 1e-14)
-    changes = levels - levels.mean(2, keepdims=True)
-    return _correlations(changes.reshape(*changes.shape[:2], -1))
+def _by_window(energies: NDArray[np.float64]) -> NDArray[np.float64]:
+    """From channel, frame and band to window, channel, frame and band."""
+    return energies.reshape(len(energies), -1, _WINDOW_FRAMES, energies.shape[2]).swapaxes(0, 1)
+
+
+def _likeness(energies: NDArray[np.float64], others: NDArray[np.float64]) -> NDArray[np.float64]:
+    """By window, channel of the first and channel of the second."""
+    shapes = []
+    for each in (energies, others):
+        levels = np.log(each + _FLOOR * each.max((2, 3), keepdims=True) + 1e-14)
+        shapes.append((levels - levels.mean(2, keepdims=True)).reshape(*each.shape[:2], -1))
+    return _correlations(*shapes)
+
+
+def _copies(energies: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """By window and channel. `energies` begins with the frames that an echo at the start may repeat."""
+    own = _by_window(energies[:, _ECHO_FRAMES:])
+    loudness, found = own.sum((2, 3)), np.zeros(own.shape[:2], bool)
+    for delay in range(_ECHO_FRAMES + 1):
+        earlier = _by_window(energies[:, _ECHO_FRAMES - delay : energies.shape[1] - delay])
+        is_softer = loudness[..., None] * (_ECHO_LOSS if delay else 1) < earlier.sum((2, 3))[:, None]
+        is_copy = (_likeness(own, earlier) > _COPY) & is_softer & ~np.eye(len(energies), dtype=bool)
+        found |= is_copy.any(2)
+    return found
+
+
+def _voiced(run: Samples, identical: NDArray[np.bool_], vads: list[Vad]) -> NDArray[np.bool_]:
+    """By window and channel. The VAD is spared silence and identical channels."""
+    voiced = np.zeros((run.shape[1] // _WINDOW, len(run)), bool)
+    for channel in np.flatnonzero(identical.diagonal()):
+        if (first := identical[channel].argmax()) < channel:
+            voiced[:, channel] = voiced[:, first]
+        else:
+            frames = vads[channel].push(run[channel]).probabilities >= ONSET
+            voiced[:, channel] = frames.reshape(len(voiced), -1).sum(1) >= _VOICED_FRAMES
+    return voiced
 
 
 def compare_channels(blocks: Iterable[Samples], channels: int) -> Comparison:
     """`blocks` have the shape (time, channel)."""
-    vads = [Vad() for _ in range(channels)]
-    # Whether the row's channel ever has speech that the column's lacks, and whether that would mask it.
-    lacks, masks = np.zeros((2, channels, channels), bool)
-    copies: list[NDArray[np.bool_]] = [np.zeros((0, channels), bool)]
+    vads, before = (
+        [Vad() for _ in range(channels)],
+        band_energies(np.zeros((channels, _ECHO_FRAMES, FRAME), np.float32)),
+    )
+    # Whether the row's channel ever has speech that the column's lacks.
+    lacks = np.zeros((channels, channels), bool)
+    # For each run, by window: the channels that have speech, are copies, and would mask speech.
+    marks = [np.zeros((3, 0, channels), bool)]
     for run in _runs(blocks):
-        count, centred = run.shape[1] // _WINDOW, run - run.mean(1, keepdims=True)
-        identical = abs(_correlations(centred)) > _IDENTICAL
+        centred = run - run.mean(1, keepdims=True)
+        identical = abs(_correlations(centred, centred)) > _IDENTICAL
+        marks.append(own := np.zeros((3, run.shape[1] // _WINDOW, channels), bool))
         if identical.all():
-            copies.append(np.tile(np.arange(channels) != centred.var(1).argmax(), (count, 1)))
+            own[1] = np.arange(channels) != centred.var(1).argmax()
             continue
-        voiced = np.zeros((count, channels), bool)
-        for channel in np.flatnonzero(identical.diagonal()):
-            if (first := identical[channel].argmax()) < channel:
-                voiced[:, channel] = voiced[:, first]
-            else:
-                frames = vads[channel].push(run[channel]).probabilities >= ONSET
-                voiced[:, channel] = frames.reshape(count, -1).sum(1) >= _VOICED_FRAMES
-        energies = band_energies(centred.reshape(channels, count, _WINDOW_FRAMES, FRAME)).swapaxes(0, 1)
-        likeness, loudness = _likeness(energies), energies.sum((2, 3))
-        unshared = voiced[..., None] & (likeness < _DIFFERENT)
+        frames = band_energies(centred.reshape(channels, -1, FRAME))
+        own[0], own[1] = _voiced(run, identical, vads), _copies(np.concatenate([before, frames], 1))
+        before, energies = frames[:, -_ECHO_FRAMES:], _by_window(frames)
+        unshared, loudness = (
+            own[0, ..., None] & (_likeness(energies, energies) < _DIFFERENT),
+            energies.sum((2, 3)),
+        )
         lacks |= unshared.any(0)
-        masks |= (unshared & (loudness[:, None] > _MASKING * loudness[..., None])).any(0)
-        ranks = np.argsort(-loudness, 1, kind="stable").argsort(1)
-        copies.append(np.any((likeness > _COPY) & (ranks[:, None] < ranks[..., None]), axis=2))
-    differ = (lacks & lacks.T).any() or (channels < _SURROUND and masks.any())
-    return Comparison(bool(differ), np.concatenate(copies))
+        own[2] = (unshared & (loudness[:, None] > _MASKING * loudness[..., None])).any(1)
+    voiced, copies, masking = np.concatenate(marks, 1)
+    differ = (lacks & lacks.T).any() or (channels < _SURROUND and masking.any())
+    # A phrase may begin or end in a window that has too little of it to count.
+    return Comparison(bool(differ), copies, _widened(masking) & ~_widened(voiced))
+
+
+def _widened(marks: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    padded = np.pad(marks, ((1, 1), (0, 0)))
+    return np.asarray(padded[:-2] | marks | padded[2:])

@@ -54,7 +54,9 @@ def find_audio(paths: Iterable[str | Path]) -> Found[Path]:
         if others:
             count = "1 file" if len(others) == 1 else f"{len(others)} files"
             example = min(others).relative_to(path)
-            log.warning("Passed over %s with no sound in %s, such as %s", count, path, example)
+            log.warning(
+                "Passed over %s of no known audio or video format in %s, such as %s", count, path, example
+            )
     found[:] = dict.fromkeys(found)
     return found
 

@@ -11,6 +11,8 @@ from detoxy.audio.vad import FRAME, FRAME_SECONDS, Activity, Vad
 
 # Speech starts above the first probability, and goes on until it falls below the second.
 ONSET, OFFSET = 0.5, 0.35
+# In choosing where to cut, being speech counts as much as being this much louder.
+_SPEECH_DECIBELS = 90
 
 
 @dataclass(frozen=True)
@@ -30,9 +32,9 @@ class SegmenterOptions:
     # A pause of `longest_pause` ends any segment, and one under `shortest_pause` none.
     shortest_pause: float = 0.16
     longest_pause: float = 0.8
-    # Between those, a pause ends a segment once the product of their lengths reaches this: 0.75 s after 2 s,
-    # 0.3 s after 5 s. So a short phrase keeps the words that give it its sense, and a long one ends soon.
-    pause_by_length: float = 1.536
+    # Between those, a pause ends a segment once the product of their lengths reaches this: 0.6 s after 5 s,
+    # 0.3 s after 10 s. So a sentence keeps the words that give it its sense, and a long run ends soon.
+    pause_by_length: float = 3.0
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,12 @@ class Speech:
     def voiced_seconds(self) -> float:
         return float(self.voiced.sum()) * FRAME_SECONDS
 
+    @property
+    def powers(self) -> NDArray[np.float64]:
+        """Of each frame, in decibels."""
+        frames = np.pad(self.samples, (0, -len(self.samples) % FRAME), "edge").reshape(-1, FRAME)
+        return np.asarray(10 * np.log10(frames.var(1, dtype=np.float64) + 1e-12))
+
     def part(self, first: int, last: int) -> "Speech":
         """The frames from `first` up to `last`."""
         samples = self.samples[first * FRAME : last * FRAME]
@@ -64,9 +72,8 @@ class Speech:
 
     def weakest(self, first: int, last: int) -> int:
         """The frame between these that is best cut before: the softest of those least like speech."""
-        frames = np.pad(self.samples, (0, -len(self.samples) % FRAME), "edge").reshape(-1, FRAME)
-        strength = np.log(frames.var(1, dtype=np.float64) + 1e-12) + 20 * self.probabilities
-        return first + int(np.convolve(strength, np.ones(3), "same")[first:last].argmin())
+        strength = np.pad(self.powers + _SPEECH_DECIBELS * self.probabilities, 1, "edge")
+        return first + int(np.convolve(strength, np.ones(3), "valid")[first:last].argmin())
 
 
 @dataclass(frozen=True)

@@ -136,7 +136,7 @@ def _printed(
     from tqdm import tqdm
 
     from detoxy.files import write_lines
-    from detoxy.scoring.formats import FORMATS, damage_notice, label_files, remark, spans
+    from detoxy.scoring.formats import FORMATS, damage_notice, failure_notice, label_files, remark, spans
     from detoxy.scoring.results import Failure
 
     form = FORMATS[arguments.format]
@@ -146,9 +146,7 @@ def _printed(
         lines = list(form.lines(result, arguments.all))
         if isinstance(result, Failure):
             if not arguments.json:
-                # The decoder names the file, but not the id that a wav.scp gives it.
-                is_named = result.file in result.error or result.file == "-"
-                _say(result.error if is_named else f"{result.file}: {result.error}")
+                _say(failure_notice(result))
         elif targets:
             write_lines(targets[result.file], lines)
             lines = []

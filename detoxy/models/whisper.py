@@ -5,44 +5,38 @@ VAD, and what they leave out is decoded again by itself.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain, islice, pairwise
+from dataclasses import replace
+from difflib import get_close_matches
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
 from detoxy.audio import Samples
 from detoxy.audio.segmenter import Passage, Speech, frames_in, segments
-from detoxy.audio.vad import FRAME_SECONDS
+from detoxy.models.coverage import Gap, find_gaps
 from detoxy.models.device import Device
 from detoxy.models.hypothesis import LEAST_UNCLEAR, Hypothesis
 from detoxy.models.language import LanguageCheck
 from detoxy.models.whisper_decoder import Decoded, Decoder
 from detoxy.text.normalise import normalise
 
-# Seconds of speech between two tokens: what may be a skipped phrase, and what can be no drawn-out word.
-_GAP, _SURE_GAP = 0.9, 1.5
-# A token accounts for the speech from this long before its time to this long after.
-_BEFORE, _AFTER = 0.1, 0.2
+# Seconds of speech with no token that can be no drawn-out word.
+_SURE_GAP = 1.1
+# A word is a part of another if it is this like it.
+_ALIKE = 0.7
 # Mean log-probabilities: words below the first are a guess, and under other sound so are those below the
 # second.
 _GUESS, _GUESS_IN_NOISE = -1.0, -0.65
+# Speech is under other sound if its loud and soft frames differ by less than this.
+_NOISY_DECIBELS = 12
 # Words under this mean log-probability that leave this share of the speech out in one gap are made up.
-_SURE, _MADE_UP_SHARE = -0.3, 0.75
+_SURE, _MADE_UP_SHARE = -0.3, 0.65
 # Sound with this many words is speech, unless Whisper itself doubts that.
 _PHRASE_WORDS = 3
 # Each round decodes what the last left out, or its halves.
 _MOST_ROUNDS = 4
 _SEGMENTS_AT_ONCE = 8
-
-
-@dataclass(frozen=True)
-class _Gap:
-    """Frames that no token accounts for, and the number of tokens before them."""
-
-    first: int
-    last: int
-    tokens: int
 
 
 class Whisper:
@@ -82,19 +76,25 @@ class _Attempt:
         voiced, is_certain = speech.voiced_seconds, speech.voiced_seconds >= LEAST_UNCLEAR
         # A scrap of a larger segment is always voiced, so its words must speak for themselves.
         self.is_speech = is_certain or decoded.is_speech(voiced if is_first else 0)
-        self.gaps = self._gaps() if is_certain or (self.is_speech and not decoded.ended) else []
+        self.gaps: list[Gap] = []
+        if is_certain or (self.is_speech and not decoded.ended):
+            pieces = self.decoder.pieces(decoded.tokens)
+            self.gaps = find_gaps(speech, pieces, decoded.times.tolist(), decoded.ended)
         # Made-up words are not read from the sound, so their times leave nearly all of it out.
-        missed = max(map(self._voiced, self.gaps), default=0.0)
+        missed = max((gap.excess for gap in self.gaps), default=0.0)
         self.is_made_up = missed > max(_MADE_UP_SHARE * voiced, LEAST_UNCLEAR) and decoded.confidence < _SURE
         masked = self._masked_seconds()
-        is_guess = decoded.confidence < (_GUESS_IN_NOISE if masked else _GUESS)
+        is_guess = decoded.confidence < (_GUESS_IN_NOISE if masked or self._is_noisy() else _GUESS)
         self.is_unclear = self.is_made_up or (is_guess and (is_certain or masked > 0))
         self.is_foreign = False
         if whisper.check and (self.is_speech or masked):
             confidence = -np.inf if self.is_made_up else decoded.confidence
             self.is_foreign = whisper.check.is_foreign(speech.samples, masked or voiced, confidence)
         if self.is_foreign or self.is_made_up:
-            self.gaps = [] if self.is_foreign else [_Gap(0, len(speech.probabilities), 0)]
+            self.gaps = [] if self.is_foreign else [Gap(0, len(speech.probabilities), 0, voiced)]
+
+    def _is_noisy(self) -> bool:
+        return bool(np.ptp(np.percentile(self.speech.powers, [5, 95])) < _NOISY_DECIBELS)
 
     def _masked_seconds(self) -> float:
         """The length of a phrase that the VAD hardly knows for speech, as under music, or 0."""
@@ -104,27 +104,7 @@ class _Attempt:
         seconds = float(np.ptp(decoded.times))
         return seconds if seconds > max(2 * self.speech.voiced_seconds, LEAST_UNCLEAR) else 0.0
 
-    def _voiced(self, gap: _Gap) -> float:
-        return float(self.speech.voiced[gap.first : gap.last].sum()) * FRAME_SECONDS
-
-    def _gaps(self) -> list[_Gap]:
-        decoded, count = self.decoded, len(self.speech.probabilities)
-        # Punctuation is read from a pause, or from whatever was skipped.
-        spoken = [at for at, token in enumerate(decoded.tokens) if self.decoder.is_spoken(token)]
-        edges = [(0, -1.0), *((at, decoded.times[at]) for at in spoken), (len(decoded.tokens), np.inf)]
-        gaps = []
-        for (_, before), (at, after) in pairwise(edges):
-            first, last = (
-                max(frames_in(before + _AFTER), 0),
-                frames_in(min(after - _BEFORE, count * FRAME_SECONDS)),
-            )
-            gap = _Gap(first, max(last, first), at)
-            is_rest = after == np.inf and not decoded.ended and gap.last - gap.first > frames_in(_GAP / 2)
-            if is_rest or self._voiced(gap) >= _GAP - _BEFORE - _AFTER:
-                gaps.append(gap)
-        return gaps
-
-    def _parts(self, gap: _Gap) -> list[Speech]:
+    def _parts(self, gap: Gap) -> list[Speech]:
         count = len(self.speech.probabilities)
         if gap.last - gap.first < 0.9 * count:
             return [self.speech.part(gap.first, gap.last)]
@@ -148,19 +128,27 @@ class _Attempt:
             )
         ]
 
-    def _filling(self, gap: _Gap, again: list[Hypothesis]) -> list[Hypothesis]:
+    def _filling(self, gap: Gap, again: list[Hypothesis]) -> list[Hypothesis]:
         """What belongs in a gap, given the hypotheses of its own pass. Nothing does if it is a long word."""
-        is_sure = self.is_made_up or self._voiced(gap) >= _SURE_GAP - _BEFORE - _AFTER
+        is_sure = self.is_made_up or gap.excess >= _SURE_GAP
         heard = [word for each in again for word in normalise(each.text).split()]
-        if is_sure and (self.is_made_up or not heard):
+        is_stuck = not self.decoded.ended and gap.first == 0
+        if self.is_made_up or (not heard and (is_sure or is_stuck)):
             part = self.speech.part(gap.first, gap.last)
             return again or [Hypothesis(part.start, part.end, "", "unclear")]
         # Words that the first pass has too were not skipped, but given the wrong time.
         around = slice(max(gap.tokens - 2 * len(heard) - 2, 0), gap.tokens + 2 * len(heard) + 2)
-        known = normalise(self.decoder.text(self.decoded.tokens[around])).split()
-        new = sum(word not in known for word in heard)
-        least = 1 if is_sure or not self.decoded.ended else 2
-        return again if new >= max(least, len(heard) / 3) else []
+        known = normalise(self.decoder.text(self.decoded.tokens[around]))
+        # The gap may begin or end inside a word, and half a word is easily taken for another.
+        new = [
+            word
+            for word in heard
+            if word not in known and not get_close_matches(word, known.split(), 1, _ALIKE)
+        ]
+        edges = [at for at in (gap.first, gap.last) if 0 < at < len(self.speech.probabilities)]
+        is_apart = not any(self.speech.voiced[at - 1 : at + 2].all() for at in edges)
+        least = 1 if is_sure or is_apart or not self.decoded.ended else 2
+        return again if len(new) >= max(least, len(heard) / 3) else []
 
     def hypotheses(self, again: list[list[Hypothesis]]) -> list[Hypothesis]:
         """`again` has the hypotheses for each part of `left_out`, or is empty if no round was left."""

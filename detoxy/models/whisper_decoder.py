@@ -29,6 +29,8 @@ _NO_SPEECH, _INVENTED, _SYLLABLE = 0.25, -1.0, 0.15
 _ACCENT = 0.15
 # A batch's keys and values may take this much for each thread of a CPU, or this share of a GPU.
 _CPU_BYTES, _GPU_SHARE = 300 * 2**20, 1 / 16
+# The last stands for a space in the vocabulary.
+_STOPS = ".,!?-\u0120"
 # A loop is a run of tokens that comes at least three times, and fills this many.
 _LOOP_REPEATS, _LOOP_TOKENS = 3, 12
 # Whisper is misled by far softer sound than the first, and by floats on the scale of integers.
@@ -140,15 +142,16 @@ class Decoder:
         # Times, languages and tasks.
         self.penalty[self.end + 1 :] = -torch.inf
         self.first_penalty = self.penalty.clone()
-        self.first_penalty[generation.get("begin_suppress_tokens") or []] = -torch.inf
+        # It may take a clip for the rest of a sentence, begin with a full stop, and write nothing else.
+        stops = [index for unit, index in vocabulary.items() if not unit.strip(_STOPS)]
+        self.first_penalty[[*stops, *(generation.get("begin_suppress_tokens") or [])]] = -torch.inf
 
     def text(self, tokens: list[int]) -> str:
-        # A segment that starts in the middle of a sentence may be given the end of the one before.
+        # The tokens after a gap may begin with the end of the sentence before.
         return " ".join(self.tokenizer.decode(tokens).lstrip(" .,").split())
 
-    def is_spoken(self, token: int) -> bool:
-        # A token may hold only some bytes of a letter.
-        return any(each.isalnum() or each == "\ufffd" for each in self.tokenizer.decode([token]))
+    def pieces(self, tokens: list[int]) -> list[str]:
+        return [self.tokenizer.decode([token]) for token in tokens]
 
     def _begin(self, encoded: list[list[Encoded]]) -> tuple[Tensor, list[Memory], Tensor]:
         return self.network.step(torch.full((len(encoded),), self.start, device=self.where), [], encoded)

@@ -128,7 +128,7 @@ class Detector:
         for batch, scores in self._judged(items):
             for judged in batch:
                 for span, phrases in judged.spans:
-                    findings.add(span)
+                    findings.add(span, judged.item.level if isinstance(judged.item, Heard) else 0)
                     for phrase in phrases:
                         findings.join(phrase, rounded(scores[phrase.words]))
                 if isinstance(item := judged.item, Heard):

@@ -65,6 +65,12 @@ def remark(result: Result) -> str:
     return "; ".join(notes)
 
 
+def failure_notice(failure: Failure) -> str:
+    # The decoder names the file, but not the id that a wav.scp gives it.
+    is_named = failure.file in failure.error or failure.file == "-"
+    return failure.error if is_named else f"{failure.file}: {failure.error}"
+
+
 def damage_notice(name: str, damaged: Sequence[Unchecked]) -> str:
     if not damaged:
         return ""

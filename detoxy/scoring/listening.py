@@ -39,6 +39,11 @@ class Heard:
     # The share of the work on its recording that is done with it.
     share: float
 
+    @property
+    def level(self) -> float:
+        """In decibels. It is the median, since an echo may share its passage with a few loud words."""
+        return float(np.median(np.concatenate([part.powers for part in self.passage.parts])))
+
 
 @dataclass(frozen=True)
 class End:
@@ -103,15 +108,17 @@ class Track:
         self.damage.append(Damage(start + self.seconds, start + max(self.info.duration, self.seconds)))
 
     def blocks(self) -> Iterator[Samples]:
+        """Of shape (time, channel). Once the channels are known to be mixed, none masks another's speech."""
+        mixed = self.comparison if self.comparison and not self.comparison.differ else None
         self.damage, length = [], 0
         try:
             for block in self.recording.play(self.index):
                 if isinstance(block, Damage):
                     self.damage.append(block)
                 else:
+                    yield mixed.unmasked(block, length) if mixed else block
                     length += len(block)
                     self.seconds = length / SAMPLE_RATE
-                    yield block
         except UserError as error:
             self._lose_rest(error)
 
@@ -129,8 +136,8 @@ class Track:
         self.streams = [Stream(channel, self.number) for channel in channels]
         return self.streams
 
-    def passages(self, apart: bool, whole: bool) -> Iterator[tuple[Stream, Passage]]:
-        cutters = {stream: _Cutter(whole) for stream in self.choose_streams(apart)}
+    def passages(self, whole: bool) -> Iterator[tuple[Stream, Passage]]:
+        cutters = {stream: _Cutter(whole) for stream in self.streams}
         for block in chain(self.blocks() if cutters else [], [None]):
             for stream, cutter in cutters.items():
                 for passage in cutter.finish() if block is None else cutter.push(stream.of(block)):
@@ -164,7 +171,8 @@ def listen(recording: Input, apart: bool, whole: bool) -> Iterator[Item]:
     try:
         tracks = tracks_of(recording)
         for track in tracks:
-            for stream, passage in track.passages(apart, whole):
+            track.choose_streams(apart)
+            for stream, passage in track.passages(whole):
                 share = min(passage.end / track.info.duration, 1) if track.info.duration else 0
                 yield Heard(passage, stream, recording.start, (track.index + share) / len(tracks))
         yield end_of(recording, tracks)

@@ -39,6 +39,9 @@ class Neighbours:
         phrases, after = [], sentences(segment.text)[0].split()[:_CONTEXT_WORDS]
         for first in reversed(range(len(self.run) - 1)):
             *earlier, last = sentences(self.run[first].text or "")
+            # What follows a question is its answer.
+            if last.endswith("?"):
+                break
             before = last.split()[-_CONTEXT_WORDS:]
             if min(len(before), len(after)) <= _FRAGMENT_WORDS:
                 words = " ".join(word.rstrip(".!?") for word in [*before, *after])

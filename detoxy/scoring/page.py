@@ -20,7 +20,7 @@ from detoxy.errors import UserError
 from detoxy.files import atomic, remove
 from detoxy.progress import progress
 from detoxy.scoring.detector import Detector
-from detoxy.scoring.formats import REASONS, clock, counted, place, printable, remark, spans
+from detoxy.scoring.formats import REASONS, clock, counted, failure_notice, place, printable, remark, spans
 from detoxy.scoring.inputs import Input
 from detoxy.scoring.privacy import without_paths
 from detoxy.scoring.results import Failure, Result
@@ -107,7 +107,9 @@ def write_page(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {each.__name__: each for each in (clock, counted, place, printable, remark, spans)}
+    environment.filters |= {
+        each.__name__: each for each in (clock, counted, failure_notice, place, printable, remark, spans)
+    }
     folder = path.with_suffix(PAGE_AUDIO)
     with atomic(folder) as sounds, atomic(path) as scratch, scratch.open("w", encoding="utf-8") as stream:
         sounds.mkdir()

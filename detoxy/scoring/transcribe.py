@@ -14,8 +14,9 @@ from detoxy.models.asr import Asr
 from detoxy.parallel import ahead
 from detoxy.progress import progress
 from detoxy.scoring.inputs import Input, Stored
-from detoxy.scoring.listening import end_of, tracks_of
+from detoxy.scoring.listening import Track, end_of, tracks_of
 from detoxy.scoring.results import Unchecked
+from detoxy.text.normalise import normalise
 
 # Each takes a few hundred megabytes.
 _MOST_FILES_AT_ONCE = 8
@@ -23,19 +24,27 @@ _MOST_FILES_AT_ONCE = 8
 
 @dataclass(frozen=True)
 class Transcript:
-    # Of each sound track, and of each channel with speech of its own, one after another.
+    # Of each sound track, one after another.
     text: str
     damaged: list[Unchecked]
 
 
+def _words(recogniser: Asr, track: Track) -> str:
+    streams = track.choose_streams(apart=False)
+    if len(streams) == 1:
+        return recogniser.transcribe(map(streams[0].of, track.blocks()))
+    # The sides of a call, turn by turn.
+    turns = [
+        each for _, passage in track.passages(whole=False) for each in recogniser.recognise([passage])[0]
+    ]
+    texts = (normalise(each.text, each.language) for each in sorted(turns, key=lambda each: each.start))
+    return " ".join(filter(None, texts))
+
+
 def transcribe_recording(recogniser: Asr, recording: Input) -> Transcript:
     tracks = tracks_of(recording)
-    texts = [
-        recogniser.transcribe(map(stream.of, track.blocks()))
-        for track in tracks
-        for stream in track.choose_streams(apart=False)
-    ]
-    return Transcript(" ".join(dict.fromkeys(filter(None, texts))), end_of(recording, tracks).damage)
+    texts = dict.fromkeys(_words(recogniser, track) for track in tracks)
+    return Transcript(" ".join(filter(None, texts)), end_of(recording, tracks).damage)
 
 
 def transcribe_files(recogniser: Asr, files: list[Path]) -> Iterator[tuple[Path, Transcript | UserError]]:

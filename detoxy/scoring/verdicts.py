@@ -1,6 +1,6 @@
 """From a recording's segments to its result."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from difflib import SequenceMatcher
 from operator import attrgetter
@@ -12,7 +12,7 @@ from detoxy.text.normalise import normalise
 
 # Stretches that are unchecked for one reason are listed as one across a gap of up to this many seconds.
 _BRIDGED = 1.0
-# Two flags are one if they overlap, and this share of the shorter one's words is in the other.
+# Two flags are one if they overlap, and this share of the longer one's words is in the other.
 _SAME_WORDS = 0.8
 
 
@@ -25,24 +25,19 @@ def _is_repeat(segment: Segment, other: Segment) -> bool:
         return False
     first, second = (normalise(text).split() for text in (segment.text, other.text))
     shared = sum(block.size for block in SequenceMatcher(None, first, second).get_matching_blocks())
-    return shared >= _SAME_WORDS * min(len(first), len(second))
+    return shared >= _SAME_WORDS * max(len(first), len(second))
 
 
-def _flagged_once(segments: Iterable[Segment]) -> list[Segment]:
-    """Of a flag that is heard on several channels or tracks, the one that scores highest."""
-    kept: list[Segment] = []
+def _flagged_once(segments: list[Segment], level: Callable[[Segment], float]) -> list[Segment]:
+    """Of a flag that is heard on several channels or tracks, the loudest, which is no echo."""
+    repeats: set[Segment] = set()
     flags: list[Segment] = []
-    for segment in segments:
-        if not segment.toxic:
-            kept.append(segment)
-            continue
-        kept += [each for each in flags if each.end <= segment.start]
-        flags = [each for each in flags if each.end > segment.start]
-        repeats = [each for each in flags if _is_repeat(segment, each)]
-        # The first channel or track wins, unless another is clearly worse.
-        best = max([segment, *repeats], key=lambda each: (round(each.score, 2), -(each.track or 0)))
-        flags = [*(each for each in flags if each not in repeats), best]
-    return sorted([*kept, *flags], key=attrgetter("start"))
+    for segment in (each for each in segments if each.toxic):
+        flags = [each for each in flags if each.end > segment.start and each not in repeats]
+        same = [*(each for each in flags if _is_repeat(segment, each)), segment]
+        repeats |= set(same) - {max(same, key=level)}
+        flags.append(segment)
+    return [each for each in segments if each not in repeats]
 
 
 class Findings:
@@ -52,9 +47,12 @@ class Findings:
         self.threshold, self.power = threshold, power
         self.segments: dict[Stream, list[Segment]] = {}
         self.unchecked: dict[Stream, list[Unchecked]] = {}
+        # In decibels, by a segment's stream and start.
+        self.levels: dict[tuple[Stream, float], float] = {}
 
-    def add(self, span: Segment | Unchecked) -> None:
+    def add(self, span: Segment | Unchecked, level: float = 0.0) -> None:
         if isinstance(span, Segment):
+            self.levels[stream_of(span), span.start] = level
             self.segments.setdefault(stream_of(span), []).append(span)
             return
         listed = self.unchecked.setdefault(stream_of(span), [])
@@ -76,7 +74,8 @@ class Findings:
     def result(self, end: End, once: bool) -> Result:
         """With `once`, a flag that several streams share is listed for only one."""
         segments = sorted((each for own in self.segments.values() for each in own), key=attrgetter("start"))
-        segments = _flagged_once(segments) if once and len(end.streams) > 1 else segments
+        if once and len(end.streams) > 1:
+            segments = _flagged_once(segments, lambda each: self.levels[stream_of(each), each.start])
         unchecked = [*end.damage, *(each for own in self.unchecked.values() for each in own)]
         scores, channels = [], []
         for stream in end.streams:

@@ -57,9 +57,19 @@ def test_speech_is_not_mixed_with_a_loud_noise_on_the_other_side(voices):
     assert compare(voices[0], noise(12)).differ
 
 
-def test_an_echo_of_the_other_side_is_a_copy_and_its_own_speech_is_not(voices):
+def test_surround_is_mixed_without_the_channels_that_would_mask_its_speech(voices):
+    sound = np.stack([noise(12, seed=1), noise(12, seed=2), placed(voices[1], 5), *[0 * voices[0]] * 3], 1)
+    comparison = compare(*sound.T)
+    heard = comparison.unmasked(sound[16000:], 16000)
+    assert not comparison.differ
+    assert not heard[4 * 16000 : 6 * 16000, :2].any()
+    assert np.array_equal(heard[:, 2], sound[16000:, 2]) and np.array_equal(heard[-32000:], sound[-32000:])
+
+
+@pytest.mark.parametrize("delay", [100, 2000, 7000])
+def test_an_echo_of_the_other_side_is_a_copy_and_its_own_speech_is_not(voices, delay):
     one, other = voices[0], placed(voices[1], 8)
-    right = np.roll(one, 100) / 10 + other
+    right = np.roll(one, delay) / 10 + other
     comparison = compare(one, right)
     copies = {
         each.start > 7: comparison.is_copy(Passage(each.samples, [each]), 1) for each in segments([right])

@@ -35,7 +35,9 @@ def test_a_recording_is_known_by_its_content(tmp_path, caplog):
         (tmp_path / f"weights{seed}.bin").write_bytes(np.random.default_rng(seed).bytes(2**seed))
     found = find_audio([tmp_path])
     assert [path.name for path in found] == ["b.download", "c.txt", "voice mail"]
-    assert caplog.messages == [f"Passed over 24 files with no sound in {tmp_path}, such as empty"]
+    assert caplog.messages == [
+        f"Passed over 24 files of no known audio or video format in {tmp_path}, such as empty"
+    ]
 
 
 def test_a_subfolder_that_cannot_be_listed_costs_only_itself(tmp_path, monkeypatch):

@@ -87,6 +87,23 @@ def test_insults_between_real_speakers_turns_are_caught(default, say, turns):
     assert caught >= 95
 
 
+def test_curses_of_a_word_or_two_between_quick_turns_are_caught(default, say, turns):
+    sounds = [
+        np.concatenate(
+            [
+                turns[at][:-4000],
+                pause(0.2),
+                level(say(curse, voice), -4 * at),
+                pause(0.2),
+                turns[-at - 1][4000:],
+            ]
+        )
+        for at, curse in enumerate(["you moron", "fuck you", "stupid bitch", "you asshole", "idiot"])
+        for voice in VOICES
+    ]
+    assert sum(bool(flags(each)) for each in score(default, sounds)) >= 9
+
+
 @pytest.mark.parametrize("voice", VOICES)
 def test_what_follows_a_repeated_word_is_heard(default, say, voice):
     texts = [
@@ -121,6 +138,12 @@ def test_speech_is_heard_at_odd_levels_and_under_music(default, say, shared_data
     *odd, masked, alone = score(default, [insult / 300 - 0.3, spiked, insult * 30000, under, music])
     assert [each.verdict for each in odd] == ["toxic"] * 3
     assert (masked.verdict != "ok", alone.verdict, alone.segments) == (True, "ok", [])
+
+
+def test_speech_that_noise_drowns_is_not_ok(default, say):
+    insult = np.pad(level(say(INSULTS[4])), 16000)
+    hiss = [level(noise(len(insult) / 16000, seed=seed), 2 * seed) for seed in range(3)]
+    assert "ok" not in [each.verdict for each in score(default, [insult + each for each in hiss])]
 
 
 def test_both_sides_of_a_call_are_heard_when_they_talk_at_once(default, say, turns):

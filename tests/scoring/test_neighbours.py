@@ -29,13 +29,14 @@ def test_nothing_is_joined_across_a_long_pause_to_a_flag_or_between_whole_senten
     assert phrases(said(0, "You are"), said(4, "dirt")) == []
     assert phrases(said(0, "Well"), said(1, "you idiot", 0.9), said(2, "go on")) == []
     assert phrases(said(0, whole), said(1.5, whole)) == []
+    assert phrases(said(0, "Where are you?"), said(1.5, "Pig farm.")) == []
     assert phrases(said(0, None), said(1.5, None)) == []
 
 
 def result(spans, streams=(Stream(),), joint=None, once=True):  # noqa: B008
     findings, neighbours = Findings(0.5, 1.5), Neighbours()
     for span in spans:
-        findings.add(span)
+        findings.add(span, -20 * (span.channel == 1))
         for phrase in neighbours.push(span) if joint else []:
             findings.join(phrase, joint.get(phrase.words, 0.2))
     return findings.result(End("a", 10, list(streams), []), once)
@@ -64,6 +65,18 @@ def test_a_flag_on_two_tracks_is_listed_once_and_two_flags_at_once_twice():
     assert len(result([first, same], streams, once=False).segments) == 2
     assert len(result([first, said(0.1, "Go to hell.", 0.9, track=2)], streams).segments) == 2
     assert len(result([first, said(5, first.text, 0.9, track=2)], streams).segments) == 2
+
+
+def test_of_a_flag_and_its_echo_the_louder_is_listed_and_a_longer_threat_is_no_echo():
+    streams, soft, loud = (
+        [Stream(1), Stream(2)],
+        said(0, "You idiot.", 1, channel=1),
+        said(0.2, "You idiot", 0.9, channel=2),
+    )
+    assert result([soft, loud], streams).segments == [loud]
+    assert (
+        len(result([soft, said(0.2, "I will kill you, you idiot.", 0.9, channel=2)], streams).segments) == 2
+    )
 
 
 def test_unchecked_stretches_run_together_and_only_their_channel_is_for_review():

@@ -43,7 +43,7 @@ def tab(browser, tmp_path_factory):
     talk = save(folder / "a #1?.wav", tone(440, 30))
     outcomes = [
         (Stored(talk, Source(talk)), Result(talk, 0.1, False, 30.0, [replace(SEGMENTS[0], channel=None)])),
-        (Refused("bad", MARKUP), Failure("bad", MARKUP)),
+        (Refused("bad", MARKUP), Failure("-", MARKUP)),
         (Stored(MARKUP, Source(call)), CALL),
         (Refused("gone", "gone"), Result("gone", 0.0, False, 1.0, [])),
     ]
@@ -130,7 +130,7 @@ def test_by_default_a_page_holds_no_sound_and_no_path_and_plays_a_span_from_besi
     tab = browser.new_page()
     tab.goto(written.as_uri(), timeout=PATIENCE)
     assert tab.locator("h1").inner_text() == "0 of 1 recording are toxic, and 1 needs review"
-    assert tab.locator(".note li").text_content() == "b.wav does not exist"
+    assert tab.locator(".note li").text_content() == "u1: b.wav does not exist"
     row = tab.locator("li.unchecked").first
     assert row.inner_text().split() == [
         "0:45.0\u20130:47.0",
