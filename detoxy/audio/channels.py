@@ -24,6 +24,10 @@ _IDENTICAL = 0.999
 _FLOOR = 1e-3
 # Other sound with this share of the energy of speech would mask it in a mix.
 _MASKING = 0.1
+# A channel with less than this share of the loudest one's energy is taken to have nothing to be masked.
+_AUDIBLE = 1e-4
+# Microphones in a room, and the rear channels of a mix, are up to this many frames apart.
+_ROOM_FRAMES = 1
 # An echo comes up to this many frames late, or half a second, and has at most that part of the energy.
 _ECHO_FRAMES, _ECHO_LOSS = 16, 4
 # From 5.1 on, music and effects have channels of their own, left out of the mix where they mask speech.
@@ -89,23 +93,29 @@ def _likeness(energies: NDArray[np.float64], others: NDArray[np.float64]) -> NDA
     return _correlations(*shapes)
 
 
-def _copies(energies: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """By window and channel. `energies` begins with the frames that an echo at the start may repeat."""
-    own = _by_window(energies[:, _ECHO_FRAMES:])
-    loudness, found = own.sum((2, 3)), np.zeros(own.shape[:2], bool)
+def _compare(energies: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """The likeness by window and pair of channels, and the copies by window and channel.
+
+    `energies` begins with the frames that an echo at the start may repeat.
+    """
+    own, is_other = _by_window(energies[:, _ECHO_FRAMES:]), ~np.eye(len(energies), dtype=bool)
+    loudness, likenesses, copies = own.sum((2, 3)), [], np.zeros(own.shape[:2], bool)
     for delay in range(_ECHO_FRAMES + 1):
         earlier = _by_window(energies[:, _ECHO_FRAMES - delay : energies.shape[1] - delay])
+        likenesses.append(_likeness(own, earlier))
         is_softer = loudness[..., None] * (_ECHO_LOSS if delay else 1) < earlier.sum((2, 3))[:, None]
-        is_copy = (_likeness(own, earlier) > _COPY) & is_softer & ~np.eye(len(energies), dtype=bool)
-        found |= is_copy.any(2)
-    return found
+        copies |= ((likenesses[-1] > _COPY) & is_softer & is_other).any(2)
+    likeness = np.max(likenesses[: _ROOM_FRAMES + 1], axis=0)
+    return np.maximum(likeness, likeness.swapaxes(1, 2)), copies
 
 
-def _voiced(run: Samples, identical: NDArray[np.bool_], vads: list[Vad]) -> NDArray[np.bool_]:
-    """By window and channel. The VAD is spared silence and identical channels."""
+def _voiced(
+    run: Samples, asked: NDArray[np.bool_], identical: NDArray[np.bool_], vads: list[Vad]
+) -> NDArray[np.bool_]:
+    """By window and channel, for those `asked` about. The VAD is spared silence and identical channels."""
     voiced = np.zeros((run.shape[1] // _WINDOW, len(run)), bool)
-    for channel in np.flatnonzero(identical.diagonal()):
-        if (first := identical[channel].argmax()) < channel:
+    for channel in np.flatnonzero(asked & identical.diagonal()):
+        if (first := (asked & identical[channel]).argmax()) < channel:
             voiced[:, channel] = voiced[:, first]
         else:
             frames = vads[channel].push(run[channel]).probabilities >= ONSET
@@ -131,14 +141,16 @@ def compare_channels(blocks: Iterable[Samples], channels: int) -> Comparison:
             own[1] = np.arange(channels) != centred.var(1).argmax()
             continue
         frames = band_energies(centred.reshape(channels, -1, FRAME))
-        own[0], own[1] = _voiced(run, identical, vads), _copies(np.concatenate([before, frames], 1))
-        before, energies = frames[:, -_ECHO_FRAMES:], _by_window(frames)
-        unshared, loudness = (
-            own[0, ..., None] & (_likeness(energies, energies) < _DIFFERENT),
-            energies.sum((2, 3)),
-        )
-        lacks |= unshared.any(0)
-        own[2] = (unshared & (loudness[:, None] > _MASKING * loudness[..., None])).any(1)
+        likeness, own[1] = _compare(np.concatenate([before, frames], 1))
+        before, loudness = frames[:, -_ECHO_FRAMES:], _by_window(frames).sum((2, 3))
+        unlike = likeness < _DIFFERENT
+        is_audible = loudness > _AUDIBLE * loudness.max(1, keepdims=True)
+        masks = unlike & is_audible[..., None] & (loudness[:, None] > _MASKING * loudness[..., None])
+        # The VAD is most of the work, and is asked only about channels on which its answer could tell.
+        asked = (unlike.any(0) & ~lacks | masks.any(0) | masks.any(0).T).any(1)
+        own[0] = _voiced(run, asked, identical, vads)
+        lacks |= (own[0, ..., None] & unlike).any(0)
+        own[2] = (own[0, ..., None] & masks).any(1)
     voiced, copies, masking = np.concatenate(marks, 1)
     differ = (lacks & lacks.T).any() or (channels < _SURROUND and masking.any())
     # A phrase may begin or end in a window that has too little of it to count.

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from detoxy.cli.script import add_device_arguments
+from detoxy.cli.script import add_device_arguments, loading
 from detoxy.errors import UserError
 
 if TYPE_CHECKING:
@@ -180,15 +180,16 @@ def run(arguments: argparse.Namespace) -> int:
             list(_printed(failures, names, arguments))
             return 1
 
-        from detoxy.scoring.detector import Detector
-        from detoxy.scoring.page import write_page
+        with loading():
+            from detoxy.scoring.detector import Detector
+            from detoxy.scoring.page import write_page
 
-        detector = Detector(
-            arguments.model,
-            threshold=arguments.threshold,
-            precision=arguments.precision,
-            device=arguments.device,
-        )
+            detector = Detector(
+                arguments.model,
+                threshold=arguments.threshold,
+                precision=arguments.precision,
+                device=arguments.device,
+            )
         for note in detector.system.notes:
             _say(note)
         kept, faults, verdicts = [], 0, Counter[str]()

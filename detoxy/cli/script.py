@@ -1,6 +1,7 @@
 """The command line of a script in local/, made from the signature of its `main`."""
 
 import argparse
+import gc
 import inspect
 import logging
 import os
@@ -23,6 +24,17 @@ class Parser(argparse.ArgumentParser):
 def add_device_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--precision", default="auto", choices=["auto", "fp32", "bf16"])
     parser.add_argument("--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU if one works)")
+
+
+@contextmanager
+def loading() -> Iterator[None]:
+    """Around imports and models, which stay to the end. Searching them for garbage takes a second."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @contextmanager

@@ -23,9 +23,9 @@ class _Evidence(NamedTuple):
     least_other: float = 0.0
 
 
-_FOREIGN = (_Evidence(0.6, -0.6, 0.02), _Evidence(1.0, -0.4, 0.05), _Evidence(1.0, -0.7, 0.3, 1 / 3))
+_FOREIGN = (_Evidence(0.6, -0.6, 0.02), _Evidence(1.0, -0.5, 0.05), _Evidence(1.0, -0.7, 0.3, 1 / 3))
 # With no recogniser to ask, speech is taken to be as hard to follow as this.
-_UNKNOWN_CONFIDENCE = -0.5
+_UNKNOWN_CONFIDENCE = -0.55
 # The short window is a tenth of the work, and less exact. It settles the matter only if it finds the expected
 # language this many times too likely for the speech to be foreign, or as likely as the second figure.
 _MARGIN, _EXPECTED = 4, 0.6

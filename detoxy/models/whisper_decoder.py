@@ -156,8 +156,11 @@ class Decoder:
     def _begin(self, encoded: list[list[Encoded]]) -> tuple[Tensor, list[Memory], Tensor]:
         return self.network.step(torch.full((len(encoded),), self.start, device=self.where), [], encoded)
 
-    def _languages(self, logits: Tensor) -> list[dict[str, float]]:
-        rows = logits[:, list(self.languages.values())].softmax(1).tolist()
+    def _logits(self, states: Tensor) -> Tensor:
+        return self.network.vocabulary(states).float()
+
+    def _languages(self, states: Tensor) -> list[dict[str, float]]:
+        rows = (states @ self.network.outputs[list(self.languages.values())].T).softmax(1).tolist()
         found = [dict(zip(self.languages, row, strict=True)) for row in rows]
         # Much of what Whisper learnt as Welsh was English, so that is its name for many an accent.
         return [each | {"en": each["en"] + each.get("cy", 0)} for each in found]
@@ -183,25 +186,25 @@ class Decoder:
         self, encoded: list[list[Encoded]]
     ) -> tuple[Tensor, list[Memory], Tensor, list[float], list[str]]:
         """The last step of the prompt, and each clip's probability of no speech and its language."""
-        logits, past, queries = self._begin(encoded)
-        no_speech = logits.softmax(1)[:, self.no_speech].tolist()
+        states, past, queries = self._begin(encoded)
+        no_speech = self._logits(states).softmax(1)[:, self.no_speech].tolist()
         languages = [self.language or "en"] * len(encoded)
         prompt = [[token] * len(encoded) for token in self.task]
         if self.languages:
             if not self.language:
-                found = self._languages(logits)
+                found = self._languages(states)
                 languages = [
                     max(each, key=each.__getitem__) if each["en"] < _ACCENT else "en" for each in found
                 ]
             prompt.insert(0, [self.languages[each] for each in languages])
         for tokens in prompt:
-            logits, past, queries = self.network.step(torch.tensor(tokens, device=self.where), past, encoded)
-        return logits, past, queries, no_speech, languages
+            states, past, queries = self.network.step(torch.tensor(tokens, device=self.where), past, encoded)
+        return states, past, queries, no_speech, languages
 
     @torch.inference_mode()
     def _decode(self, clips: Sequence[Samples]) -> list[Decoded]:
         encoded = [self.network.encode(levelled(clip)) for clip in clips]
-        logits, past, queries, no_speech, languages = self._prompted(encoded)
+        states, past, queries, no_speech, languages = self._prompted(encoded)
         limits = [
             min(
                 len(clip) * _TOKENS_A_SECOND[language == "en"] // SAMPLE_RATE + _SPARE_TOKENS,
@@ -214,7 +217,7 @@ class Decoder:
         asked: list[list[Tensor]] = [[] for _ in clips]
         active, penalty = list(range(len(clips))), self.first_penalty
         while True:
-            (best, tokens), penalty = (logits + penalty).log_softmax(1).max(1), self.penalty
+            (best, tokens), penalty = (self._logits(states) + penalty).log_softmax(1).max(1), self.penalty
             rows = []
             for row, (index, token, score) in enumerate(
                 zip(active, tokens.tolist(), best.tolist(), strict=True)
@@ -230,7 +233,7 @@ class Decoder:
             if len(rows) < len(active):
                 active, tokens = [active[row] for row in rows], tokens[rows]
                 past = [(key[rows], value[rows]) for key, value in past]
-            logits, past, queries = self.network.step(tokens, past, [encoded[index] for index in active])
+            states, past, queries = self.network.step(tokens, past, [encoded[index] for index in active])
         found = []
         for index, (clip, own) in enumerate(zip(clips, said, strict=True)):
             kept, times = before_loop(own), self._times(asked[index], encoded[index], len(clip))

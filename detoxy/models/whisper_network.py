@@ -6,6 +6,7 @@ differ only by position, so a few of them can each stand for a run of its neighb
 """
 
 from collections.abc import Callable
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -68,11 +69,21 @@ def abridged(kept: int, window: int) -> tuple[Tensor, Tensor]:
     return (edges[:-1] + edges[1:]) // 2, edges.diff().float()
 
 
+def _product(
+    in_int8: bool, dtype: torch.dtype, weight: Tensor, bias: Tensor, after: nn.LayerNorm | None
+) -> Linear:
+    if in_int8:
+        return Int8Linear(weight, bias, after).forward
+    weight, bias = weight.to(dtype), bias.to(dtype)
+    return lambda rows: functional.linear(rows.to(dtype), weight, bias)
+
+
 class _Weights:
     def __init__(self, folder: Path, device: Device, in_int8: bool) -> None:
-        self.folder, self.where, self.in_int8 = folder, device.where, in_int8
+        self.folder, self.where = folder, device.where
         # On a CPU, int8 or fp32 is faster than bf16 at these sizes.
         self.dtype = torch.float32 if device.where.type == "cpu" else device.dtype
+        self.product = partial(_product, in_int8, self.dtype)
         self.stored = {name.removeprefix("model."): value for name, value in read_weights(folder).items()}
 
     def __getitem__(self, name: str) -> Tensor:
@@ -87,16 +98,13 @@ class _Weights:
         return norm
 
     def linear(self, *names: str, after: nn.LayerNorm | None = None) -> Linear:
-        """The layers of these names, side by side. Keys and the vocabulary have no bias."""
+        """The layers of these names, side by side. Keys have no bias."""
         weights = [self[f"{name}.weight"] for name in names]
         biases = [
             self[f"{name}.bias"] if f"{name}.bias" in self.stored else weight.new_zeros(len(weight))
             for name, weight in zip(names, weights, strict=True)
         ]
-        weight, bias = torch.cat(weights).to(self.dtype), torch.cat(biases).to(self.dtype)
-        if self.in_int8:
-            return Int8Linear(weight, bias, after).forward
-        return lambda rows: functional.linear(rows.to(weight.dtype), weight, bias)
+        return self.product(torch.cat(weights), torch.cat(biases), after)
 
 
 class _Layer:
@@ -191,8 +199,14 @@ class Network:
             for number in range(config["decoder_layers"])
         ]
         self.decoder_norm = weights.norm("decoder.layer_norm")
-        output = "proj_out" if "proj_out.weight" in weights.stored else "decoder.embed_tokens"
-        self.vocabulary = weights.linear(output, after=self.decoder_norm)
+        is_tied = "proj_out.weight" not in weights.stored
+        self.outputs = self.embeddings if is_tied else weights["proj_out.weight"]
+        self.product = weights.product
+
+    @cached_property
+    def vocabulary(self) -> Linear:
+        """Made on first use, since naming a language takes only a hundred of its rows."""
+        return self.product(self.outputs, self.outputs.new_zeros(len(self.outputs)), self.decoder_norm)
 
     def _kept(self, samples: int, abridge: bool) -> int | None:
         """The frames that stand for themselves, or None if all do."""
@@ -228,7 +242,7 @@ class Network:
     def step(
         self, tokens: Tensor, past: list[Memory], clips: list[list[Encoded]]
     ) -> tuple[Tensor, list[Memory], Tensor]:
-        """Each clip's logits after one more token, the `past` of the next step, and the queries of `align`.
+        """Each clip's state after one more token, the `past` of the next step, and the queries of `align`.
 
         The first step has no past.
         """
@@ -239,7 +253,7 @@ class Network:
             states, memory, asked = layer(states, past[number] if past else None, encoded)
             present.append(memory)
             queries.append(asked)
-        return self.vocabulary(self.decoder_norm(states)).float(), present, torch.stack(queries, 1)
+        return self.decoder_norm(states), present, torch.stack(queries, 1)
 
 
 def align(queries: Tensor, clip: list[Encoded], heads: list[tuple[int, int]], frames: int) -> Tensor:

@@ -26,7 +26,9 @@ PathName = str | os.PathLike[str]
 PRECISIONS = ("auto", "fp32", "bf16")
 
 # A batch ends at either. Larger ones gain little, and each worker holds one in memory.
-_BATCH_ITEMS, _BATCH_SECONDS = 24, 50
+_BATCH_ITEMS, _BATCH_SECONDS = 60, 120
+# The first are this share of that, so that results soon begin and a small job has work for every thread.
+_FIRST_SHARE, _GROWTH = 0.35, 1.12
 # On a GPU, a second worker only keeps it busy while the first is in Python.
 _MOST_WORKERS = {"cpu": 6, "cuda": 2}
 
@@ -40,13 +42,13 @@ class _Judged:
 
 def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
     batch: list[Item] = []
-    samples = 0
+    samples, share = 0, _FIRST_SHARE
     for item in items:
         batch.append(item)
         samples += len(item.passage.samples) if isinstance(item, Heard) else 0
-        if len(batch) == _BATCH_ITEMS or samples >= _BATCH_SECONDS * SAMPLE_RATE:
+        if max(len(batch) / _BATCH_ITEMS, samples / SAMPLE_RATE / _BATCH_SECONDS) >= share:
             yield batch
-            batch, samples = [], 0
+            batch, samples, share = [], 0, min(share * _GROWTH, 1)
     if batch:
         yield batch
 

@@ -11,7 +11,7 @@ _MOST_SEGMENTS = 4
 # A recogniser ends every segment with a full stop, so a fragment is known by having no more words than this.
 _FRAGMENT_WORDS = 6
 # Read on each side of a pause.
-_CONTEXT_WORDS = 10
+_CONTEXT_WORDS = 8
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Loading what judges speech: the default cascade, an exported cascade, or an end-to-end model."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,11 +41,15 @@ def _default(device: Device) -> System:
     # Before transformers is imported, because its progress bars are turned off together with the hub's.
     asr, text, check = locate(ASR), locate(TEXT), language.LanguageCheck(device)
 
-    from detoxy.scoring.default import DefaultText
+    # Importing transformers keeps only one core busy.
+    with ThreadPoolExecutor(1) as pool:
+        whisper = pool.submit(Whisper, asr, device, check=check)
 
-    # Sentence by sentence, so that harmless talk on either side does not water an insult down.
-    words = WordScorer(DefaultText(text).load_layer(), device, Calibration(), by_sentence=True)
-    judge = Cascade(Whisper(asr, device, check=check), words)
+        from detoxy.scoring.default import DefaultText
+
+        # Sentence by sentence, so that harmless talk on either side does not water an insult down.
+        words = WordScorer(DefaultText(text).load_layer(), device, Calibration(), by_sentence=True)
+    judge = Cascade(whisper.result(), words)
     return System(f"{ASR} and {TEXT}", judge, words, 0.5, _DEFAULT_POWER, whole=False)
 
 

@@ -160,7 +160,8 @@ def test_the_network_leaves_no_tensor_on_the_cpu(dtype, clips):
     with LikeGpu():
         encoded = [network.encode(clip) for clip in clips]
         _, past, _ = network.step(torch.zeros(3, dtype=torch.long, device=where), [], encoded)
-        logits, _, queries = network.step(torch.zeros(3, dtype=torch.long, device=where), past, encoded)
+        states, _, queries = network.step(torch.zeros(3, dtype=torch.long, device=where), past, encoded)
+        logits = network.vocabulary(states)
         attention = whisper_network.align(queries, encoded[0], decoder.alignment_heads, 50)
     assert {each.device for each in (logits + decoder.penalty, attention, *encoded[0][0])} == {where}
     kept = [each for layer in encoded[0] for each in layer[:2]]
