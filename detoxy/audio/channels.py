@@ -34,6 +34,13 @@ _ECHO_FRAMES, _ECHO_LOSS = 16, 4
 _SURROUND = 6
 
 
+def _at(marks: NDArray[np.bool_], windows: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """A file that is still being recorded has windows that were not there when it was compared."""
+    found = np.zeros((len(windows), marks.shape[1]), bool)
+    found[windows < len(marks)] = marks[windows[windows < len(marks)]]
+    return found
+
+
 @dataclass(frozen=True)
 class Comparison:
     # Whether a mix would put speech over other speech, or the two sides of a call under one name.
@@ -46,7 +53,7 @@ class Comparison:
     def unmasked(self, block: Samples, start: int) -> Samples:
         """A block of shape (time, channel) that begins at sample `start`, without what would mask speech."""
         windows = np.arange(start, start + len(block)) // _WINDOW
-        return np.where(self.masking[windows], np.float32(0), block) if self.masking.any() else block
+        return np.where(_at(self.masking, windows), np.float32(0), block) if self.masking.any() else block
 
     def is_copy(self, passage: Passage, channel: int) -> bool:
         """Whether all its speech is. The tail of an echo or a room may hang over into one more window."""
@@ -54,7 +61,7 @@ class Comparison:
             frames_in(part.start) + np.flatnonzero(part.voiced | (not part.voiced.any()))
             for part in passage.parts
         ]
-        copied = self.copies[np.concatenate(frames) // _WINDOW_FRAMES, channel]
+        copied = _at(self.copies, np.concatenate(frames) // _WINDOW_FRAMES)[:, channel]
         return bool(copied.any() and (~copied).sum() < _VOICED_FRAMES // 2)
 
 
@@ -125,10 +132,8 @@ def _voiced(
 
 def compare_channels(blocks: Iterable[Samples], channels: int) -> Comparison:
     """`blocks` have the shape (time, channel)."""
-    vads, before = (
-        [Vad() for _ in range(channels)],
-        band_energies(np.zeros((channels, _ECHO_FRAMES, FRAME), np.float32)),
-    )
+    vads = [Vad() for _ in range(channels)]
+    before = band_energies(np.zeros((channels, _ECHO_FRAMES, FRAME), np.float32))
     # Whether the row's channel ever has speech that the column's lacks.
     lacks = np.zeros((channels, channels), bool)
     # For each run, by window: the channels that have speech, are copies, and would mask speech.

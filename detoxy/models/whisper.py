@@ -25,11 +25,11 @@ from detoxy.text.normalise import normalise
 _SURE_GAP = 1.1
 # A word is a part of another if it is this like it.
 _ALIKE = 0.7
-# Mean log-probabilities: words below the first are a guess, and under other sound so are those below the
-# second.
-_GUESS, _GUESS_IN_NOISE = -1.0, -0.65
-# Speech is under other sound if its loud and soft frames differ by less than this.
-_NOISY_DECIBELS = 12
+# Words are a guess under a mean log-probability that depends on the decibels between a segment's loud and
+# soft frames: noise fills the pauses, and hides more mistakes than Whisper notices.
+_CONTRASTS, _GUESSES = (8, 14), (-0.4, -1.0)
+# The same at least, for speech that the VAD hardly finds.
+_GUESS_IF_MASKED = -0.65
 # Words under this mean log-probability that leave this share of the speech out in one gap are made up.
 _SURE, _MADE_UP_SHARE = -0.3, 0.65
 # Sound with this many words is speech, unless Whisper itself doubts that.
@@ -86,8 +86,7 @@ class _Attempt:
         missed = max((gap.excess for gap in self.gaps), default=0.0)
         self.is_made_up = missed > max(_MADE_UP_SHARE * voiced, LEAST_UNCLEAR) and decoded.confidence < _SURE
         masked = self._masked_seconds()
-        is_guess = decoded.confidence < (_GUESS_IN_NOISE if masked or self._is_noisy() else _GUESS)
-        self.is_unclear = self.is_made_up or (is_guess and (is_certain or masked > 0))
+        self.is_unclear = self.is_made_up or ((is_certain or masked > 0) and self._is_guess(masked > 0))
         self.is_foreign = False
         if whisper.check and (self.is_speech or masked):
             confidence = -np.inf if self.is_made_up else decoded.confidence
@@ -95,8 +94,10 @@ class _Attempt:
         if self.is_foreign or self.is_made_up:
             self.gaps = [] if self.is_foreign else [Gap(0, len(speech.probabilities), 0, voiced)]
 
-    def _is_noisy(self) -> bool:
-        return bool(np.ptp(np.percentile(self.speech.powers, [5, 95])) < _NOISY_DECIBELS)
+    def _is_guess(self, is_masked: bool) -> bool:
+        contrast = np.ptp(np.percentile(self.speech.powers, [5, 95]))
+        least = float(np.interp(contrast, _CONTRASTS, _GUESSES))
+        return self.decoded.confidence < (max(least, _GUESS_IF_MASKED) if is_masked else least)
 
     def _masked_seconds(self) -> float:
         """The length of a phrase that the VAD hardly knows for speech, as under music, or 0."""

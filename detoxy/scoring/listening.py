@@ -136,16 +136,17 @@ class Track:
         self.streams = [Stream(channel, self.number) for channel in channels]
         return self.streams
 
+    def _is_copy(self, stream: Stream, passage: Passage) -> bool:
+        return bool(
+            self.comparison and stream.channel and self.comparison.is_copy(passage, stream.channel - 1)
+        )
+
     def passages(self, whole: bool) -> Iterator[tuple[Stream, Passage]]:
         cutters = {stream: _Cutter(whole) for stream in self.streams}
         for block in chain(self.blocks() if cutters else [], [None]):
             for stream, cutter in cutters.items():
                 for passage in cutter.finish() if block is None else cutter.push(stream.of(block)):
-                    if not (
-                        self.comparison
-                        and stream.channel
-                        and self.comparison.is_copy(passage, stream.channel - 1)
-                    ):
+                    if not self._is_copy(stream, passage):
                         yield stream, passage
 
 

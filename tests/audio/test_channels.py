@@ -64,6 +64,8 @@ def test_surround_is_mixed_without_the_channels_that_would_mask_its_speech(voice
     assert not comparison.differ
     assert not heard[4 * 16000 : 6 * 16000, :2].any()
     assert np.array_equal(heard[:, 2], sound[16000:, 2]) and np.array_equal(heard[-32000:], sound[-32000:])
+    # The file has grown since.
+    assert np.array_equal(comparison.unmasked(sound, 2 * LENGTH), sound)
 
 
 @pytest.mark.parametrize("delay", [100, 2000, 7000])

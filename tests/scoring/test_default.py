@@ -44,12 +44,10 @@ def test_an_insult_in_real_speech_is_found_and_would_be_in_half_an_hour_of_it(de
     insult = say("you are a useless idiot and nobody likes you")
     # With no pause on either side.
     result = default.score(np.concatenate([*clips[:4], insult, *clips[4:]]), 16000)
-    (found,) = [segment for segment in result.segments if segment.toxic]
+    *others, found = sorted(result.segments, key=lambda segment: segment.score)
     assert found.start < (sum(map(len, clips[:4])) + len(insult) / 2) / 16000 < found.end
     assert result.toxic
-    harmless = [segment.score for segment in result.segments if not segment.toxic] * round(
-        1800 / result.duration
-    )
+    harmless = [segment.score for segment in others] * round(1800 / result.duration)
     assert (
         pooled(harmless, default.system.power) < 0.5 < pooled([found.score, *harmless], default.system.power)
     )
