@@ -15,10 +15,10 @@ from typing import BinaryIO, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from detoxy.audio import SAMPLE_RATE, Samples, decode
+from detoxy.audio import Samples, decode
 from detoxy.audio.decode import Damage, Info
-from detoxy.audio.mix import mix_down, whole_seconds
-from detoxy.audio.resampling import HIGHEST_RATE, LOWEST_RATE, resample
+from detoxy.audio.mix import whole_seconds
+from detoxy.audio.resampling import HIGHEST_RATE, LOWEST_RATE
 from detoxy.audio.search import Found, find_audio
 from detoxy.audio.source import Source
 from detoxy.audio.spikes import without_spikes
@@ -50,9 +50,6 @@ class Input(Protocol):
 
     def play(self, track: int | None) -> Iterator[Samples | Damage]:
         """A sound track, counted from 0, as `decode.play` gives it."""
-
-    def blocks(self, channel: int | None) -> Iterator[Samples]:
-        """One channel, counted from 0, or the mix of all, at 16 kHz."""
 
 
 @dataclass(frozen=True)
@@ -87,11 +84,6 @@ class Stored:
         with self._titled():
             yield from decode.play(replace(self.source, track=track), self.outputs)
 
-    def blocks(self, channel: int | None) -> Iterator[Samples]:
-        source = replace(self.source, channel=channel) if self.source.channel is None else self.source
-        with self._titled():
-            yield from decode.blocks(source, self.outputs)
-
 
 @dataclass(frozen=True)
 class Refused:
@@ -105,9 +97,6 @@ class Refused:
         raise UserError(self.reason)
 
     def play(self, track: int | None) -> Iterator[Samples | Damage]:
-        raise UserError(self.reason)
-
-    def blocks(self, channel: int | None) -> Iterator[Samples]:
         raise UserError(self.reason)
 
 
@@ -150,11 +139,6 @@ class Array:
 
     def play(self, track: int | None) -> Iterator[Samples | Damage]:
         return decode.at_16_khz((run / self.full_scale for run in self._runs()), self.rate)
-
-    def blocks(self, channel: int | None) -> Iterator[Samples]:
-        chosen = slice(None) if channel is None else slice(channel, channel + 1)
-        mono = (mix_down(run[:, chosen], self.rate) / self.full_scale for run in self._runs())
-        return resample(mono, self.rate, SAMPLE_RATE)
 
 
 def _copied(stream: BinaryIO, name: str, title: str, stack: ExitStack) -> Stored:

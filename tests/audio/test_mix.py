@@ -16,7 +16,7 @@ def test_channels_in_opposite_phase_do_not_cancel(tmp_path, seconds):
     sound = noise(seconds)
     sides = np.stack([sound, -sound], axis=1)
     np.testing.assert_array_equal(read(Source(save(tmp_path / "a.wav", sides))), sound)
-    np.testing.assert_array_equal(np.concatenate(list(Array(sides, 16000).blocks(None))), sound)
+    np.testing.assert_array_equal(np.concatenate(list(map(mix_down, Array(sides, 16000).play(0)))), sound)
 
 
 def test_opposite_phase_with_unequal_levels_an_offset_and_other_channels():
@@ -65,7 +65,7 @@ def test_one_huge_sample_spoils_nothing_around_it(tmp_path, spike, position):
 def test_an_array_on_the_scale_of_integers_is_not_scaled_by_its_spike(kind, spike):
     samples = (tone(440, level=1) * 20000).astype(kind)
     samples[5000] = spike
-    heard = np.concatenate(list(Array(samples, 16000).blocks(None)))
+    heard = np.concatenate(list(map(mix_down, Array(samples, 16000).play(0))))
     np.testing.assert_allclose(heard, tone(440, level=1), atol=0.02)
 
 

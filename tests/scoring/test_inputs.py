@@ -3,6 +3,7 @@ import pytest
 
 from detoxy.audio import unpack
 from detoxy.audio.decode import Info
+from detoxy.audio.mix import mix_down
 from detoxy.errors import UserError
 from detoxy.scoring.inputs import find_inputs
 from tests.audio.sounds import noise, save
@@ -25,7 +26,7 @@ def test_segments_and_channels_beside_a_wav_scp(tmp_path, caplog):
         assert [first.describe(), second.describe()] == [Info(16000, 1, 0.5), Info(16000, 1, 0.75)]
         np.testing.assert_array_equal(played(first), SIDES[8000:16000, :1])
         np.testing.assert_array_equal(played(second), SIDES[20000:, 1:])
-        np.testing.assert_array_equal(np.concatenate(list(second.blocks(None))), SIDES[20000:, 1])
+        np.testing.assert_array_equal(mix_down(played(second)), SIDES[20000:, 1])
         with pytest.raises(UserError, match="the recording of c1, c, is not in"):
             stray.describe()
     assert "such as uncut, which have no line in segments" in caplog.text
