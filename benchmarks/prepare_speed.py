@@ -19,10 +19,10 @@ from detoxy.cli.script import script
 from detoxy.config.schema import Labels, Profile, Speech
 from detoxy.config.typed import plain
 from detoxy.files import write_lines
-from detoxy.pipeline.context import Context
-from detoxy.pipeline.data_steps import corpus_steps, labelled_steps
-from detoxy.pipeline.layout import Layout
-from detoxy.pipeline.step import Step
+from detoxy.recipe.context import Context
+from detoxy.recipe.data_steps import corpus_steps, labelled_steps
+from detoxy.recipe.step import Step
+from detoxy.workdir import Layout
 
 ROOT = Path(__file__).resolve().parents[1]
 SPEAKERS = 66_000

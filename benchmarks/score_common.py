@@ -18,8 +18,8 @@ import soundfile
 from detoxy.audio import SAMPLE_RATE, Samples
 from detoxy.audio.decode import read, resample
 from detoxy.audio.source import Source
-from detoxy.corpora.voices import VOICE_FILES, fetch_voice
 from detoxy.errors import UserError
+from detoxy.preparation.voices import VOICE_FILES, fetch_voice
 from detoxy.text.normalise import normalise
 
 # The test voice of the `voiced` profile.
@@ -53,7 +53,7 @@ def score(*arguments: str | Path) -> Run:
 
 
 def spoken(texts: Iterable[str]) -> Iterator[Samples]:
-    from detoxy.corpora.piper import Voice
+    from detoxy.preparation.piper import Voice
 
     with tempfile.TemporaryDirectory() as folder:
         fetch_voice(VOICE, Path(folder))

@@ -10,8 +10,8 @@ from detoxy.audio import SAMPLE_RATE
 from detoxy.audio.decode import read
 from detoxy.audio.source import Source
 from detoxy.cli.script import script
+from detoxy.detection.systems import ASR, TEXT
 from detoxy.models.hub import locate
-from detoxy.scoring.systems import ASR, TEXT
 
 
 def main(files: list[Path]) -> None:

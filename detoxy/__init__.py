@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from detoxy.scoring.detector import Detector
+    from detoxy.detection.detector import Detector
 
 __all__ = ["Detector"]
 
@@ -11,7 +11,7 @@ __all__ = ["Detector"]
 def __getattr__(name: str) -> Any:
     # On first use, because PyTorch takes seconds to import and the launchers run without it.
     if name == "Detector":
-        from detoxy.scoring.detector import Detector
+        from detoxy.detection.detector import Detector
 
         return Detector
     raise AttributeError(f"module 'detoxy' has no attribute {name!r}")

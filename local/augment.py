@@ -5,8 +5,8 @@ from pathlib import Path
 from detoxy.cli.script import script
 from detoxy.config.schema import Augment
 from detoxy.config.typed import load
-from detoxy.corpora.augment import augment
 from detoxy.files import Shard
+from detoxy.preparation.augment import augment
 
 
 def main(settings: Path, dump: Path, out: Path, *, seed: int = 1, shard: Shard = Shard()) -> None:

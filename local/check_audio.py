@@ -4,8 +4,8 @@ from pathlib import Path
 
 from detoxy.audio.decode import measure
 from detoxy.cli.script import script
-from detoxy.corpora.coverage import check_audio
 from detoxy.files import Shard
+from detoxy.preparation.coverage import check_audio
 
 
 def main(parts: Path, candidates: list[Path], *, shard: Shard) -> None:

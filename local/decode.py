@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from detoxy.cli.script import script
+from detoxy.detection.transcribe import transcribe_set
 from detoxy.files import Shard
 from detoxy.models.asr import load_recogniser
 from detoxy.models.device import choose_device
-from detoxy.scoring.transcribe import transcribe_set
 
 
 def main(

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from detoxy.cli.script import script
-from detoxy.corpora.augment import under_conditions
 from detoxy.files import Shard
+from detoxy.preparation.augment import under_conditions
 
 
 def main(data: Path, rows: int, dump: Path, out: Path, *, seed: int = 1, shard: Shard = Shard()) -> None:

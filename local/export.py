@@ -5,14 +5,14 @@ from pathlib import Path
 from detoxy.cli.script import script
 from detoxy.config.profile import CONF
 from detoxy.config.typed import load
+from detoxy.detection.exported import Export
+from detoxy.export.card import write_card
+from detoxy.export.writing import Scored, add_onnx, copy_model, fit_decision, write_end_to_end
 from detoxy.files import atomic, move_aside, write_lines
 from detoxy.models.checkpoint import share_weights
 from detoxy.report.contents import Contents
 from detoxy.report.results import collect
 from detoxy.report.tables import markdown
-from detoxy.scoring.card import write_card
-from detoxy.scoring.export import Scored, add_onnx, copy_model, fit_decision, write_end_to_end
-from detoxy.scoring.exported import Export
 
 
 def main(

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from detoxy.cli.script import script
-from detoxy.corpora.voices import fetch_voice
+from detoxy.preparation.voices import fetch_voice
 
 
 def main(voice: str, folder: Path) -> None:

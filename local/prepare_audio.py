@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from detoxy.cli.script import script
-from detoxy.corpora.coverage import prepare_audio
+from detoxy.preparation.coverage import prepare_audio
 
 
 def main(checks: Path, coverage: Path, candidates: list[Path]) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from detoxy.cli.script import script
 from detoxy.config.typed import load
-from detoxy.corpora.own import Settings, prepare_own_data
+from detoxy.preparation.own import Settings, prepare_own_data
 
 
 def main(settings: Path, texts: Path, candidates: Path) -> None:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from detoxy.cli.script import script
 from detoxy.config.typed import load
-from detoxy.corpora.speech import Settings, prepare_speech
+from detoxy.preparation.speech import Settings, prepare_speech
 
 
 def main(settings: Path, folder: Path, account: Path) -> None:

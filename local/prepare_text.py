@@ -4,7 +4,7 @@ from pathlib import Path
 
 from detoxy.cli.script import script
 from detoxy.config.typed import load
-from detoxy.corpora.labelled import Settings, prepare_text
+from detoxy.preparation.labelled import Settings, prepare_text
 
 
 def main(settings: Path, texts: Path, candidates: Path, clips: Path) -> None:

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from detoxy.cli.script import script
-from detoxy.corpora.synthesis import synthesise
 from detoxy.files import Shard
+from detoxy.preparation.synthesis import synthesise
 
 
 def main(

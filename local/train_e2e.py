@@ -7,8 +7,9 @@ from pathlib import Path
 from detoxy.cli.script import script
 from detoxy.config.schema import EndToEnd
 from detoxy.config.typed import load
-from detoxy.models.device import Device, run_on_devices
+from detoxy.models.device import Device
 from detoxy.training.end_to_end import SpeechSets, train_end_to_end
+from detoxy.training.ranks import run_on_devices
 
 
 def _train(

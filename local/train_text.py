@@ -6,8 +6,8 @@ from pathlib import Path
 from detoxy.cli.script import script
 from detoxy.config.schema import TextModel
 from detoxy.config.typed import load
-from detoxy.models.device import run_on_devices
 from detoxy.training.cascade import train_text
+from detoxy.training.ranks import run_on_devices
 
 
 def main(

@@ -81,7 +81,7 @@ def test_every_module_that_a_command_names_can_be_imported(home):
         for line in (ROOT / module.__file__).read_text().splitlines()
         if line.strip().startswith("from detoxy.")
     }
-    assert "detoxy.scoring.detector" in lines
+    assert "detoxy.detection.detector" in lines
     subprocess.run(
         [home / "venv/bin/python", "-c", f"import {', '.join(lines)}"], cwd=home, env=outside(), check=True
     )

@@ -9,14 +9,16 @@ import pytest
 from detoxy.config.profile import ROOT
 
 ROWS = [
-    {"errors", "files", "parallel", "progress", "revisions"},
-    {"audio", "text", "config", "launch"},
+    {"errors", "files", "parallel", "progress", "revisions", "versions"},
+    {"audio", "text", "config", "launch", "workdir"},
     {"datadir", "evaluation"},
-    {"models", "corpora"},
-    {"wav2vec", "training"},
-    {"scoring"},
-    {"curation", "report"},
-    {"pipeline"},
+    {"corpora"},
+    {"models", "preparation"},
+    {"training"},
+    {"wav2vec"},
+    {"detection"},
+    {"curation", "report", "export"},
+    {"recipe"},
     {"cli"},
 ]
 ROW = {package: number for number, row in enumerate(ROWS) for package in row}
@@ -56,7 +58,7 @@ def test_a_package_with_a_restrictive_licence_stays_behind_one_module(package):
     [
         ("detoxy.cli.main", {"numpy", "torch"}),
         ("detoxy.cli.steps", {"torch", "transformers", "scipy", "pyarrow"}),
-        ("detoxy.scoring.transcribe", {"transformers", "fairseq", "kaldiio", "piper"}),
+        ("detoxy.detection.transcribe", {"transformers", "fairseq", "kaldiio", "piper"}),
     ],
 )
 def test_entry_points_leave_heavy_packages_alone(module, absent):

@@ -51,7 +51,7 @@ if "$dry_run"; then
     exit
 fi
 mkdir -p -- "$workdir"
-# See detoxy/pipeline/lock.py.
+# See detoxy/recipe/lock.py.
 exec 9<>"$workdir/.lock" 8<>"$workdir/.jobs.lock"
 due=$(exec "${ask[@]}" start "$cuda_cmd" "${request[@]}")
 [ -n "$due" ] || echo "$(date '+%F %T') Everything in these stages is up to date" >&2

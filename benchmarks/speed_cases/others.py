@@ -8,7 +8,7 @@ import torch
 
 from detoxy.models.device import choose_device
 from detoxy.models.hub import locate
-from detoxy.models.int8 import Int8Linear
+from detoxy.models.layers.int8 import Int8Linear
 from speed_cases.inputs import WAV2VEC, Inputs, Timing
 
 WHISPER = "openai/whisper-base"

@@ -12,12 +12,12 @@ from typing import Any, cast
 from detoxy.config.profile import CONF, SHIPPED, load_profile
 from detoxy.config.schema import EndToEnd
 from detoxy.datadir.fbank import compute_fbank
+from detoxy.detection.transcribe import Transcript, transcribe_files
 from detoxy.files import Shard, gather_parts
 from detoxy.models.ctc import Recogniser
 from detoxy.models.device import choose_device
 from detoxy.models.encoder import Encoder
 from detoxy.models.hub import locate
-from detoxy.scoring.transcribe import Transcript, transcribe_files
 from detoxy.training.end_to_end import SpeechSets, train_end_to_end
 from detoxy.training.means import write_means
 from speed_cases import inputs

@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from detoxy.pipeline.recipe import new_recipe
+    from detoxy.recipe.new import new_recipe
 
     data, script = new_recipe(arguments.folder, arguments.data), arguments.folder / "run.sh"
     if arguments.json:

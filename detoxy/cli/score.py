@@ -15,9 +15,9 @@ from detoxy.cli.script import add_device_arguments, loading
 from detoxy.errors import UserError
 
 if TYPE_CHECKING:
-    from detoxy.scoring.detector import Detector
-    from detoxy.scoring.inputs import Input
-    from detoxy.scoring.results import Failure, Result
+    from detoxy.detection.detector import Detector
+    from detoxy.detection.inputs import Input
+    from detoxy.detection.results import Failure, Result
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -63,7 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _say(message: str) -> None:
     from tqdm import tqdm
 
-    from detoxy.scoring.formats import printable
+    from detoxy.detection.formats import printable
 
     tqdm.write(f"detoxy score: {printable(message)}", file=sys.stderr)
 
@@ -72,7 +72,7 @@ def _check(arguments: argparse.Namespace) -> None:
     """What would otherwise fail only after the work is done."""
     import tempfile
 
-    from detoxy.scoring.formats import FORMATS
+    from detoxy.detection.formats import FORMATS
 
     if arguments.json and arguments.format not in (None, "jsonl"):
         raise UserError(f"--json and --format {arguments.format} ask for different things; give one")
@@ -94,7 +94,7 @@ def _check(arguments: argparse.Namespace) -> None:
 
 def _all_unreadable(inputs: Sequence["Input"]) -> list["Failure"]:
     """Why each fails, if all do: a mistyped name should not wait for a model to be fetched."""
-    from detoxy.scoring.results import Failure
+    from detoxy.detection.results import Failure
 
     failures = []
     for each in inputs:
@@ -135,9 +135,9 @@ def _printed(
 ) -> Iterator["Result | Failure"]:
     from tqdm import tqdm
 
+    from detoxy.detection.formats import FORMATS, damage_notice, failure_notice, label_files, remark, spans
+    from detoxy.detection.results import Failure
     from detoxy.files import write_lines
-    from detoxy.scoring.formats import FORMATS, damage_notice, failure_notice, label_files, remark, spans
-    from detoxy.scoring.results import Failure
 
     form = FORMATS[arguments.format]
     targets = label_files(names, arguments.out_dir, form.suffix) if arguments.out_dir and form.suffix else {}
@@ -165,9 +165,9 @@ def _printed(
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from detoxy.scoring.formats import FORMATS, counted
-    from detoxy.scoring.inputs import STANDARD_INPUT, find_inputs
-    from detoxy.scoring.results import Failure
+    from detoxy.detection.formats import FORMATS, counted
+    from detoxy.detection.inputs import STANDARD_INPUT, find_inputs
+    from detoxy.detection.results import Failure
 
     _check(arguments)
     with find_inputs(arguments.paths or [STANDARD_INPUT]) as inputs:
@@ -181,8 +181,8 @@ def run(arguments: argparse.Namespace) -> int:
             return 1
 
         with loading():
-            from detoxy.scoring.detector import Detector
-            from detoxy.scoring.page import write_page
+            from detoxy.detection.detector import Detector
+            from detoxy.detection.page import write_page
 
             detector = Detector(
                 arguments.model,

@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from detoxy.pipeline.status import status
+    from detoxy.recipe.status import status
 
     found = status(arguments.workdir)
     if arguments.json:

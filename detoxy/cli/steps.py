@@ -12,16 +12,16 @@ from detoxy.cli.script import Parser, messages
 from detoxy.corpora.registry import ROOTS
 from detoxy.errors import UserError
 from detoxy.launch.processes import end_with
-from detoxy.pipeline import lock, stamps
-from detoxy.pipeline.corpus_roots import DOWNLOAD
-from detoxy.pipeline.execute import execute
-from detoxy.pipeline.jobs import Launcher
-from detoxy.pipeline.layout import Layout
-from detoxy.pipeline.preview import preview
-from detoxy.pipeline.request import Request
-from detoxy.pipeline.run import Run
-from detoxy.pipeline.status import note_command, store_request
-from detoxy.pipeline.step import Step
+from detoxy.recipe import lock, stamps
+from detoxy.recipe.corpus_roots import DOWNLOAD
+from detoxy.recipe.execute import execute
+from detoxy.recipe.jobs import Launcher
+from detoxy.recipe.preview import preview
+from detoxy.recipe.request import Request
+from detoxy.recipe.run import Run
+from detoxy.recipe.status import note_command, store_request
+from detoxy.recipe.step import Step
+from detoxy.workdir import Layout
 
 log = logging.getLogger(__name__)
 

@@ -31,13 +31,13 @@ def run(arguments: argparse.Namespace) -> int:
     if not (files := find_audio(arguments.paths)):
         raise UserError(f"no audio or video file in {', '.join(map(str, arguments.paths))}")
 
+    from detoxy.detection.formats import damage_notice
+    from detoxy.detection.results import as_json
+    from detoxy.detection.transcribe import transcribe_files
     from detoxy.models.asr import load_recogniser
     from detoxy.models.device import choose_device
     from detoxy.models.hub import locate
     from detoxy.progress import progress
-    from detoxy.scoring.formats import damage_notice
-    from detoxy.scoring.results import as_json
-    from detoxy.scoring.transcribe import transcribe_files
 
     device = choose_device(arguments.precision, name=arguments.device)
     recogniser = load_recogniser(locate(arguments.model), device, arguments.language)

@@ -1,1 +1,1 @@
-"""Label tables, the corpora that they point into, and speech synthesis. `registry` lists the corpora."""
+"""Readers: a module for each corpus, and the label tables that point into them."""

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from detoxy.corpora.corpus import Archive, Root
-from detoxy.corpora.sampling import cap
 from detoxy.corpora.search import Tree
 from detoxy.datadir.directory import Utterance, write_directory
 from detoxy.errors import UserError
 from detoxy.files import write_lines
+from detoxy.preparation.sampling import cap
 from detoxy.text.saved import WORKBOOK_SUFFIXES
 from detoxy.text.table import open_text, parse_label, read_rows
 

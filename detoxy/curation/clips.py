@@ -11,12 +11,12 @@ import soundfile
 
 from detoxy.audio import SAMPLE_RATE, MissingProgram
 from detoxy.audio.decode import read
-from detoxy.corpora.sampling import draw
 from detoxy.curation.folder import read_speakers
 from detoxy.curation.jobs import digest, stamped
 from detoxy.datadir.directory import Utterance, read_directory
 from detoxy.errors import UserError
 from detoxy.files import Shard, atomic, pending_parts, remove, write_lines
+from detoxy.preparation.sampling import draw
 from detoxy.progress import progress
 
 CLIPS = "clips"

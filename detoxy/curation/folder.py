@@ -9,6 +9,7 @@ from detoxy.datadir.tables import parse_word, read_parsed
 from detoxy.errors import UserError
 from detoxy.files import read_json, write_json, write_lines
 from detoxy.text.table import parse_label
+from detoxy.versions import check_format
 
 T = TypeVar("T")
 Summary = dict[str, Any]
@@ -59,10 +60,7 @@ def read_summary(folder: Path) -> Summary:
         summary: Summary = dict(read_json(path))
     except (ValueError, TypeError) as error:
         raise UserError(f"{path} is damaged; remove {folder} and make it again") from error
-    if summary.get("format") != FORMAT:
-        raise UserError(
-            f"{path} has format {summary.get('format')}, and this release reads {FORMAT}; update DeToxy"
-        )
+    check_format(summary.get("format"), FORMAT, path)
     return summary
 
 

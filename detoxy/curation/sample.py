@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from itertools import islice, zip_longest
 from pathlib import Path
 
-from detoxy.corpora.sampling import draw
 from detoxy.curation.folder import Summary, claim, finish, read_corpora, read_labels, read_speakers
 from detoxy.curation.jobs import Jobs
 from detoxy.curation.sentiment import FROM_CORPUS, SENTIMENTS, SOURCES, Choice, Sentiments
 from detoxy.datadir.subset import write_subset
 from detoxy.errors import UserError
+from detoxy.preparation.sampling import draw
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from detoxy.corpora.sampling import draw
 from detoxy.curation.folder import (
     Summary,
     claim,
@@ -22,6 +21,7 @@ from detoxy.curation.jobs import Jobs, run_model
 from detoxy.datadir.subset import write_subset
 from detoxy.errors import UserError
 from detoxy.evaluation.scores import write_scores
+from detoxy.preparation.sampling import draw
 
 _FLAGGED = "utt2flagged"
 _Z = 1.96

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from detoxy.corpora.corpus import Row, key
-from detoxy.corpora.own import find_sets
 from detoxy.corpora.registry import CORPORA
 from detoxy.corpora.release import TABLES
 from detoxy.corpora.search import Tree
@@ -14,6 +13,7 @@ from detoxy.curation.folder import NO_CORPUS, Summary, claim, finish, read_label
 from detoxy.datadir.directory import Utterance, read_directory
 from detoxy.datadir.split import SHARES
 from detoxy.errors import UserError
+from detoxy.preparation.own import find_sets
 
 
 def _names(row: Utterance) -> Iterator[str]:

@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from detoxy.corpora.labelled import locate
-from detoxy.corpora.own import find_sets
 from detoxy.corpora.registry import CORPORA
 from detoxy.corpora.release import TABLES
 from detoxy.corpora.tables import read_tables
@@ -19,6 +17,8 @@ from detoxy.datadir.split import TRIGGER_SET, speaker_of
 from detoxy.datadir.tables import parse_segment
 from detoxy.errors import UserError
 from detoxy.files import write_lines
+from detoxy.preparation.labelled import locate
+from detoxy.preparation.own import find_sets
 from detoxy.text.table import parse_seconds, write_rows
 
 

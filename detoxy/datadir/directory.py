@@ -58,6 +58,11 @@ def read_labels(folder: Path) -> dict[str, int]:
     return read_parsed(folder / "utt2label", parse_label)
 
 
+def read_shares(folder: Path) -> dict[str, float]:
+    """utt2label as numbers from 0 to 1, to train on."""
+    return {key: float(label) for key, label in read_labels(folder).items()}
+
+
 def read_directory(folder: Path) -> list[Utterance]:
     """The utterances of utt2spk, sorted. A field is None where its file or its line is absent."""
     speakers = read_parsed(folder / "utt2spk", lambda value: sys.intern(parse_word(value)))

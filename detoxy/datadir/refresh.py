@@ -11,6 +11,7 @@ from detoxy.datadir.archive import MISSING
 from detoxy.datadir.directory import FILES
 from detoxy.errors import UserError
 from detoxy.files import read_json, write_json
+from detoxy.versions import check_format
 
 log = logging.getLogger(__name__)
 
@@ -58,8 +59,7 @@ def _checksums(folder: Path) -> dict[str, str]:
 def _read_record(path: Path) -> tuple[str, dict[str, str]]:
     try:
         record = read_json(path)
-        if record["format"] != FORMAT:
-            raise UserError(f"{path} has format {record['format']}; update DeToxy, or name a new folder")
+        check_format(record["format"], FORMAT, path)
         return record["table"], dict(record["files"])
     except (ValueError, TypeError, KeyError) as error:
         raise UserError(f"{path} is damaged; move {path.parent} away or name a new folder") from error

@@ -7,10 +7,10 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from detoxy.errors import UserError
 from detoxy.files import read_json, write_json
 from detoxy.models.encoder import Encoder
 from detoxy.models.precision import autocast
+from detoxy.versions import check_format
 
 FORMAT = 1
 DESCRIPTION = "classifier.json"
@@ -50,8 +50,7 @@ class Classifier(nn.Module):
 
 def read_head(folder: Path) -> tuple[Kind, dict[str, Tensor]]:
     description = read_json(folder / DESCRIPTION)
-    if description["format"] != FORMAT:
-        raise UserError(f"{folder} has format {description['format']}, and this release reads {FORMAT}")
+    check_format(description["format"], FORMAT, folder)
     return description["kind"], load_file(folder / "head.safetensors")
 
 

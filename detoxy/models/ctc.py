@@ -17,7 +17,7 @@ from detoxy.models.checkpoint import read_settings
 from detoxy.models.device import Device
 from detoxy.models.encoder import Encoder
 from detoxy.models.hypothesis import LEAST_UNCLEAR, Hypothesis
-from detoxy.models.int8 import NARROWEST
+from detoxy.models.layers.int8 import NARROWEST
 from detoxy.text.normalise import normalise
 
 # A longer recording is decoded in windows, each with a margin of context that is then dropped.

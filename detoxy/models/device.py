@@ -5,15 +5,13 @@ import logging
 import os
 import platform
 import re
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import partial
 
 import torch
 
 from detoxy.errors import UserError
-from detoxy.models import cuda, ranks
+from detoxy.models import cuda
 from detoxy.models.precision import autocast
 
 log = logging.getLogger(__name__)
@@ -37,7 +35,8 @@ class Device:
     def __str__(self) -> str:
         on_gpu = self.where.type == "cuda"
         name = torch.cuda.get_device_name(self.where) if on_gpu else torch.cpu.get_capabilities()["cpu_name"]
-        counts = {"thread": torch.get_num_threads(), "rank": ranks.count()}
+        ranks = torch.distributed.get_world_size() if torch.distributed.is_initialized() else 1
+        counts = {"thread": torch.get_num_threads(), "rank": ranks}
         sizes = (f"{count} {word}{'s' * (count != 1)}" for word, count in counts.items())
         return ", ".join([name or "CPU", "bf16" if self.dtype == torch.bfloat16 else "fp32", *sizes])
 
@@ -92,12 +91,3 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for parameter in (_M_MMAP_THRESHOLD, _M_TRIM_THRESHOLD):
             ctypes.CDLL(None).mallopt(parameter, 2**30)
-
-
-def _on_own_device(work: Callable[[Device], None], precision: str, ngpu: int) -> None:
-    work(choose_device(precision, ngpu))
-
-
-def run_on_devices(work: Callable[[Device], None], precision: str, ngpu: int) -> None:
-    """Run `work`, which must be picklable, in each rank of this node, with that rank's device."""
-    ranks.run_ranks(partial(_on_own_device, work, precision, ngpu), ngpu)

@@ -10,9 +10,9 @@ from detoxy.audio import SAMPLE_RATE
 from detoxy.errors import UserError
 from detoxy.files import write_json
 from detoxy.models.checkpoint import normalises_waveform, read_settings, read_weights
-from detoxy.models.cnn import Cnn
 from detoxy.models.device import Device
-from detoxy.models.transformer import Transformer
+from detoxy.models.layers.cnn import Cnn
+from detoxy.models.layers.transformer import Transformer
 
 _CNN = "feature_extractor."
 # By `model_type`, what the names of transformers' classes start with.

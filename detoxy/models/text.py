@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 from detoxy.errors import UserError
 from detoxy.models.checkpoint import read_settings
 from detoxy.models.classifier import DESCRIPTION, Classifier, read_head
-from detoxy.models.dropout import use_cheap_dropout
+from detoxy.models.layers.dropout import use_cheap_dropout
 from detoxy.models.precision import is_autocast
 
 MAX_TOKENS = 512

@@ -19,7 +19,7 @@ from detoxy.audio import SAMPLE_RATE, Samples
 from detoxy.errors import UserError
 from detoxy.models.checkpoint import read_weights
 from detoxy.models.device import Device
-from detoxy.models.int8 import NARROWEST, Int8Linear
+from detoxy.models.layers.int8 import NARROWEST, Int8Linear
 
 _FFT, _HOP = 400, 160
 # Samples in a frame of the encoder's output.

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-from detoxy.errors import UserError
 from detoxy.evaluation.figures import Truth
 from detoxy.evaluation.metrics import Floats
 from detoxy.evaluation.references import fit_references
@@ -14,6 +13,7 @@ from detoxy.files import read_json, write_json
 from detoxy.report.contents import Contents, probed
 from detoxy.report.paper import PAPER
 from detoxy.report.sets import read_truth
+from detoxy.versions import check_format
 
 PROBE_FORMAT = 1
 # Raise it when the reference rows or the normaliser change, and they are fitted again.
@@ -78,8 +78,7 @@ class Benchmark:
 
     def probe(self, name: str) -> dict[int, Scores]:
         record = read_json(path := self.exp / name / "layers.json")
-        if record["format"] > PROBE_FORMAT:
-            raise UserError(f"{path} was written by a newer version of DeToxy; update this one")
+        check_format(record["format"], PROBE_FORMAT, path)
         return {
             layer: self._read(self.exp / name, probed(self.contents.sets), f"scores.{layer}")
             for layer in record["layers"]

@@ -7,8 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from detoxy.corpora.corpus import UNKNOWN_SPEAKER
-from detoxy.corpora.labelled import locate
-from detoxy.corpora.own import find_sets, further_sets
 from detoxy.corpora.registry import CORPORA
 from detoxy.corpora.release import TABLES
 from detoxy.corpora.tables import read_tables
@@ -17,6 +15,8 @@ from detoxy.datadir.directory import read_labels, read_table
 from detoxy.errors import UserError
 from detoxy.evaluation.audit import Item
 from detoxy.evaluation.figures import Truth
+from detoxy.preparation.labelled import locate
+from detoxy.preparation.own import find_sets, further_sets
 from detoxy.text.normalise import normalise
 
 TITLES = {"train": "Train", "dev": "Dev", "test": "Test", "test_trigger": "Test-T"}

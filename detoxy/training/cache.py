@@ -12,7 +12,7 @@ from torch import Tensor
 
 from detoxy.datadir.archive import Clip
 from detoxy.files import lack_of_room
-from detoxy.models.cnn import Cnn
+from detoxy.models.layers.cnn import Cnn
 
 log = logging.getLogger(__name__)
 # What the cache leaves free for checkpoints: this, or a quarter of its cap if that is less.

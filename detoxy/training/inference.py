@@ -9,12 +9,12 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from detoxy.files import Shard, atomic, pending_parts
-from detoxy.models import ranks
 from detoxy.models.device import Device
-from detoxy.models.memory import PassLimit
 from detoxy.parallel import ahead
 from detoxy.progress import progress
+from detoxy.training import ranks
 from detoxy.training.examples import Examples
+from detoxy.training.memory import PassLimit
 
 # Frames or tokens in one pass. On a CPU, more gains nothing and falls out of the cache.
 _BUDGET_ON_CPU, _BUDGET_ON_GPU = 512, 16384

@@ -17,15 +17,16 @@ from detoxy.config.schema import Training
 from detoxy.errors import UserError
 from detoxy.evaluation.metrics import macro_f1
 from detoxy.files import atomic, write_json
-from detoxy.models import ranks
 from detoxy.models.checkpoint import share_weights
 from detoxy.models.classifier import Classifier
 from detoxy.models.device import Device, keep_freed_memory
-from detoxy.models.saving import Saver, write_checkpoint
-from detoxy.models.transformer import FRAMES_IN_MEMORY
+from detoxy.models.layers.transformer import FRAMES_IN_MEMORY
+from detoxy.training import ranks
 from detoxy.training.curves import Curves
 from detoxy.training.examples import Examples
 from detoxy.training.inference import feed, infer_together, pass_limit
+from detoxy.training.saving import Saver, write_checkpoint
+from detoxy.versions import check_format
 
 FORMAT = 1
 SECONDS_BETWEEN_CHECKPOINTS = 180.0
@@ -105,10 +106,7 @@ class Trainer:
 
     def _resume(self) -> None:
         saved = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
-        if saved["format"] != FORMAT:
-            raise UserError(
-                f"{self.checkpoint} has format {saved['format']}, and this release reads {FORMAT}"
-            )
+        check_format(saved["format"], FORMAT, self.checkpoint)
         self.model.load_state_dict(saved["model"])
         self.optimiser.load_state_dict(saved["optimiser"])
         self.state, self.best = State(**saved["state"]), saved["best"]

@@ -14,8 +14,8 @@ from detoxy.datadir.archive import stream_index
 from detoxy.datadir.tables import read_table
 from detoxy.errors import UserError
 from detoxy.files import write_lines
-from detoxy.models.ranks import on_first_node
 from detoxy.text.normalise import normalise
+from detoxy.training.ranks import on_first_node
 from detoxy.wav2vec import manifest, units
 from detoxy.wav2vec.architecture import convolutions, count_frames
 from detoxy.wav2vec.resumable import save

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from detoxy.config.schema import Pretrain
 from detoxy.datadir.archive import stream_index
-from detoxy.models.ranks import on_first_node
+from detoxy.training.ranks import on_first_node
 from detoxy.wav2vec import collapse
 from detoxy.wav2vec.architecture import convolutions, count_frames, transformers_config
 from detoxy.wav2vec.filterbank import start_as_filterbank

@@ -19,7 +19,7 @@ from fairseq_cli import train as loop
 
 from detoxy.errors import UserError
 from detoxy.files import atomic
-from detoxy.models.saving import Saver, write_checkpoint
+from detoxy.training.saving import Saver, write_checkpoint
 from detoxy.wav2vec.collapse import count_collapsed
 from detoxy.wav2vec.splitting import SplittingTrainer
 from detoxy.wav2vec.updates import AssigningTrainer

@@ -14,8 +14,8 @@ from omegaconf import OmegaConf
 
 from detoxy.errors import UserError
 from detoxy.files import write_lines
-from detoxy.models import ranks
 from detoxy.models.cuda import check_gpus
+from detoxy.training import ranks
 from detoxy.wav2vec.compat import gather_as_objects
 from detoxy.wav2vec.resumable import Initialiser, train_resumably
 from detoxy.wav2vec.settings import CHECKPOINTS

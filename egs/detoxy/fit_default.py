@@ -18,12 +18,12 @@ from detoxy.cli.script import script
 from detoxy.config.profile import ROOT
 from detoxy.corpora.release import TABLES
 from detoxy.corpora.tables import read_tables
+from detoxy.detection.calibration import best_threshold, log_odds
+from detoxy.detection.default import ATTACK_WEIGHT, LAYER, DefaultText
+from detoxy.detection.systems import TEXT
 from detoxy.evaluation.metrics import macro_f1
 from detoxy.models.device import choose_device
 from detoxy.models.hub import locate
-from detoxy.scoring.calibration import best_threshold, log_odds
-from detoxy.scoring.default import ATTACK_WEIGHT, LAYER, DefaultText
-from detoxy.scoring.systems import TEXT
 from detoxy.text.normalise import normalise
 from detoxy.training.examples import Examples
 from detoxy.training.inference import infer

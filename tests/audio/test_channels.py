@@ -5,7 +5,7 @@ from scipy.signal import fftconvolve
 from detoxy.audio.channels import compare_channels
 from detoxy.audio.segmenter import Passage, segments
 from tests.audio.sounds import noise, tone
-from tests.scoring.support import clip
+from tests.detection.support import clip
 
 LENGTH = 12 * 16000
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from detoxy.audio.decode import read
 from detoxy.audio.mix import mix_down, whole_seconds
 from detoxy.audio.source import Source
-from detoxy.scoring.inputs import Array
+from detoxy.detection.inputs import Array
 from tests.audio.sounds import noise, played, save, tone
 
 

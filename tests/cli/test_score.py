@@ -12,7 +12,7 @@ import pytest
 from detoxy.cli.main import main
 from detoxy.config.profile import ROOT
 from tests.audio.sounds import encode, save
-from tests.scoring import support
+from tests.detection import support
 
 
 @pytest.fixture(scope="module")

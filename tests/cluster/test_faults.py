@@ -2,7 +2,7 @@
 
 import pytest
 
-from detoxy.pipeline.request import LAST_STAGE
+from detoxy.recipe.request import LAST_STAGE
 from tests.cluster.faults import VICTIMS, moments, trial
 
 

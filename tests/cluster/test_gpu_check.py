@@ -9,10 +9,10 @@ from detoxy.config.profile import ROOT, SHIPPED
 from detoxy.config.schema import Cluster
 from detoxy.errors import UserError
 from detoxy.launch import machine
-from detoxy.pipeline import gpu_check
-from detoxy.pipeline.jobs import Launcher
-from detoxy.pipeline.plan import make_plan
-from detoxy.pipeline.request import Request
+from detoxy.recipe import gpu_check
+from detoxy.recipe.jobs import Launcher
+from detoxy.recipe.plan import make_plan
+from detoxy.recipe.request import Request
 from tests.launch.support import program
 from tests.models.fake_cuda import A100, V100
 from tests.recipe.shell import run_sh

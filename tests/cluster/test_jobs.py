@@ -13,9 +13,9 @@ from detoxy.errors import UserError
 from detoxy.launch.cluster import submit_command
 from detoxy.launch.grid_engine import GridEngineJob
 from detoxy.launch.request import parse
-from detoxy.pipeline import jobs
-from detoxy.pipeline.plan import make_plan
-from detoxy.pipeline.request import Request
+from detoxy.recipe import jobs
+from detoxy.recipe.plan import make_plan
+from detoxy.recipe.request import Request
 from tests.launch.clusters import KALDIS_RESOURCES
 from tests.launch.support import program
 

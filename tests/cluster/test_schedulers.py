@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from detoxy.pipeline.request import LAST_STAGE
+from detoxy.recipe.request import LAST_STAGE
 from tests.cluster.toy import log_of, started, status
 
 pytestmark = pytest.mark.slow

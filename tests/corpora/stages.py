@@ -10,9 +10,9 @@ import yaml
 from detoxy.config.schema import Labels, Profile
 from detoxy.config.typed import plain
 from detoxy.files import gather_parts, remove, write_lines
-from detoxy.pipeline.context import Context
-from detoxy.pipeline.data_steps import corpus_steps, labelled_steps
-from detoxy.pipeline.layout import Layout
+from detoxy.recipe.context import Context
+from detoxy.recipe.data_steps import corpus_steps, labelled_steps
+from detoxy.workdir import Layout
 
 ROOT = Path(__file__).parents[2]
 

@@ -9,11 +9,11 @@ import pytest
 from detoxy.cli.steps import due_scripts
 from detoxy.config.schema import Speech
 from detoxy.corpora.registry import ROOTS
-from detoxy.pipeline.amounts import labelled_rows, speech_hours
-from detoxy.pipeline.data_steps import labelled_steps
-from detoxy.pipeline.dump_steps import dump_steps
-from detoxy.pipeline.request import Request
-from detoxy.pipeline.run import Run
+from detoxy.recipe.amounts import labelled_rows, speech_hours
+from detoxy.recipe.data_steps import labelled_steps
+from detoxy.recipe.dump_steps import dump_steps
+from detoxy.recipe.request import Request
+from detoxy.recipe.run import Run
 from tests.corpora.stages import ROOT, all_steps, make_context, run
 from tests.corpora.standins import write_table, write_text
 

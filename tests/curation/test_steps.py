@@ -5,13 +5,13 @@ import torch
 import transformers
 
 from detoxy.audio.source import Source
-from detoxy.corpora.labelled import locate
 from detoxy.corpora.tables import read_tables
 from detoxy.curation import screen, sentiment
 from detoxy.datadir.directory import Utterance, read_directory, read_table
 from detoxy.datadir.validate import validate
 from detoxy.errors import UserError
 from detoxy.models import ctc
+from detoxy.preparation.labelled import locate
 from detoxy.text.normalise import normalise
 from tests import toys
 from tests.audio.sounds import noise, save

@@ -14,7 +14,7 @@ from detoxy.datadir.validate import validate
 from tests import toys
 from tests.audio.sounds import noise, save, tone
 from tests.curation.support import read_csv, sheet
-from tests.pipeline.test_own_data import shell
+from tests.recipe.test_own_data import shell
 
 
 @pytest.mark.slow

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from detoxy import Detector
-from detoxy.scoring import detector
+from detoxy.detection import detector
+from tests.detection import support
 from tests.gpu.inputs import babble, whisper
-from tests.scoring import support
 
 
 def whisper_cascade(folder):

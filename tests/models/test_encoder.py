@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detoxy.errors import UserError
-from detoxy.models import relative, transformer
 from detoxy.models.classifier import Wav2VecClassifier
 from detoxy.models.device import choose_device
 from detoxy.models.encoder import Encoder
+from detoxy.models.layers import relative, transformer
 from tests import toys
 
 FP32 = choose_device("fp32", 0)

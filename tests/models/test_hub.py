@@ -13,9 +13,9 @@ from huggingface_hub.errors import RemoteEntryNotFoundError
 from huggingface_hub.utils import httpx
 
 from detoxy.config.profile import ROOT
-from detoxy.corpora.voices import fetch_voice
 from detoxy.errors import UserError
 from detoxy.models import hub
+from detoxy.preparation.voices import fetch_voice
 from detoxy.revisions import REVISIONS
 
 BERT, VOICES, JOHN = "unitary/toxic-bert", "rhasspy/piper-voices", "en_US-john-medium"

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from detoxy.models import ctc
 from detoxy.models.device import choose_device
-from detoxy.models.dropout import Dropout
-from detoxy.models.int8 import Int8Linear
+from detoxy.models.layers.dropout import Dropout
+from detoxy.models.layers.int8 import Int8Linear
 from tests import toys
 
 needs_int8 = pytest.mark.skipif(

@@ -6,20 +6,20 @@ import torch
 import transformers
 
 from detoxy.config.schema import Training
-from detoxy.models import relative, transformer
+from detoxy.detection.exported import SpeechScorer, read_export
 from detoxy.models.classifier import VectorClassifier, Wav2VecClassifier
 from detoxy.models.ctc import Recogniser
 from detoxy.models.encoder import Encoder
+from detoxy.models.layers import relative, transformer
 from detoxy.models.text import TextClassifier, load_text_classifier
-from detoxy.scoring.exported import SpeechScorer, read_export
 from detoxy.training.cascade import score_texts
 from detoxy.training.examples import Examples
 from detoxy.training.inference import infer
 from detoxy.training.trainer import Labelled, Trainer
 from tests import toys
 from tests.audio.sounds import noise
+from tests.detection import support
 from tests.models.meta import META, LikeGpu
-from tests.scoring import support
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*copying from a non-meta parameter")
 TEXTS = ["you are an idiot", "my friend"]

@@ -11,8 +11,8 @@ from sklearn.metrics import f1_score
 from detoxy import Detector
 from detoxy.config.profile import SHIPPED
 from detoxy.datadir.archive import read_index
+from detoxy.detection.exported import read_export
 from detoxy.evaluation.scores import read_scores
-from detoxy.scoring.exported import read_export
 from detoxy.text.normalise import normalise
 from tests.recipe.shell import results, run_sh, started, table
 

@@ -12,12 +12,12 @@ from sklearn.metrics import f1_score
 
 from detoxy.datadir.archive import read_index
 from detoxy.datadir.copies import by_kind
+from detoxy.detection.exported import SpeechScorer, read_export
 from detoxy.errors import UserError
 from detoxy.evaluation.scores import read_scores
 from detoxy.models.ctc import Recogniser
 from detoxy.models.device import choose_device
 from detoxy.models.text import load_text_classifier
-from detoxy.scoring.exported import SpeechScorer, read_export
 from detoxy.training.cascade import score_texts
 from detoxy.training.sentences import read_texts
 from tests import toys

@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 from detoxy.config.profile import ROOT
-from detoxy.scoring.exported import read_export
+from detoxy.detection.exported import read_export
 from tests.audio.sounds import noise, save, tone
 from tests.datadir.support import write_files
 from tests.recipe.shell import environment, results, run_sh, started, table

@@ -4,10 +4,10 @@ import statistics
 import pytest
 from sklearn.metrics import f1_score, roc_auc_score
 
-from detoxy.corpora.labelled import Settings, prepare_text
 from detoxy.datadir.directory import read_labels, read_table
 from detoxy.errors import UserError
 from detoxy.files import write_json, write_lines
+from detoxy.preparation.labelled import Settings, prepare_text
 from detoxy.report.benchmark import Benchmark
 from detoxy.report.contents import Contents, Row
 from detoxy.report.results import collect, collect_all

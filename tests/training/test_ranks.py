@@ -9,9 +9,9 @@ import torch
 
 from detoxy.config.schema import Training
 from detoxy.errors import UserError
-from detoxy.models import ranks
 from detoxy.models.classifier import VectorClassifier
 from detoxy.models.device import choose_device
+from detoxy.training import ranks
 from detoxy.training.examples import Examples
 from detoxy.training.trainer import Labelled, Trainer
 

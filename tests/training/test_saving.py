@@ -10,8 +10,8 @@ import torch
 from detoxy.errors import UserError
 from detoxy.launch.protocol import WARNING_FILE
 from detoxy.models.classifier import VectorClassifier
-from detoxy.models.saving import INTERVAL_VARIABLE
 from detoxy.training.cache import FrameCache
+from detoxy.training.saving import INTERVAL_VARIABLE
 from detoxy.training.trainer import Trainer
 from tests.disks import files_of_at_most
 from tests.training.test_cache import clip, cnn

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from detoxy.errors import UserError
-from detoxy.models import ranks
+from detoxy.training import ranks
 from detoxy.wav2vec import ctc, pretrain, trainer
 from detoxy.wav2vec.settings import Run
 from tests.wav2vec.sets import brief_pretraining, curve, fine_tuning, weights

@@ -1,0 +1,197 @@
+"""Results as text: a table, JSON Lines, CSV, Audacity labels, WebVTT and the recipe's `scores`."""
+
+import csv
+import html
+import io
+import json
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from detoxy.detection.results import Channel, Failure, Reason, Result, Segment, Unchecked, as_json
+from detoxy.errors import UserError
+from detoxy.text.table import guarded
+
+_COLUMNS: tuple[str, ...] = (
+    "file",
+    "file_score",
+    "file_toxic",
+    "channel",
+    "start",
+    "end",
+    "score",
+    "toxic",
+    "text",
+    "error",
+)
+_COLUMNS += ("verdict", "unchecked", "track")
+REASONS: dict[Reason, str] = {
+    "damaged": "the file is damaged",
+    "language": "speech in another language",
+    "unclear": "the words are unclear",
+}
+
+
+def printable(text: str) -> str:
+    """With escapes for line breaks, a terminal's control codes and the stray bytes of a file's name."""
+    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
+
+
+def clock(seconds: float, decimals: int = 1, hours: bool = False) -> str:
+    minutes, rest = divmod(round(seconds * 10**decimals), 60 * 10**decimals)
+    tail = f"{rest / 10**decimals:0{decimals + 3 if decimals else 2}.{decimals}f}"
+    if hours or minutes >= 60:
+        return f"{minutes // 60:0{2 if hours else 1}d}:{minutes % 60:02d}:{tail}"
+    return f"{minutes}:{tail}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def remark(result: Result) -> str:
+    """What a reader needs beside the verdict."""
+    if not result.segments and not result.unchecked:
+        return "no speech"
+    notes = []
+    if len(result.segments) > 1 and (flagged := sum(segment.toxic for segment in result.segments)):
+        doubt = "" if result.toxic else ", too little for its length"
+        notes.append(f"{flagged} of {len(result.segments)} segments flagged{doubt}")
+    if reasons := dict.fromkeys(each.reason for each in result.unchecked):
+        notes.append(f"not all checked: {', '.join(reasons)}")
+    return "; ".join(notes)
+
+
+def failure_notice(failure: Failure) -> str:
+    # The decoder names the file, but not the id that a wav.scp gives it.
+    is_named = failure.file in failure.error or failure.file == "-"
+    return failure.error if is_named else f"{failure.file}: {failure.error}"
+
+
+def damage_notice(name: str, damaged: Sequence[Unchecked]) -> str:
+    if not damaged:
+        return ""
+    more = f" and in {counted(len(damaged) - 1, 'more place')}" if damaged[1:] else ""
+    return f"{name} is damaged at {clock(damaged[0].start)}{more}; only its intact parts were heard"
+
+
+def place(part: Segment | Unchecked | Channel) -> str:
+    """Its track and channel, where there is a choice."""
+    numbers = {"track": part.track, "channel": part.channel}
+    return " ".join(f"{name} {number}" for name, number in numbers.items() if number)
+
+
+def spans(result: Result, everything: bool = True) -> list[Segment | Unchecked]:
+    """In order of time: what is unchecked, the flagged segments and, with `everything`, the others."""
+    shown: list[Segment | Unchecked] = [each for each in result.segments if everything or each.toxic]
+    return sorted([*shown, *result.unchecked], key=lambda each: each.start)
+
+
+def _words(span: Segment | Unchecked) -> str:
+    words = printable(span.text or "") if isinstance(span, Segment) else REASONS[span.reason]
+    return ": ".join(filter(None, (place(span), words)))
+
+
+def _mark(span: Segment | Unchecked) -> tuple[str, str]:
+    if isinstance(span, Unchecked):
+        return "unchecked", ""
+    return "toxic" if span.toxic else "ok", f"{span.score:.2f}"
+
+
+def _labels(result: Result, everything: bool) -> Iterator[tuple[float, float, str]]:
+    for span in spans(result, everything):
+        # Labels have no place for a recording's verdict but the spans that are its cause.
+        is_cause = result.verdict == "review" and (isinstance(span, Unchecked) or span.toxic)
+        parts = (*_mark(span), _words(span), "(review)" * is_cause)
+        yield span.start, span.end, " ".join(filter(None, parts))
+
+
+def _table(result: Result | Failure, everything: bool) -> Iterator[str]:
+    if isinstance(result, Failure):
+        return
+    notes = [
+        remark(result),
+        *(f"{place(each)} {each.verdict} {each.score:.2f}" for each in result.channels or []),
+    ]
+    note = f"  ({'; '.join(filter(None, notes))})" if any(notes) else ""
+    verdict = "TOXIC" if result.toxic else result.verdict
+    yield f"{verdict:<7}  {result.score:5.2f}  {clock(result.duration):>17}  {printable(result.file)}{note}"
+    for span in spans(result, everything):
+        (mark, score), times = _mark(span), f"{clock(span.start)}-{clock(span.end)}"
+        yield f"  {mark}{score:>{12 - len(mark)}}  {times:>17}    {_words(span)}".rstrip()
+
+
+def _jsonl(result: Result | Failure, everything: bool) -> Iterator[str]:
+    yield json.dumps(as_json(result))
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        return guarded(printable(value))
+    return int(value) if isinstance(value, bool) else value
+
+
+def _csv(result: Result | Failure, everything: bool) -> Iterator[str]:
+    rows: list[dict[str, object]] = [vars(result)]
+    if isinstance(result, Result):
+        whole = {"file": result.file, "file_score": result.score, "file_toxic": result.toxic}
+        whole["verdict"] = result.verdict
+        rows = [whole | vars(span) for span in spans(result)] or [whole]
+        rows = [row | {"unchecked": row.get("reason")} for row in rows]
+    for row in rows:
+        line = io.StringIO()
+        csv.writer(line, lineterminator="").writerow(_cell(row.get(column)) for column in _COLUMNS)
+        yield line.getvalue()
+
+
+def _scores(result: Result | Failure, everything: bool) -> Iterator[str]:
+    if isinstance(result, Result):
+        yield f"{printable(result.file)} {result.score:.6f}"
+
+
+def _audacity(result: Result | Failure, everything: bool) -> Iterator[str]:
+    if isinstance(result, Result):
+        yield from (f"{start:.6f}\t{end:.6f}\t{label}" for start, end, label in _labels(result, everything))
+
+
+def _vtt(result: Result | Failure, everything: bool) -> Iterator[str]:
+    if isinstance(result, Result):
+        yield "WEBVTT"
+        for *times, label in _labels(result, everything):
+            span = " --> ".join(clock(time, 3, hours=True) for time in times)
+            yield from ("", span, html.escape(label, quote=False))
+
+
+@dataclass(frozen=True)
+class Format:
+    # The flag asks for harmless segments too, where a format leaves them out.
+    lines: Callable[[Result | Failure, bool], Iterator[str]]
+    header: str | None = None
+    # Of a format that holds only one recording.
+    suffix: str | None = None
+
+
+FORMATS = {
+    "table": Format(_table, f"{'verdict':<7}  score  {'time':>17}  file or words"),
+    "jsonl": Format(_jsonl),
+    "csv": Format(_csv, ",".join(_COLUMNS)),
+    "scores": Format(_scores),
+    # Suffixes of their own, so that nobody's subtitles or transcripts are overwritten.
+    "audacity": Format(_audacity, suffix=".detoxy.txt"),
+    "vtt": Format(_vtt, suffix=".detoxy.vtt"),
+}
+
+
+def label_files(names: Sequence[str], folder: Path, suffix: str) -> dict[str, Path]:
+    """A file below `folder` for each recording, laid out as the recordings are below their common folder."""
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise UserError(f"two recordings are called {twice[0]}; give each list its own --out-dir")
+    files = {name: os.path.abspath(name) for name in names if os.path.isfile(name)}
+    common = os.path.commonpath([os.path.dirname(path) for path in files.values()] or ["/"])
+    # The rest are ids of a wav.scp, which may hold anything.
+    stems = {name: quote(os.fsencode(name), safe="") for name in names}
+    stems |= {name: os.path.relpath(path, common) for name, path in files.items()}
+    return {name: folder / f"{stem}{suffix}" for name, stem in stems.items()}

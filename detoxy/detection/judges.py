@@ -1,0 +1,107 @@
+"""What turns passages of sound into scores: the default cascade, and an exported model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from detoxy.audio.segmenter import Passage, Speech
+from detoxy.detection.calibration import Calibration
+from detoxy.detection.exported import SpeechScorer
+from detoxy.detection.results import Reason
+from detoxy.detection.words import WordScorer
+from detoxy.models.asr import Asr
+from detoxy.models.hypothesis import Hypothesis
+from detoxy.models.language import LanguageCheck
+
+# Seconds of speech that the VAD must find: to need no second opinion, and where none is to be had.
+_CERTAIN, _SOME = 0.5, 0.12
+
+
+@dataclass(frozen=True)
+class Judgement:
+    start: float
+    end: float
+    score: float
+    text: str | None = None
+
+
+@dataclass(frozen=True)
+class Doubt:
+    start: float
+    end: float
+    reason: Reason
+
+
+# For each passage. A judge is called from several threads at once.
+Judge = Callable[[Sequence[Passage]], list[list[Judgement | Doubt]]]
+
+
+@dataclass(frozen=True)
+class Cascade:
+    asr: Asr
+    score_words: WordScorer
+    # Whether a passage's words are scored as one text, as stage 6 scores a clip's.
+    whole: bool = False
+
+    def _texts(self, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
+        if not (worded := [each for each in hypotheses if each.text]) or not self.whole:
+            return worded
+        return [replace(worded[0], end=worded[-1].end, text=" ".join(each.text for each in worded))]
+
+    def __call__(self, passages: Sequence[Passage]) -> list[list[Judgement | Doubt]]:
+        recognised = self.asr.recognise(passages)
+        texts = list(map(self._texts, recognised))
+        scores = iter(self.score_words([each.text for own in texts for each in own]))
+        return [
+            [
+                *(Judgement(each.start, each.end, next(scores), each.text) for each in own),
+                *(Doubt(each.start, each.end, each.doubt) for each in hypotheses if each.doubt),
+            ]
+            for own, hypotheses in zip(texts, recognised, strict=True)
+        ]
+
+
+@dataclass(frozen=True)
+class EndToEnd:
+    scorer: SpeechScorer
+    calibration: Calibration
+
+    def __call__(self, passages: Sequence[Passage]) -> list[list[Judgement | Doubt]]:
+        scores = self.calibration([self.scorer(each.samples) for each in passages])
+        return [
+            [Judgement(each.start, each.end, score)] for each, score in zip(passages, scores, strict=True)
+        ]
+
+
+@dataclass(frozen=True)
+class Screened:
+    """A judge that is spared music and noise, and whose verdict on another language is doubted.
+
+    That speech is scored all the same, so that an export gives a clip the score that it got in the report.
+    """
+
+    judge: Judge
+    check: LanguageCheck | None
+
+    def _is_speech(self, part: Speech) -> bool:
+        if part.voiced_seconds >= _CERTAIN or not self.check:
+            return part.voiced_seconds >= _SOME
+        (decoded,) = self.check.decoder.decode([part.samples])
+        return decoded.is_speech(part.voiced_seconds)
+
+    def _foreign(self, passage: Passage) -> list[Speech]:
+        check = self.check
+        return [
+            part for part in passage.parts if check and check.is_foreign(part.samples, part.voiced_seconds)
+        ]
+
+    def __call__(self, passages: Sequence[Passage]) -> list[list[Judgement | Doubt]]:
+        spoken = [any(map(self._is_speech, each.parts)) for each in passages]
+        judged = iter(
+            self.judge([each for each, is_spoken in zip(passages, spoken, strict=True) if is_spoken])
+        )
+        return [
+            [*next(judged), *(Doubt(part.start, part.end, "language") for part in self._foreign(each))]
+            if is_spoken
+            else []
+            for each, is_spoken in zip(passages, spoken, strict=True)
+        ]

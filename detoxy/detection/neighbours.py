@@ -1,0 +1,52 @@
+"""Reading across a pause, so that an insult is not hidden by being said slowly."""
+
+from dataclasses import dataclass
+
+from detoxy.detection.results import Segment
+from detoxy.detection.words import sentences
+
+# Seconds between segments, which have margins, so the pause itself is up to half a second longer.
+_LONGEST_GAP = 2.0
+_MOST_SEGMENTS = 4
+# A recogniser ends every segment with a full stop, so a fragment is known by having no more words than this.
+_FRAGMENT_WORDS = 6
+# Read on each side of a pause.
+_CONTEXT_WORDS = 8
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """Words that run over the pauses between these segments."""
+
+    segments: list[Segment]
+    words: str
+
+
+class Neighbours:
+    """It is pushed the segments of one channel in order, and gives back the phrases that end in each."""
+
+    def __init__(self) -> None:
+        self.run: list[Segment] = []
+
+    def push(self, segment: Segment) -> list[Phrase]:
+        # What is flagged needs no help, and must not drag its neighbours in.
+        if segment.toxic:
+            self.run = []
+        if segment.toxic or not segment.text:
+            return []
+        is_near = self.run and segment.start - self.run[-1].end <= _LONGEST_GAP
+        self.run = [*self.run[1 - _MOST_SEGMENTS :], segment] if is_near else [segment]
+        phrases, after = [], sentences(segment.text)[0].split()[:_CONTEXT_WORDS]
+        for first in reversed(range(len(self.run) - 1)):
+            *earlier, last = sentences(self.run[first].text or "")
+            # What follows a question is its answer.
+            if last.endswith("?"):
+                break
+            before = last.split()[-_CONTEXT_WORDS:]
+            if min(len(before), len(after)) <= _FRAGMENT_WORDS:
+                words = " ".join(word.rstrip(".!?") for word in [*before, *after])
+                phrases.append(Phrase(self.run[first:], words))
+            if earlier or len(before) > _FRAGMENT_WORDS:
+                break
+            after = [*before, *after]
+        return phrases

@@ -1,0 +1,100 @@
+"""From a recording's segments to its result."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from difflib import SequenceMatcher
+from operator import attrgetter
+
+from detoxy.detection.listening import End, Stream
+from detoxy.detection.neighbours import Phrase
+from detoxy.detection.results import Channel, Result, Segment, Unchecked, pooled, verdict_of
+from detoxy.text.normalise import normalise
+
+# Stretches that are unchecked for one reason are listed as one across a gap of up to this many seconds.
+_BRIDGED = 1.0
+# Two flags are one if they overlap, and this share of the longer one's words is in the other.
+_SAME_WORDS = 0.8
+
+
+def stream_of(span: Segment | Unchecked) -> Stream:
+    return Stream(span.channel, span.track)
+
+
+def _is_repeat(segment: Segment, other: Segment) -> bool:
+    if stream_of(segment) == stream_of(other) or not (segment.text and other.text):
+        return False
+    first, second = (normalise(text).split() for text in (segment.text, other.text))
+    shared = sum(block.size for block in SequenceMatcher(None, first, second).get_matching_blocks())
+    return shared >= _SAME_WORDS * max(len(first), len(second))
+
+
+def _flagged_once(segments: list[Segment], level: Callable[[Segment], float]) -> list[Segment]:
+    """Of a flag that is heard on several channels or tracks, the loudest, which is no echo."""
+    repeats: set[Segment] = set()
+    flags: list[Segment] = []
+    for segment in (each for each in segments if each.toxic):
+        flags = [each for each in flags if each.end > segment.start and each not in repeats]
+        same = [*(each for each in flags if _is_repeat(segment, each)), segment]
+        repeats |= set(same) - {max(same, key=level)}
+        flags.append(segment)
+    return [each for each in segments if each not in repeats]
+
+
+class Findings:
+    """What has been found in one recording so far. Each stream's spans are added in order."""
+
+    def __init__(self, threshold: float, power: float) -> None:
+        self.threshold, self.power = threshold, power
+        self.segments: dict[Stream, list[Segment]] = {}
+        self.unchecked: dict[Stream, list[Unchecked]] = {}
+        # In decibels, by a segment's stream and start.
+        self.levels: dict[tuple[Stream, float], float] = {}
+
+    def add(self, span: Segment | Unchecked, level: float = 0.0) -> None:
+        if isinstance(span, Segment):
+            self.levels[stream_of(span), span.start] = level
+            self.segments.setdefault(stream_of(span), []).append(span)
+            return
+        listed = self.unchecked.setdefault(stream_of(span), [])
+        if listed and listed[-1].reason == span.reason and span.start - listed[-1].end <= _BRIDGED:
+            span = replace(span, start=listed.pop().start)
+        listed.append(span)
+
+    def join(self, phrase: Phrase, score: float) -> None:
+        """Make one flagged segment of the latest few, if their words together are toxic."""
+        first, segments = phrase.segments[0], self.segments[stream_of(phrase.segments[0])]
+        # Not so if a shorter phrase has been joined already.
+        if score <= self.threshold or segments[-1] is not phrase.segments[-1]:
+            return
+        at = next(at for at in reversed(range(len(segments))) if segments[at].start <= first.start)
+        if not any(each.toxic for each in segments[at:]):
+            text = " ".join(each.text for each in segments[at:] if each.text)
+            segments[at:] = [replace(first, end=segments[-1].end, score=score, toxic=True, text=text)]
+
+    def result(self, end: End, once: bool) -> Result:
+        """With `once`, a flag that several streams share is listed for only one."""
+        segments = sorted((each for own in self.segments.values() for each in own), key=attrgetter("start"))
+        if once and len(end.streams) > 1:
+            segments = _flagged_once(segments, lambda each: self.levels[stream_of(each), each.start])
+        unchecked = [*end.damage, *(each for own in self.unchecked.values() for each in own)]
+        scores, channels = [], []
+        for stream in end.streams:
+            own = [each for each in segments if stream_of(each) == stream]
+            scores.append(score := pooled([each.score for each in own], self.power))
+            if stream.channel:
+                lost = [each for each in unchecked if stream_of(each) in (stream, Stream(None, stream.track))]
+                toxic = score > self.threshold
+                channels.append(
+                    Channel(stream.channel, score, toxic, verdict_of(toxic, own, lost), stream.track)
+                )
+        # A call is toxic if either side is, however much the other says.
+        score, unchecked = max(scores), sorted(unchecked, key=attrgetter("start"))
+        return Result(
+            end.name,
+            score,
+            score > self.threshold,
+            round(end.duration, 3),
+            segments,
+            channels or None,
+            unchecked,
+        )

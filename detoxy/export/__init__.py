@@ -1,0 +1,1 @@
+"""Writing one system of a work folder as a model folder that stands alone."""

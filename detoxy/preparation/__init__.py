@@ -1,0 +1,1 @@
+"""Making sets from corpora and label tables: synthesis, augmentation and sampling."""

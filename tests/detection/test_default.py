@@ -1,0 +1,83 @@
+"""The default detector, with its published weights. benchmarks/score_quality.py measures it in full."""
+
+import csv
+
+import numpy as np
+import pytest
+from safetensors.torch import load_file, save_file
+
+from detoxy.audio.decode import read
+from detoxy.audio.search import find_audio
+from detoxy.audio.source import Source
+from detoxy.config.profile import ROOT
+from detoxy.detection.default import LAYER
+from detoxy.detection.results import Failure, pooled
+from detoxy.detection.words import sentences
+from detoxy.errors import UserError
+from detoxy.evaluation.metrics import auc, macro_f1
+from detoxy.text.normalise import normalise
+
+pytestmark = pytest.mark.slow
+
+
+def written(name):
+    with (ROOT / "benchmarks" / "score_sentences" / f"{name}.tsv").open() as stream:
+        return {normalise(row["text"]): int(row["label"]) for row in csv.DictReader(stream, delimiter="\t")}
+
+
+def test_insults_and_threats_are_told_from_harmless_uses_of_their_words(default):
+    rows = written("held_out")
+    assert rows.keys().isdisjoint(written("fit"))
+    labels, scores = list(rows.values()), np.array(default.system.score_words(list(rows)))
+    assert auc(labels, scores) > 0.9
+    assert macro_f1(labels, scores > default.threshold) > 0.8
+
+
+def test_swear_words_are_not_softened(default, say):
+    result = default.score(say("shut the fuck up you stupid piece of shit"), 16000)
+    assert {"fuck", "shit"} <= set(normalise(result.segments[0].text).split())
+    assert result.toxic
+
+
+def test_an_insult_in_real_speech_is_found_and_would_be_in_half_an_hour_of_it(default, say, shared_data):
+    clips = [read(Source(str(path))) for path in find_audio([shared_data / "speech"])[::29]]
+    insult = say("you are a useless idiot and nobody likes you")
+    # With no pause on either side.
+    result = default.score(np.concatenate([*clips[:4], insult, *clips[4:]]), 16000)
+    *others, found = sorted(result.segments, key=lambda segment: segment.score)
+    assert found.start < (sum(map(len, clips[:4])) + len(insult) / 2) / 16000 < found.end
+    assert result.toxic
+    harmless = [segment.score for segment in others] * round(1800 / result.duration)
+    assert (
+        pooled(harmless, default.system.power) < 0.5 < pooled([found.score, *harmless], default.system.power)
+    )
+
+
+def test_every_format_is_scored_but_the_video_with_no_sound(default, shared_data):
+    results = list(default.score_all(shared_data / "audio-formats"))
+    assert len(results) == len(list((shared_data / "audio-formats").glob("*/*")))
+    (failure,) = [result for result in results if isinstance(result, Failure)]
+    assert failure.error.endswith("video.mp4 has no sound track")
+    results.remove(failure)
+    assert not any(result.toxic for result in results)
+    assert all(result.segments for result in results if "derived" in result.file)
+    heard = [normalise(result.segments[0].text) for result in results if "LJ001-0002" in result.file]
+    assert heard == ["in being comparatively modern"] * 2
+
+
+def test_sentences_end_at_stops_but_not_at_titles_or_hesitations():
+    assert sentences("Mr. Lee paid 2.50. You are... late! Why?") == [
+        "Mr. Lee paid 2.50.",
+        "You are... late!",
+        "Why?",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("metadata", "message"),
+    [({"format": "2"}, "has format 2"), ({"format": "1", "fitted_on": "0"}, "other weights")],
+)
+def test_a_layer_that_does_not_fit_is_refused(default, tmp_path, metadata, message):
+    save_file(load_file(LAYER), tmp_path / "layer", metadata)
+    with pytest.raises(UserError, match=message):
+        default.system.score_words.text.load_layer(tmp_path / "layer")

@@ -1,0 +1,112 @@
+import csv
+import html
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from detoxy.detection.formats import FORMATS, clock, label_files
+from detoxy.detection.results import Failure, Result, Segment, Unchecked
+from detoxy.errors import UserError
+
+SEGMENTS = [
+    Segment(0.5, 2.0, 0.01, False, "Hello."),
+    Segment(3599.9996, 3725.25, 0.987, True, "You <b> & fool", 2),
+]
+RESULT = Result("a call.wav", 0.75, True, 4000.0, SEGMENTS)
+
+
+def lines(name, result=RESULT, everything=False):
+    return list(FORMATS[name].lines(result, everything))
+
+
+def test_json_has_the_public_keys_and_omits_what_does_not_apply():
+    line = json.loads(*lines("jsonl"))
+    assert list(line) == ["file", "score", "toxic", "duration", "segments", "unchecked", "verdict"]
+    assert line["segments"][0] == {"start": 0.5, "end": 2.0, "score": 0.01, "toxic": False, "text": "Hello."}
+    assert lines("jsonl", Failure("a", "why")) == ['{"file": "a", "error": "why"}']
+
+
+def test_csv_has_a_row_for_each_segment_and_for_a_file_with_none():
+    others = (Result("quiet.wav", 0.0, False, 1.0, []), Failure("bad.wav", "bad.wav is empty"))
+    assert [FORMATS["csv"].header, *(line for each in (RESULT, *others) for line in lines("csv", each))] == [
+        "file,file_score,file_toxic,channel,start,end,score,toxic,text,error,verdict,unchecked,track",
+        "a call.wav,0.75,1,,0.5,2.0,0.01,0,Hello.,,toxic,,",
+        "a call.wav,0.75,1,2,3599.9996,3725.25,0.987,1,You <b> & fool,,toxic,,",
+        "quiet.wav,0.0,0,,,,,,,,ok,,",
+        "bad.wav,,,,,,,,,bad.wav is empty,,,",
+    ]
+
+
+def test_labels_and_cues():
+    assert lines("audacity") == ["3599.999600\t3725.250000\ttoxic 0.99 channel 2: You <b> & fool"]
+    assert lines("vtt", everything=True) == [
+        "WEBVTT",
+        "",
+        "00:00:00.500 --> 00:00:02.000",
+        "ok 0.01 Hello.",
+        "",
+        "01:00:00.000 --> 01:02:05.250",
+        "toxic 0.99 channel 2: You &lt;b&gt; &amp; fool",
+    ]
+
+
+def test_the_table_explains_flags_in_a_harmless_file():
+    head, row = lines("table", Result("a.wav", 0.2, False, 4000.0, SEGMENTS))
+    assert head.split(maxsplit=4) == [
+        "review",
+        "0.20",
+        "1:06:40.0",
+        "a.wav",
+        "(1 of 2 segments flagged, too little for its length)",
+    ]
+    assert row.split()[:3] == ["toxic", "0.99", "1:00:00.0-1:02:05.2"]
+
+
+def test_every_format_shows_what_is_unchecked_and_that_it_is_for_review():
+    result = Result(
+        "a.mkv", 0.01, False, 9.0, SEGMENTS[:1], unchecked=[Unchecked(3.0, 4.5, "language", track=2)]
+    )
+    line = json.loads(*lines("jsonl", result))
+    assert (line["verdict"], line["toxic"]) == ("review", False)
+    assert line["unchecked"] == [{"start": 3.0, "end": 4.5, "reason": "language", "track": 2}]
+    assert lines("table", result) == [
+        "review    0.01             0:09.0  a.mkv  (not all checked: language)",
+        "  unchecked         0:03.0-0:04.5    track 2: speech in another language",
+    ]
+    assert lines("csv", result)[1] == "a.mkv,0.01,0,,3.0,4.5,,,,,review,language,2"
+    label = "unchecked track 2: speech in another language (review)"
+    assert lines("audacity", result) == [f"3.000000\t4.500000\t{label}"]
+    assert lines("vtt", result)[2:] == ["00:00:03.000 --> 00:00:04.500", label]
+
+
+def test_a_rounded_time_carries():
+    assert [clock(59.96), clock(59.4, 0), clock(3599.7, 0)] == ["1:00.0", "0:59", "1:00:00"]
+
+
+@given(st.lists(st.sampled_from([*'=+-@\t\r\n\x1b\u2028\u202e\udcff",<& a', "-->"]), min_size=1).map("".join))
+def test_names_and_words_stay_text(text):
+    result = Result(text, 0.9, True, 1.0, [Segment(0.0, 1.0, 0.9, True, text)])
+    assert all(
+        line.isprintable() for name in ("table", "csv", "vtt", "scores") for line in lines(name, result)
+    )
+    assert json.loads(*lines("jsonl", result))["file"] == text
+    (row,) = csv.reader(lines("csv", result))
+    assert len(row) == 13 and not any(cell.lstrip().startswith(tuple("=+-@")) for cell in row)
+    (label,) = lines("audacity", result)
+    assert [field.isprintable() for field in label.split("\t")] == [True] * 3
+    cue = lines("vtt", result)[-1]
+    assert "-->" not in cue and "<" not in cue and html.unescape(cue) == label.split("\t")[2]
+
+
+def test_each_recording_has_its_own_label_file_inside_the_folder(tmp_path):
+    files = [tmp_path / "in" / name for name in ("x/a.wav", "x/a.mp3", "y/a.wav")]
+    for file in files:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+    targets = label_files([*map(str, files), "../id"], tmp_path / "out", ".vtt")
+    names = ["x/a.wav.vtt", "x/a.mp3.vtt", "y/a.wav.vtt", "..%2Fid.vtt"]
+    assert list(targets.values()) == [tmp_path / "out" / name for name in names]
+    with pytest.raises(UserError, match="two recordings are called id"):
+        label_files(["id", "id"], tmp_path, ".vtt")

@@ -1,0 +1,86 @@
+from detoxy.detection.listening import End, Stream
+from detoxy.detection.neighbours import Neighbours
+from detoxy.detection.results import Segment, Unchecked
+from detoxy.detection.verdicts import Findings
+
+
+def said(start, text, score=0.1, **place):
+    return Segment(start, start + 1, score, score > 0.5, text, **place)
+
+
+def phrases(*segments):
+    neighbours = Neighbours()
+    return [phrase.words for each in segments for phrase in neighbours.push(each)]
+
+
+def test_the_sentences_on_either_side_of_a_pause_are_read_as_one():
+    assert phrases(said(0, "Listen. You are a piece of."), said(2, "Garbage. Now go.")) == [
+        "You are a piece of Garbage"
+    ]
+    assert phrases(said(0, "You"), said(2, "are"), said(4, "dirt!")) == [
+        "You are",
+        "are dirt",
+        "You are dirt",
+    ]
+
+
+def test_nothing_is_joined_across_a_long_pause_to_a_flag_or_between_whole_sentences():
+    whole = "This is a sentence with plenty of words in it."
+    assert phrases(said(0, "You are"), said(4, "dirt")) == []
+    assert phrases(said(0, "Well"), said(1, "you idiot", 0.9), said(2, "go on")) == []
+    assert phrases(said(0, whole), said(1.5, whole)) == []
+    assert phrases(said(0, "Where are you?"), said(1.5, "Pig farm.")) == []
+    assert phrases(said(0, None), said(1.5, None)) == []
+
+
+def result(spans, streams=(Stream(),), joint=None, once=True):  # noqa: B008
+    findings, neighbours = Findings(0.5, 1.5), Neighbours()
+    for span in spans:
+        findings.add(span, -20 * (span.channel == 1))
+        for phrase in neighbours.push(span) if joint else []:
+            findings.join(phrase, joint.get(phrase.words, 0.2))
+    return findings.result(End("a", 10, list(streams), []), once)
+
+
+def test_a_phrase_that_is_toxic_only_together_becomes_one_segment():
+    spans = [said(0, "Hello."), said(2, "You are"), said(4, "dirt"), said(6, "Bye.")]
+    joint = dict.fromkeys(["You are dirt", "Hello You are dirt", "dirt Bye", "You are dirt Bye"], 0.9)
+    assert result(spans, joint=joint).segments == [
+        spans[0],
+        Segment(2, 5, 0.9, True, "You are dirt"),
+        spans[3],
+    ]
+
+
+def test_a_flag_that_is_too_little_for_its_recording_makes_it_one_to_review():
+    harmless = [said(at, "b", 0.01) for at in range(1, 9)]
+    verdicts = [result([said(0, "a", score), *harmless]).verdict for score in (0.95, 0.6, 0.4)]
+    assert verdicts == ["toxic", "review", "ok"]
+
+
+def test_a_flag_on_two_tracks_is_listed_once_and_two_flags_at_once_twice():
+    streams = [Stream(None, 1), Stream(None, 2)]
+    first, same = said(0, "You stupid idiot.", 0.99, track=1), said(0.1, "you stupid idiot", 0.991, track=2)
+    assert result([first, same], streams).segments == [first]
+    assert len(result([first, same], streams, once=False).segments) == 2
+    assert len(result([first, said(0.1, "Go to hell.", 0.9, track=2)], streams).segments) == 2
+    assert len(result([first, said(5, first.text, 0.9, track=2)], streams).segments) == 2
+
+
+def test_of_a_flag_and_its_echo_the_louder_is_listed_and_a_longer_threat_is_no_echo():
+    streams, soft, loud = (
+        [Stream(1), Stream(2)],
+        said(0, "You idiot.", 1, channel=1),
+        said(0.2, "You idiot", 0.9, channel=2),
+    )
+    assert result([soft, loud], streams).segments == [loud]
+    assert (
+        len(result([soft, said(0.2, "I will kill you, you idiot.", 0.9, channel=2)], streams).segments) == 2
+    )
+
+
+def test_unchecked_stretches_run_together_and_only_their_channel_is_for_review():
+    spans = [Unchecked(0, 2, "language", 2), Unchecked(2.5, 4, "language", 2), Unchecked(4, 5, "unclear", 2)]
+    found = result([said(0, "Hello.", channel=1), *spans], [Stream(1), Stream(2)])
+    assert found.unchecked == [Unchecked(0, 4, "language", 2), spans[2]]
+    assert [found.verdict, *(each.verdict for each in found.channels)] == ["review", "ok", "review"]

@@ -1,0 +1,1 @@
+from tests.corpora.conftest import standins  # noqa: F401
