@@ -19,8 +19,8 @@ from detoxy.audio.source import Source, stored_at
 from detoxy.errors import UserError
 from detoxy.files import Shard, part_size, write_lines
 from detoxy.launch.machine import cpu_count
+from detoxy.launch.usable_gpus import UsableGpus, select_gpus
 from detoxy.launch.words import protect
-from detoxy.models.usable_gpus import UsableGpus, select_gpus
 
 log = logging.getLogger(__name__)
 

@@ -19,8 +19,8 @@ from detoxy.launch.job_folder import JobFolder
 from detoxy.launch.logs import exit_status, tail
 from detoxy.launch.processes import Lifeline
 from detoxy.launch.receipts import end_job, receipt_path
-from detoxy.launch.request import LaunchError, Request
-from detoxy.launch.scheduler import Job, Unreachable
+from detoxy.launch.request import LaunchError, LaunchRequest
+from detoxy.launch.scheduler import SchedulerJob, Unreachable
 from detoxy.launch.signals import Signals
 from detoxy.launch.watch import Outcome, Watch
 
@@ -29,7 +29,7 @@ _LAG_SECONDS = 75.0  # NFS caches a folder's attributes for up to 60 s by defaul
 _RESUBMIT_PAUSES = (1, 4, 15, 40)
 
 
-def run(kind: type[Job], request: Request, say: Callable[[str], None]) -> list[int]:
+def run(kind: type[SchedulerJob], request: LaunchRequest, say: Callable[[str], None]) -> list[int]:
     """Run every task, and return the numbers of those that failed."""
     signals, most = Signals(), request.resubmissions
     # A fault in the options should leave the logs of the last run alone.
@@ -51,7 +51,11 @@ def run(kind: type[Job], request: Request, say: Callable[[str], None]) -> list[i
 
 
 def _attempt(
-    kind: type[Job], request: Request, tasks: list[int], signals: Signals, say: Callable[[str], None]
+    kind: type[SchedulerJob],
+    request: LaunchRequest,
+    tasks: list[int],
+    signals: Signals,
+    say: Callable[[str], None],
 ) -> dict[int, Outcome]:
     """Run `tasks` as one job, and return the outcomes of those that failed, in order."""
     # Grid Engine takes a range of tasks and no list.
@@ -90,7 +94,7 @@ def _attempt(
     return failed
 
 
-def submit_command(kind: type[Job], request: Request) -> str:
+def submit_command(kind: type[SchedulerJob], request: LaunchRequest) -> str:
     """The line of shell that submits the job, up to its output file and script. Raises Unreachable."""
     site = conf.read(_conf_path(kind, request))
     options = site.with_defaults(request.options)
@@ -114,14 +118,16 @@ def wait_for_logs(logs: list[Path], seconds: float, pause: Callable[[float], Non
         pause(1)
 
 
-def _conf_path(kind: type[Job], request: Request) -> Path:
+def _conf_path(kind: type[SchedulerJob], request: LaunchRequest) -> Path:
     if "config" in request.options:
         return Path(request.options["config"])
     own = Path("conf", kind.conf_name)
     return own if own.exists() else Path(__file__).resolve().parents[2] / own
 
 
-def _patiently(kind: type[Job], action: Callable[[], T], signals: Signals, say: Callable[[str], None]) -> T:
+def _patiently(
+    kind: type[SchedulerJob], action: Callable[[], T], signals: Signals, say: Callable[[str], None]
+) -> T:
     """Take a step of submitting, and again while the scheduler cannot be reached."""
     pauses = list(_RESUBMIT_PAUSES)
     while True:
@@ -134,7 +140,7 @@ def _patiently(kind: type[Job], action: Callable[[], T], signals: Signals, say: 
         _pause(pauses.pop(0), signals)
 
 
-def _submit(kind: type[Job], command: str, receipt: Path) -> Job:
+def _submit(kind: type[SchedulerJob], command: str, receipt: Path) -> SchedulerJob:
     # Not unset, because the conf file may well say --account=$SLURM_JOB_ACCOUNT.
     withhold = "".join(f"export -n {name}\n" for name in enclosing.variables(os.environ))
     # In a session of its own, so that Ctrl-C cannot end it between queueing the job and naming it. It

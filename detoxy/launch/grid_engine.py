@@ -13,8 +13,8 @@ from xml.etree import ElementTree
 from detoxy.launch import grid_obstacles, grid_requests
 from detoxy.launch.conf import Conf
 from detoxy.launch.protocol import WARNING_SECONDS
-from detoxy.launch.request import LaunchError, Request
-from detoxy.launch.scheduler import TIME_LIMIT, Job, Phase, State, Unreachable, ask
+from detoxy.launch.request import LaunchError, LaunchRequest
+from detoxy.launch.scheduler import TIME_LIMIT, Phase, SchedulerJob, TaskState, Unreachable, ask
 
 _RECEIPT = re.compile(r"^(?:Your job(?:-array)? (\d+)|(\d+)(?:\.\d+-\d+:\d+)?\s*$)", re.MULTILINE)
 _TASKS = re.compile(r"(\d+)(?:-(\d+):(\d+))?")
@@ -27,7 +27,7 @@ _RAN_TO_ITS_END = ("0", "12", "13", "14", "15", "16", "24", "25")
 _FIRST_INQUIRY_SECONDS, _INQUIRY_SECONDS = 3.0, 600.0
 
 
-class GridEngineJob(Job):
+class GridEngineJob(SchedulerJob):
     launcher = "queue.pl"
     conf_name = "queue.conf"
     task_variable = "SGE_TASK_ID"
@@ -37,7 +37,7 @@ class GridEngineJob(Job):
 
     def __init__(self, job_id: str) -> None:
         super().__init__(job_id)
-        self._queued = State(Phase.ACTIVE)
+        self._queued = TaskState(Phase.ACTIVE)
         self._next_inquiry = time.monotonic() + _FIRST_INQUIRY_SECONDS
 
     @staticmethod
@@ -45,7 +45,7 @@ class GridEngineJob(Job):
         return ["-t", f"{tasks[0]}:{tasks[-1]}"]
 
     @staticmethod
-    def option_flags(site: Conf, options: dict[str, str], request: Request) -> list[str]:
+    def option_flags(site: Conf, options: dict[str, str], request: LaunchRequest) -> list[str]:
         return grid_requests.flags(site, options, request, _complexes)
 
     @staticmethod
@@ -67,7 +67,7 @@ class GridEngineJob(Job):
         match = _RECEIPT.search(output)
         return cls(match[1] or match[2]) if match else None
 
-    def states(self) -> dict[int, State]:
+    def states(self) -> dict[int, TaskState]:
         user = pwd.getpwuid(os.getuid()).pw_name
         try:
             listing = ElementTree.fromstring(ask("qstat", "-xml", "-f", "-ne", "-s", "prs", "-u", user))
@@ -100,17 +100,17 @@ class GridEngineJob(Job):
         ours = [record for record in records if record.get("taskid") in (str(task), "undefined")]
         return _cause(ours[-1]) if ours else ""
 
-    def _state(self, letters: str, queue: ElementTree.Element) -> State:
+    def _state(self, letters: str, queue: ElementTree.Element) -> TaskState:
         if "E" in letters:
             match = re.search(r"^error reason\s+\d*:\s*(.*)", ask("qstat", "-j", self.id), re.MULTILINE)
-            return State(Phase.STUCK, f"error state ({match[1] if match else letters})")
+            return TaskState(Phase.STUCK, f"error state ({match[1] if match else letters})")
         if "u" in queue.findtext("state", ""):
             # Not an ending: a node looks the same while its daemon restarts and the task runs on.
-            return State(Phase.ACTIVE, f"on {queue.findtext('name')}, whose node does not answer")
+            return TaskState(Phase.ACTIVE, f"on {queue.findtext('name')}, whose node does not answer")
         if "q" not in letters:
-            return State(Phase.ACTIVE, "suspended" if set(letters) & set("sST") else "")
+            return TaskState(Phase.ACTIVE, "suspended" if set(letters) & set("sST") else "")
         if "h" in letters:
-            return State(Phase.ACTIVE, "held until `qrls` frees it, or the jobs that it waits for end")
+            return TaskState(Phase.ACTIVE, "held until `qrls` frees it, or the jobs that it waits for end")
         if time.monotonic() >= self._next_inquiry:
             self._next_inquiry = time.monotonic() + _INQUIRY_SECONDS
             with contextlib.suppress(Unreachable, LaunchError):  # the job may have ended meanwhile

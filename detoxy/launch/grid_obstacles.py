@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from detoxy.launch.scheduler import Phase, State, Unreachable, ask
+from detoxy.launch.scheduler import Phase, TaskState, Unreachable, ask
 
 # In this order, since -clear undoes what comes before it, and the job would be submitted.
 _VERIFY = ("qsub", "-clear", "-w", "v", "-b", "y")
@@ -16,7 +16,7 @@ _CONSTANT = re.compile(r"arch|num_proc|\w+_total")
 _AT_MOST = {f"{kind}_free": f"{kind}_total" for kind in ("mem", "swap", "virtual")}
 
 
-def find(job_id: str) -> State:
+def find(job_id: str) -> TaskState:
     """The state of a job that is waiting to start. Raises Unreachable."""
     job = dict(re.findall(r"^([\w ]+): +(.*)$", ask("qstat", "-j", job_id), re.MULTILINE))
     queues = ["-q", job["hard_queue_list"]] if "hard_queue_list" in job else []
@@ -28,15 +28,15 @@ def find(job_id: str) -> State:
     if refusal := _refusal([*project, *wanted]):
         # On a grid that adds hosts on demand, or that takes no plain job, a refusal proves nothing.
         if "verify_suitable_queues" in job or _refusal(project):
-            return State(Phase.ACTIVE, f"too much for the hosts that there are now ({' '.join(wanted)})")
-        return State(Phase.STUCK, f"cannot start (no host offers {' '.join(wanted)}: {refusal})")
+            return TaskState(Phase.ACTIVE, f"too much for the hosts that there are now ({' '.join(wanted)})")
+        return TaskState(Phase.STUCK, f"cannot start (no host offers {' '.join(wanted)}: {refusal})")
     try:
         closed = ask("qselect", *queues, "-qs", _OUT_OF_SERVICE).split()
     except Unreachable:  # it fails when it selects none
-        return State(Phase.ACTIVE)
+        return TaskState(Phase.ACTIVE)
     if set(closed) >= set(ask("qselect", *queues).split()):
-        return State(Phase.ACTIVE, "held up, as its queues are all out of service (see qstat -f)")
-    return State(Phase.ACTIVE)
+        return TaskState(Phase.ACTIVE, "held up, as its queues are all out of service (see qstat -f)")
+    return TaskState(Phase.ACTIVE)
 
 
 def _resources(requested: str) -> list[str]:

@@ -11,14 +11,16 @@ import re
 from collections.abc import Callable
 
 from detoxy.launch.conf import Conf
-from detoxy.launch.request import Request
+from detoxy.launch.request import LaunchRequest
 
 # Grid Engine multiplies these limits by the slots, even where it does not count them.
 _LIMITS = {f"{kind}_{name}" for kind in "hs" for name in ("vmem", "data", "rss")}
 _AMOUNT = re.compile(r"(\d+(?:\.\d+)?)([KMGTkmgt]?)")
 
 
-def flags(site: Conf, options: dict[str, str], request: Request, complexes: Callable[[], str]) -> list[str]:
+def flags(
+    site: Conf, options: dict[str, str], request: LaunchRequest, complexes: Callable[[], str]
+) -> list[str]:
     """The options' flags, for `gpu` GPUs and `mem` for each thread on each node. `complexes` is qconf -sc."""
     threads, gpus = request.threads or 1, request.gpus or 0
     # A job has one parallel environment, and in that of `num_nodes` a slot is a whole node.

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from detoxy.launch import node_gpus
 from detoxy.launch.protocol import JOB_VARIABLES, WARNING_FILE
-from detoxy.launch.request import Request
-from detoxy.launch.scheduler import Job
+from detoxy.launch.request import LaunchRequest
+from detoxy.launch.scheduler import SchedulerJob
 from detoxy.launch.words import exports
 
 _FORWARDED = re.compile(
@@ -90,7 +90,11 @@ class JobFolder:
     """A new folder under `q/`, beside the logs and so on a file system that the nodes share."""
 
     def __init__(
-        self, request: Request, kind: type[Job], skipped: Sequence[int] = (), warn_after: int | None = None
+        self,
+        request: LaunchRequest,
+        kind: type[SchedulerJob],
+        skipped: Sequence[int] = (),
+        warn_after: int | None = None,
     ) -> None:
         """The tasks in `skipped` end at once. The others are warned of a time limit after `warn_after` s."""
         log = Path(request.log(request.tasks[0])).absolute()
@@ -140,7 +144,11 @@ def forwarded(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def _script(
-    request: Request, kind: type[Job], folder: Path, skipped: Sequence[int], warn_after: int | None
+    request: LaunchRequest,
+    kind: type[SchedulerJob],
+    folder: Path,
+    skipped: Sequence[int],
+    warn_after: int | None,
 ) -> str:
     settings = {
         "cwd": os.getcwd(),

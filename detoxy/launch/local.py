@@ -10,14 +10,14 @@ from pathlib import Path
 
 from detoxy.launch import machine, processes, protocol, task
 from detoxy.launch.gpu_pool import GpuPool
-from detoxy.launch.request import Request
+from detoxy.launch.request import LaunchRequest
 from detoxy.launch.signals import Signals
 
 LAUNCHER = "run.pl"
 _GPU_RETRY_SECONDS = 0.2
 
 
-def run(request: Request, say: Callable[[str], None]) -> list[int]:
+def run(request: LaunchRequest, say: Callable[[str], None]) -> list[int]:
     """Run every task, and return the numbers of those that failed."""
     gpus = request.gpus or 0
     pool = _gpu_pool(gpus, say) if gpus else None
@@ -67,7 +67,7 @@ def _gpu_pool(wanted: int, say: Callable[[str], None]) -> GpuPool | None:
 
 
 def _start(
-    request: Request,
+    request: LaunchRequest,
     number: int,
     gpu_environment: dict[str, str],
     lifeline: processes.Lifeline,

@@ -11,15 +11,15 @@ from pathlib import Path
 
 from detoxy.launch.grid_engine import GridEngineJob
 from detoxy.launch.request import LaunchError
-from detoxy.launch.scheduler import Job, Phase, Unreachable
+from detoxy.launch.scheduler import Phase, SchedulerJob, Unreachable
 from detoxy.launch.slurm import SlurmJob
 
-SCHEDULERS: dict[str, type[Job]] = {kind.launcher: kind for kind in (SlurmJob, GridEngineJob)}
+SCHEDULERS: dict[str, type[SchedulerJob]] = {kind.launcher: kind for kind in (SlurmJob, GridEngineJob)}
 # Slurm gives a job 30 s between TERM and KILL by default, and some sites more.
 PATIENCE_SECONDS = 180.0
 
 
-def receipt_path(folder: Path, kind: type[Job]) -> Path:
+def receipt_path(folder: Path, kind: type[SchedulerJob]) -> Path:
     return folder / f"{kind.launcher}.receipt"
 
 

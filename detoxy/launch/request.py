@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from detoxy.errors import UserError
 from detoxy.launch import words
 
 USAGE = "[options] [JOB=first:last] LOG COMMAND..."
@@ -14,12 +15,12 @@ _RANGE = re.compile(r"([A-Za-z_]\w*)=(-?\d+)(?::(-?\d+))?", re.ASCII)
 _VALUE_COUNTS = {"-V": 0, "-pe": 2}
 
 
-class LaunchError(Exception):
-    """A fault that the user can mend. It is shown without a traceback."""
+class LaunchError(UserError):
+    """A job could not be submitted, or has failed."""
 
 
 @dataclass(frozen=True)
-class Request:
+class LaunchRequest:
     """One call of a launcher."""
 
     options: dict[str, str]  # double-dash options, named as in conf files: num_threads
@@ -81,7 +82,7 @@ class Request:
         return int(value)
 
 
-def parse(arguments: Sequence[str]) -> Request:
+def parse(arguments: Sequence[str]) -> LaunchRequest:
     """Read `[options] [NAME=a:b] [options] LOG COMMAND...`."""
     rest = list(arguments)
     options: dict[str, str] = {}
@@ -108,7 +109,7 @@ def parse(arguments: Sequence[str]) -> Request:
     log, *command = rest
     if len(tasks) > 1 and str(range_name) not in log:
         raise LaunchError(f"{len(tasks)} tasks would share the log {log}: put {range_name} in its name")
-    return Request(options, flags, range_name, tasks, log, words.join(command))
+    return LaunchRequest(options, flags, range_name, tasks, log, words.join(command))
 
 
 def _take_option(rest: list[str]) -> list[str]:

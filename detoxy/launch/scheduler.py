@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from detoxy.launch.conf import Conf
-from detoxy.launch.request import LaunchError, Request
+from detoxy.launch.request import LaunchError, LaunchRequest
 
 _CLIENT_TIMEOUT_SECONDS = 60
 # The causes of death after which a task may be submitted again.
@@ -30,14 +30,14 @@ class Phase(Enum):
 
 
 @dataclass(frozen=True)
-class State:
+class TaskState:
     """A task as the scheduler sees it."""
 
     phase: Phase
     reason: str = ""  # why it is stuck, was killed or is held up; empty if nothing is amiss
 
 
-class Job(ABC):
+class SchedulerJob(ABC):
     """A submitted job. One that is not an array has the single task 1."""
 
     launcher: ClassVar[str]
@@ -60,7 +60,7 @@ class Job(ABC):
 
     @staticmethod
     @abstractmethod
-    def option_flags(site: Conf, options: dict[str, str], request: Request) -> list[str]:
+    def option_flags(site: Conf, options: dict[str, str], request: LaunchRequest) -> list[str]:
         """The shell text that asks for what `options` say, on each node. Raises Unreachable."""
 
     @staticmethod
@@ -75,11 +75,11 @@ class Job(ABC):
 
     @classmethod
     @abstractmethod
-    def from_receipt(cls, output: str) -> Job | None:
+    def from_receipt(cls, output: str) -> SchedulerJob | None:
         """The job that the submit command's output announces."""
 
     @abstractmethod
-    def states(self) -> dict[int, State]:
+    def states(self) -> dict[int, TaskState]:
         """The tasks that the scheduler still lists. Raises Unreachable."""
 
     @abstractmethod

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from detoxy.launch.conf import Conf
 from detoxy.launch.protocol import WARNING_SECONDS
-from detoxy.launch.request import Request
-from detoxy.launch.scheduler import PRE_EMPTED, TIME_LIMIT, Job, Phase, State, Unreachable, ask
+from detoxy.launch.request import LaunchRequest
+from detoxy.launch.scheduler import PRE_EMPTED, TIME_LIMIT, Phase, SchedulerJob, TaskState, Unreachable, ask
 
 _RECEIPT = re.compile(r"^(?:Submitted batch job )?(\d+)(?:(?: on cluster |;)(\S+))?\s*$", re.MULTILINE)
 _ROW = re.compile(r"^(\d+|N/A)\|(\w+)\|(.*)$", re.MULTILINE)
@@ -32,7 +32,7 @@ _ORDINARY = re.compile(
 _HELD = ("REQUEUE_HOLD", "SPECIAL_EXIT", "RESV_DEL_HOLD")
 
 
-class SlurmJob(Job):
+class SlurmJob(SchedulerJob):
     launcher = "slurm.pl"
     conf_name = "slurm.conf"
     task_variable = "SLURM_ARRAY_TASK_ID"
@@ -49,7 +49,7 @@ class SlurmJob(Job):
         return ["--array", f"{tasks[0]}-{tasks[-1]}" + (f"%{limit}" if limit else "")]
 
     @staticmethod
-    def option_flags(site: Conf, options: dict[str, str], request: Request) -> list[str]:
+    def option_flags(site: Conf, options: dict[str, str], request: LaunchRequest) -> list[str]:
         spread = ["--ntasks-per-node=1"] if request.nodes > 1 else []
         return [*(site.flags(name, value) for name, value in options.items()), *spread]
 
@@ -69,7 +69,7 @@ class SlurmJob(Job):
         match = _RECEIPT.search(output)
         return cls(match[1], match[2]) if match else None
 
-    def states(self) -> dict[int, State]:
+    def states(self) -> dict[int, TaskState]:
         # squeue remembers an ended job for MinJobAge (five minutes), so no accounting database is needed.
         query = ["--noheader", "--array", "--states=all", "--format=%K|%T|%r", f"--jobs={self.id}"]
         try:
@@ -91,14 +91,14 @@ class SlurmJob(Job):
         ask("scancel", *self._where, self.id)
 
 
-def _state(name: str, reason: str) -> State:
+def _state(name: str, reason: str) -> TaskState:
     if name in _ENDINGS:
-        return State(Phase.ENDED, _ENDINGS[name])
+        return TaskState(Phase.ENDED, _ENDINGS[name])
     if name in ("PENDING", *_HELD) and _HOPELESS.match(reason):
-        return State(Phase.STUCK, f"cannot start ({reason})")
+        return TaskState(Phase.STUCK, f"cannot start ({reason})")
     if name in _HELD or (name == "PENDING" and "held" in reason.lower()):
         cause = name if name in _HELD else reason
-        return State(Phase.ACTIVE, f"held ({cause}) until `scontrol release` frees it")
+        return TaskState(Phase.ACTIVE, f"held ({cause}) until `scontrol release` frees it")
     if name == "PENDING" and not _ORDINARY.fullmatch(reason):
-        return State(Phase.ACTIVE, f"held up by {reason}")
-    return State(Phase.ACTIVE, name.lower() if name in ("SUSPENDED", "STOPPED") else "")
+        return TaskState(Phase.ACTIVE, f"held up by {reason}")
+    return TaskState(Phase.ACTIVE, name.lower() if name in ("SUSPENDED", "STOPPED") else "")

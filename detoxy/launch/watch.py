@@ -12,7 +12,15 @@ from dataclasses import dataclass
 
 from detoxy.launch.job_folder import JobFolder, Report
 from detoxy.launch.protocol import SAVED
-from detoxy.launch.scheduler import PRE_EMPTED, STOPPED_TO_SAVE, TIME_LIMIT, Job, Phase, State, Unreachable
+from detoxy.launch.scheduler import (
+    PRE_EMPTED,
+    STOPPED_TO_SAVE,
+    TIME_LIMIT,
+    Phase,
+    SchedulerJob,
+    TaskState,
+    Unreachable,
+)
 
 FIRST_QUERY_SECONDS = 0.5
 SLOWEST_QUERY_SECONDS = 10.0
@@ -40,7 +48,12 @@ class Watch:
     """Call `look` until `waiting` is empty. `lag` is how many seconds late a node's files may appear."""
 
     def __init__(
-        self, job: Job, folder: JobFolder, tasks: Iterable[int], lag: float, say: Callable[[str], None]
+        self,
+        job: SchedulerJob,
+        folder: JobFolder,
+        tasks: Iterable[int],
+        lag: float,
+        say: Callable[[str], None],
     ) -> None:
         self.waiting = set(tasks)
         self.outcomes: dict[int, Outcome] = {}
@@ -71,7 +84,7 @@ class Watch:
         self._interval = min(self._interval * _BACK_OFF, SLOWEST_QUERY_SECONDS)
         self._read_reports()  # a task may have ended while the scheduler was answering
         for task in sorted(self.waiting):
-            outcome = self._judge(task, states.get(task, State(Phase.ENDED)), now)
+            outcome = self._judge(task, states.get(task, TaskState(Phase.ENDED)), now)
             if outcome:
                 self._settle(task, outcome)
 
@@ -83,7 +96,7 @@ class Watch:
                 self._interval = FIRST_QUERY_SECONDS
             self._reports[task] = report
 
-    def _judge(self, task: int, state: State, now: float) -> Outcome | None:
+    def _judge(self, task: int, state: TaskState, now: float) -> Outcome | None:
         if state.phase is Phase.ACTIVE:
             self._gone_since.pop(task, None)
             if state.reason and state.reason not in self._notices:

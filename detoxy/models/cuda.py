@@ -7,7 +7,7 @@ import warnings
 import torch
 
 from detoxy.errors import UserError
-from detoxy.models.usable_gpus import WORKS
+from detoxy.launch.usable_gpus import WORKS
 
 _OLDEST_IN_CUDA_13 = (7, 5)
 

@@ -13,8 +13,8 @@ from detoxy.errors import UserError
 from detoxy.files import write_lines
 from detoxy.launch.logs import tail
 from detoxy.launch.processes import end_with
+from detoxy.launch.usable_gpus import WORKS, probe_command, verdicts
 from detoxy.launch.words import protect
-from detoxy.models.usable_gpus import WORKS, probe_command, verdicts
 from detoxy.workdir import Layout
 
 log = logging.getLogger(__name__)

@@ -15,8 +15,8 @@ from detoxy.config.profile import ROOT
 from detoxy.config.schema import Asr, Cluster, EndToEnd, Pretrain, TextModel
 from detoxy.errors import UserError
 from detoxy.launch.machine import cpu_count, memory_bytes
+from detoxy.launch.usable_gpus import UsableGpus, select_gpus
 from detoxy.launch.words import protect
-from detoxy.models.usable_gpus import UsableGpus, select_gpus
 from detoxy.recipe.gpu_check import check_cluster_gpus
 from detoxy.recipe.lock import jobs_lock
 from detoxy.recipe.request import Request

@@ -5,7 +5,7 @@ import pytest
 from detoxy.launch.cluster import submit_command
 from detoxy.launch.grid_engine import GridEngineJob
 from detoxy.launch.request import LaunchError, parse
-from detoxy.launch.scheduler import Job
+from detoxy.launch.scheduler import SchedulerJob
 from detoxy.launch.slurm import SlurmJob
 from tests.launch.clusters import KALDIS_RESOURCES
 from tests.launch.support import program
@@ -36,7 +36,7 @@ def in_empty_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     program(tmp_path, "qconf", f"echo '{KALDIS_RESOURCES}'")
 
 
-def command(kind: type[Job], options: str) -> str:
+def command(kind: type[SchedulerJob], options: str) -> str:
     return submit_command(kind, parse([*options.split(), "JOB.log", "true"]))
 
 

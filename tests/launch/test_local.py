@@ -179,8 +179,9 @@ def test_a_finished_task_leaves_nothing_behind(tmp_path: Path) -> None:
 
 
 def test_the_package_needs_only_an_old_python() -> None:
-    for source in (ROOT / "detoxy/launch").glob("*.py"):
+    for source in (*(ROOT / "detoxy/launch").glob("*.py"), ROOT / "detoxy/errors.py"):
         for node in ast.walk(ast.parse(source.read_text(), feature_version=(3, 8))):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 name = node.names[0].name if isinstance(node, ast.Import) else str(node.module)
-                assert name.startswith("detoxy.launch") or name.split(".")[0] in sys.stdlib_module_names
+                ours = name.startswith(("detoxy.launch", "detoxy.errors"))
+                assert ours or name.split(".")[0] in sys.stdlib_module_names

@@ -10,7 +10,7 @@ from detoxy.launch.cluster import wait_for_logs
 from detoxy.launch.grid_engine import GridEngineJob
 from detoxy.launch.job_folder import JobFolder, forwarded
 from detoxy.launch.request import parse
-from detoxy.launch.scheduler import Phase, State, Unreachable
+from detoxy.launch.scheduler import Phase, TaskState, Unreachable
 from detoxy.launch.slurm import SlurmJob
 from detoxy.launch.watch import Outcome, Watch
 from tests.launch.support import program
@@ -21,14 +21,14 @@ class Scene(SlurmJob):
 
     def __init__(self, tmp_path: Path) -> None:
         super().__init__("7")
-        self.answer: dict[int, State] | None = {1: State(Phase.ACTIVE)}
+        self.answer: dict[int, TaskState] | None = {1: TaskState(Phase.ACTIVE)}
         self.now = 0.0
         self.queries: list[float] = []
         self.said: list[str] = []
         self.folder = JobFolder(parse([str(tmp_path / "log"), "true"]), SlurmJob)
         self.watch = Watch(self, self.folder, range(1, 2), 75, self.said.append)
 
-    def states(self) -> dict[int, State]:
+    def states(self) -> dict[int, TaskState]:
         self.queries.append(self.now)
         if self.answer is None:
             raise Unreachable("squeue failed")
@@ -60,14 +60,14 @@ def test_queries_back_off_yet_a_kill_is_seen_within_ten_seconds(scene: Scene) ->
     gaps = [later - earlier for earlier, later in itertools.pairwise(scene.queries)]
     assert gaps == sorted(gaps)
     assert (gaps[0], gaps[-1]) == (1, 10)
-    scene.answer = {1: State(Phase.ENDED, "node lost")}
+    scene.answer = {1: TaskState(Phase.ENDED, "node lost")}
     assert scene.after(10) == Outcome(False, "node lost")
 
 
 def test_a_report_brings_the_next_query_forward(scene: Scene) -> None:
     scene.after(300)
     scene.report("signalled 0")
-    scene.answer = {1: State(Phase.ENDED, "time limit")}
+    scene.answer = {1: TaskState(Phase.ENDED, "time limit")}
     assert scene.after(1) == Outcome(False, "time limit")
 
 
@@ -131,15 +131,15 @@ def test_slurms_states(clients: Path) -> None:
     program(clients, "squeue", f"[ $1 = --clusters=far ] && echo '{os.linesep.join(rows)}'")
     job = SlurmJob.from_receipt("Submitted batch job 12 on cluster far\n")
     assert job and job.states() == {
-        1: State(Phase.ENDED, "out of memory"),
-        2: State(Phase.ENDED, "pre-empted"),
-        3: State(Phase.ACTIVE),
-        4: State(Phase.STUCK, "cannot start (launch failed requeued held)"),
-        5: State(Phase.ACTIVE, "held up by PartitionTimeLimit"),
-        6: State(Phase.STUCK, "cannot start (user env retrieval failed requeued held)"),
-        7: State(Phase.ACTIVE, "held (REQUEUE_HOLD) until `scontrol release` frees it"),
-        8: State(Phase.ACTIVE, "held up by QOSMaxGRESPerUser"),
-        9: State(Phase.ACTIVE),
+        1: TaskState(Phase.ENDED, "out of memory"),
+        2: TaskState(Phase.ENDED, "pre-empted"),
+        3: TaskState(Phase.ACTIVE),
+        4: TaskState(Phase.STUCK, "cannot start (launch failed requeued held)"),
+        5: TaskState(Phase.ACTIVE, "held up by PartitionTimeLimit"),
+        6: TaskState(Phase.STUCK, "cannot start (user env retrieval failed requeued held)"),
+        7: TaskState(Phase.ACTIVE, "held (REQUEUE_HOLD) until `scontrol release` frees it"),
+        8: TaskState(Phase.ACTIVE, "held up by QOSMaxGRESPerUser"),
+        9: TaskState(Phase.ACTIVE),
     }
 
 
@@ -158,8 +158,8 @@ def test_grid_engines_states(clients: Path) -> None:
     listing = f"<job_info><queue_info>{queue}</queue_info><job_info>{pending}</job_info></job_info>"
     program(clients, "qstat", f"echo '{listing}'")
     assert GridEngineJob("12").states() == {
-        1: State(Phase.ACTIVE, "on all.q@a, whose node does not answer"),
-        **dict.fromkeys([2, 5, 9], State(Phase.ACTIVE)),
+        1: TaskState(Phase.ACTIVE, "on all.q@a, whose node does not answer"),
+        **dict.fromkeys([2, 5, 9], TaskState(Phase.ACTIVE)),
     }
 
 

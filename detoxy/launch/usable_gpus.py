@@ -1,5 +1,7 @@
 """The GPUs that PyTorch can use, for programs that only start jobs and do not load PyTorch themselves."""
 
+from __future__ import annotations
+
 import os
 import re
 import subprocess
