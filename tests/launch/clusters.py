@@ -132,9 +132,9 @@ GresTypes=gpu
 NodeName=DEFAULT CPUs={SLOTS} RealMemory={MEMORY_MB} Gres=gpu:{GPUS}
 NodeName=node1 NodeHostname={host} NodeAddr=127.0.0.1 Port={node_ports[0]}
 NodeName=node2 NodeHostname={host} NodeAddr=127.0.0.1 Port={node_ports[1]}
-PartitionName=main Nodes=ALL Default=YES TaskState=UP
-PartitionName=urgent Nodes=ALL TaskState=UP PriorityTier=2
-PartitionName=gpu Nodes=ALL TaskState=UP
+PartitionName=main Nodes=ALL Default=YES State=UP
+PartitionName=urgent Nodes=ALL State=UP PriorityTier=2
+PartitionName=gpu Nodes=ALL State=UP
 """)
         for number in range(GPUS):
             (folder / f"gpu{number}").symlink_to(os.devnull)  # Slurm wants a device

@@ -170,9 +170,9 @@ def test_grid_engines_memory_limit(grid_engine: Cluster, tmp_path: Path) -> None
 def test_slurm_loses_the_node(slurm: Cluster, tmp_path: Path) -> None:
     (tmp_path / "site.conf").write_text("command sbatch --nodelist=node1 --no-requeue\n")
     launcher, _ = train(slurm, tmp_path, "--config", "site.conf")
-    slurm.run("scontrol", "update", "NodeName=node1", "TaskState=DOWN", "Reason=test")
+    slurm.run("scontrol", "update", "NodeName=node1", "State=DOWN", "Reason=test")
     try:
         # A node that Slurm has given up may still be running, and add to the log afterwards.
         assert_killed(launcher, tmp_path, "node lost", last=False)
     finally:
-        slurm.run("scontrol", "update", "NodeName=node1", "TaskState=RESUME")
+        slurm.run("scontrol", "update", "NodeName=node1", "State=RESUME")

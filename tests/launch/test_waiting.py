@@ -60,7 +60,7 @@ def test_grid_engine_jobs_that_may_yet_start(grid_engine, tmp_path):
     assert finish(on_demand)[0] == 2
 
 
-@pytest.mark.parametrize(("state", "reason"), [([], "held"), (["TaskState=SpecialExit"], "SPECIAL_EXIT")])
+@pytest.mark.parametrize(("state", "reason"), [([], "held"), (["State=SpecialExit"], "SPECIAL_EXIT")])
 def test_a_job_that_slurm_requeues_and_holds(slurm, tmp_path, state, reason):
     launcher, job = train(slurm, tmp_path)
     slurm.run("scontrol", "requeuehold", *state, job)
@@ -71,10 +71,10 @@ def test_a_job_that_slurm_requeues_and_holds(slurm, tmp_path, state, reason):
 
 
 def test_a_slurm_job_that_waits_for_a_drained_node(slurm, tmp_path):
-    slurm.run("scontrol", "update", "NodeName=node2", "TaskState=DRAIN", "Reason=test")
+    slurm.run("scontrol", "update", "NodeName=node2", "State=DRAIN", "Reason=test")
     try:
         launcher = start("slurm.pl", "-w", "node2", "log", "true", cwd=tmp_path, env=slurm.environment)
         assert re.search("ReqNodeNotAvail|DRAINED", told(launcher)[1])
     finally:
-        slurm.run("scontrol", "update", "NodeName=node2", "TaskState=RESUME")
+        slurm.run("scontrol", "update", "NodeName=node2", "State=RESUME")
     assert finish(launcher)[0] == 0
