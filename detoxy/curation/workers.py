@@ -51,9 +51,9 @@ def _sentiment(folder: Path, device: Device, language: str) -> Worker:
     import transformers
 
     from detoxy.curation.sentiment import SENTIMENTS
+    from detoxy.models.examples import Examples
+    from detoxy.models.inference import infer
     from detoxy.models.text import TextClassifier
-    from detoxy.training.examples import Examples
-    from detoxy.training.inference import infer
 
     class SentimentClassifier(TextClassifier):
         def probabilities(self, examples: list[Tensor]) -> Tensor:

@@ -9,8 +9,8 @@ import torch
 
 from detoxy.detection.calibration import Calibration
 from detoxy.models.device import Device
+from detoxy.models.examples import Examples
 from detoxy.text.normalise import normalise
-from detoxy.training.examples import Examples
 
 # transformers takes seconds to import, and an end-to-end model does without it.
 if TYPE_CHECKING:

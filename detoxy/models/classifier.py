@@ -1,30 +1,34 @@
 """Classifiers of speech, and what all classifiers have in common."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from detoxy.files import read_json, write_json
+from detoxy.files import write_json
+from detoxy.models.checkpoint import read_settings
 from detoxy.models.encoder import Encoder
+from detoxy.models.losses import cross_entropy, to_probabilities
 from detoxy.models.precision import autocast
 from detoxy.versions import check_format
 
-FORMAT = 1
-DESCRIPTION = "classifier.json"
+FORMAT = 2
+DESCRIPTION, HEAD = "classifier.json", "head.safetensors"
 Kind = Literal["fbank", "frozen", "wav2vec", "text"]
 
 
 class Classifier(nn.Module):
-    """One vector for each example, then one linear layer with two outputs: harmless and toxic."""
+    """One vector for each example, then one linear layer: harmless, toxic, and each of `categories`."""
 
     kind: Kind
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, categories: Sequence[str] = ()) -> None:
         super().__init__()
-        self.head = nn.Linear(width, 2)
+        self.categories = list(categories)
+        self.head = nn.Linear(width, 2 + len(categories))
         # Starting from no opinion makes the first updates count, and takes nothing from the seed.
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
@@ -38,27 +42,44 @@ class Classifier(nn.Module):
             logits: Tensor = self.head(vectors)
         return logits
 
+    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        """One number for each example. `targets` has the columns of `probabilities`, with NaN if unknown."""
+        return cross_entropy(logits, targets, self.categories)
+
+    def probabilities(self, examples: list[Tensor]) -> Tensor:
+        """A row for each example: its toxicity, then each category."""
+        return to_probabilities(self(examples), self.categories)
+
     def toxicity(self, examples: list[Tensor]) -> Tensor:
-        probabilities: Tensor = self(examples).softmax(1)
-        return probabilities[:, 1]
+        return self.probabilities(examples)[:, 0]
 
     def save(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
-        save_file(self.head.state_dict(), folder / "head.safetensors")
-        write_json(folder / DESCRIPTION, {"format": FORMAT, "kind": self.kind})
+        save_file(self.head.state_dict(), folder / HEAD)
+        write_description(folder, self.kind, categories=self.categories)
+
+
+def write_description(folder: Path, kind: str, **fields: Any) -> None:
+    """Empty fields are left out, and a model that has no others stays in format 1."""
+    fields = {key: value for key, value in fields.items() if value}
+    write_json(folder / DESCRIPTION, {"format": FORMAT if fields else 1, "kind": kind, **fields})
+
+
+def read_description(folder: Path) -> dict[str, Any]:
+    description = read_settings(folder, DESCRIPTION)
+    check_format(description.get("format"), FORMAT, folder)
+    return {"categories": []} | description
 
 
 def read_head(folder: Path) -> tuple[Kind, dict[str, Tensor]]:
-    description = read_json(folder / DESCRIPTION)
-    check_format(description["format"], FORMAT, folder)
-    return description["kind"], load_file(folder / "head.safetensors")
+    return read_description(folder)["kind"], load_file(folder / HEAD)
 
 
 class VectorClassifier(Classifier):
     """For examples that are vectors already: the mean of fbank, or of a frozen `encoder`'s frames."""
 
-    def __init__(self, width: int, encoder: Encoder | None = None) -> None:
-        super().__init__(width)
+    def __init__(self, width: int, encoder: Encoder | None = None, categories: Sequence[str] = ()) -> None:
+        super().__init__(width, categories)
         self.kind, self.frozen = "frozen" if encoder else "fbank", encoder
 
     def embed(self, examples: list[Tensor]) -> Tensor:

@@ -32,6 +32,12 @@ class Device:
     def autocast(self) -> AbstractContextManager[object]:
         return autocast(self.where, self.dtype)
 
+    def budget(self, on_cpu: int, per_gb: int) -> int:
+        """The size of a pass, which on a GPU grows with its memory."""
+        if self.where.type != "cuda":
+            return on_cpu
+        return max(on_cpu, per_gb * torch.cuda.get_device_properties(self.where).total_memory // 2**30)
+
     def __str__(self) -> str:
         on_gpu = self.where.type == "cuda"
         name = torch.cuda.get_device_name(self.where) if on_gpu else torch.cpu.get_capabilities()["cpu_name"]

@@ -8,9 +8,9 @@ import torch
 from detoxy.config.schema import TextModel
 from detoxy.evaluation.scores import write_scores
 from detoxy.models.device import Device
+from detoxy.models.examples import Examples
+from detoxy.models.inference import infer
 from detoxy.models.text import TextClassifier, load_text_classifier
-from detoxy.training.examples import Examples
-from detoxy.training.inference import infer
 from detoxy.training.sentences import TextRow, dev_rows, read_texts, training_rows
 from detoxy.training.trainer import Labelled, Trainer, is_trained
 
@@ -23,7 +23,7 @@ def read_labelled(rows: Sequence[TextRow], model: TextClassifier) -> Labelled:
     runs = (rows[start : start + _TEXTS_AT_ONCE] for start in range(0, len(rows), _TEXTS_AT_ONCE))
     tokens = [windows[0] for run in runs for windows in model.tokenise([row.text for row in run])]
     labels, weights = torch.tensor([row.label for row in rows]), torch.tensor([row.weight for row in rows])
-    return Labelled(Examples.held(tokens, padded=True), labels, weights / weights.mean())
+    return Labelled(Examples.held(tokens, padded=True), labels[:, None].float(), weights / weights.mean())
 
 
 def train_text(

@@ -1,4 +1,4 @@
-"""Figures for TensorBoard."""
+"""Metrics for TensorBoard."""
 
 import time
 from pathlib import Path
@@ -21,8 +21,8 @@ class Curves:
         self._writer.write_event(Event(wall_time=time.time(), **fields))
         self._writer.flush()
 
-    def add(self, figures: dict[str, float], step: int) -> None:
-        for name, value in figures.items():
+    def add(self, metrics: dict[str, float], step: int) -> None:
+        for name, value in metrics.items():
             self._write(step=step, summary=scalar(name, value))
 
     def close(self) -> None:

@@ -11,17 +11,18 @@ from detoxy.audio import SAMPLE_RATE
 from detoxy.config.schema import EndToEnd
 from detoxy.datadir.archive import read_index
 from detoxy.datadir.copies import AUGMENTED, original_id, original_set
-from detoxy.datadir.directory import LONGEST_UTTERANCE, read_labels
+from detoxy.datadir.directory import LONGEST_UTTERANCE
 from detoxy.datadir.features import read_features
 from detoxy.errors import UserError
 from detoxy.evaluation.scores import write_scores
 from detoxy.models.classifier import Classifier, VectorClassifier, Wav2VecClassifier, read_head
 from detoxy.models.device import Device
 from detoxy.models.encoder import Encoder
+from detoxy.models.examples import Examples
 from detoxy.training.cache import FrameCache
-from detoxy.training.examples import Examples
 from detoxy.training.inference import infer_in_parts
 from detoxy.training.means import Means, fit_head
+from detoxy.training.targets import read_targets
 from detoxy.training.trainer import Labelled, Trainer, is_trained
 
 
@@ -73,8 +74,7 @@ class SpeechSets:
 
 
 def labels_of(workdir: Path, name: str, ids: list[str]) -> Tensor:
-    labels = read_labels(workdir / "data" / original_set(name))
-    return torch.tensor([labels[original_id(name, key)] for key in ids])
+    return read_targets(workdir / "data" / original_set(name), (original_id(name, key) for key in ids), [])
 
 
 def train_end_to_end(config: EndToEnd, sets: SpeechSets, init: Path | None, out: Path, seed: int) -> None:

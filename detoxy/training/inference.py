@@ -1,7 +1,6 @@
-"""Running a model over a set."""
+"""Running a model over a set in several ranks, or in parts that survive a kill."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -10,57 +9,9 @@ from torch import Tensor
 
 from detoxy.files import Shard, atomic, pending_parts
 from detoxy.models.device import Device
-from detoxy.parallel import ahead
-from detoxy.progress import progress
+from detoxy.models.examples import Examples
+from detoxy.models.inference import infer
 from detoxy.training import ranks
-from detoxy.training.examples import Examples
-from detoxy.training.memory import PassLimit
-
-# Frames or tokens in one pass. On a CPU, more gains nothing and falls out of the cache.
-_BUDGET_ON_CPU, _BUDGET_ON_GPU = 512, 16384
-
-
-def pass_limit() -> PassLimit:
-    return PassLimit("frames or tokens", "cut the longest utterances into shorter ones")
-
-
-def feed(examples: Examples, groups: list[list[int]], device: Device, title: str) -> Iterator[list[Tensor]]:
-    """Each group's examples, on the device. For a GPU they are read ahead, into pinned memory."""
-
-    def load(group: list[int]) -> list[Tensor]:
-        return [examples.load(index) for index in group]
-
-    def load_pinned(group: list[int]) -> list[Tensor]:
-        with torch.cuda.device(device.where):
-            return [tensor if tensor.is_cuda else tensor.pin_memory() for tensor in load(group)]
-
-    on_gpu = device.where.type == "cuda"
-    loaded = ahead(load_pinned, groups, workers=1, depth=4) if on_gpu else map(load, groups)
-    for tensors in progress(loaded, title, len(groups), in_logs=ranks.is_leader()):
-        yield [tensor.to(device.where, non_blocking=True) for tensor in tensors]
-
-
-@torch.no_grad()
-def infer(
-    function: Callable[[list[Tensor]], Tensor], examples: Examples, device: Device, title: str
-) -> Tensor:
-    """`function` of each example, in the examples' own order, on the CPU."""
-    budget = _BUDGET_ON_CPU if device.where.type == "cpu" else _BUDGET_ON_GPU
-    groups = list(examples.passes(range(len(examples)), budget))
-    limit = pass_limit()
-
-    def in_passes(inputs: list[Tensor], group: list[int]) -> Tensor:
-        outputs, sizes = [], [examples.sizes[index] for index in group]
-        for run in limit.split(len(sizes), sizes[-1]):
-            with limit.watch(len(sizes[run]), sizes[run][-1]):
-                outputs.append(function(inputs[run]).float())
-        return torch.cat(outputs)
-
-    # One autocast for the whole set, so that each weight is cast once.
-    with device.autocast():
-        fed = zip(feed(examples, groups, device, title), groups, strict=True)
-        shuffled = torch.cat([limit.retry(partial(in_passes, *each)) for each in fed]).cpu()
-    return shuffled[torch.tensor([index for group in groups for index in group]).argsort()]
 
 
 def infer_together(

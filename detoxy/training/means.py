@@ -14,8 +14,8 @@ from detoxy.models.checkpoint import read_settings
 from detoxy.models.classifier import VectorClassifier
 from detoxy.models.device import Device
 from detoxy.models.encoder import Encoder
-from detoxy.training.examples import Examples
-from detoxy.training.inference import infer
+from detoxy.models.examples import Examples
+from detoxy.models.inference import infer
 from detoxy.training.trainer import Labelled, Trainer
 
 _STORED = "<f4"

@@ -1,4 +1,4 @@
-"""The one trainer: cross-entropy, AdamW, and early stopping on dev.
+"""The one trainer: the model's loss, AdamW, and early stopping on dev.
 
 Under several ranks each takes a share of every batch, so the updates are those of a single rank.
 """
@@ -6,39 +6,74 @@ Under several ranks each takes a share of every batch, so the updates are those 
 import logging
 import math
 from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from statistics import fmean
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from detoxy.config.schema import Training
+from detoxy.datadir.categories import MAJORITY
 from detoxy.errors import UserError
 from detoxy.evaluation.metrics import macro_f1
 from detoxy.files import atomic, write_json
 from detoxy.models.checkpoint import share_weights
 from detoxy.models.classifier import Classifier
 from detoxy.models.device import Device, keep_freed_memory
-from detoxy.models.layers.transformer import FRAMES_IN_MEMORY
+from detoxy.models.examples import Examples
+from detoxy.models.inference import feed, pass_limit
+from detoxy.models.losses import to_probabilities
 from detoxy.training import ranks
 from detoxy.training.curves import Curves
-from detoxy.training.examples import Examples
-from detoxy.training.inference import feed, infer_together, pass_limit
+from detoxy.training.inference import infer_together
 from detoxy.training.saving import Saver, write_checkpoint
 from detoxy.versions import check_format
 
 FORMAT = 1
 SECONDS_BETWEEN_CHECKPOINTS = 180.0
+# Frames or tokens in one pass. LARGE keeps about 1 MB of each frame for the backward pass.
+_BUDGET_ON_CPU, _BUDGET_PER_GB = 3000, 500
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Labelled:
     examples: Examples
-    labels: Tensor
+    # A row for each example: its share of toxic, then of each category. NaN is unknown.
+    targets: Tensor
     # How much each example counts in training, if not all the same. Their mean is 1.
     weights: Tensor | None = None
+
+
+def _class_weights(train: Labelled) -> Tensor:
+    """What makes harmless and toxic count the same."""
+    shares = torch.stack([1 - train.targets[:, 0], train.targets[:, 0]], 1).nan_to_num()
+    amounts = shares if train.weights is None else shares * train.weights[:, None]
+    counts = torch.arange(2).repeat(len(shares)).bincount(amounts.flatten())
+    if not counts.all():
+        raise UserError(
+            f"every training row is {'toxic' if counts[1] else 'non-toxic'}; both kinds are needed"
+        )
+    return counts.sum() / counts / 2
+
+
+def _weighed(train: Labelled, classes: Tensor) -> tuple[Labelled, Tensor]:
+    """Weigh both parts of each share: what is then the share, and how much its example counts."""
+    harmless, toxic = classes[0] * (1 - train.targets[:, :1]), classes[1] * train.targets[:, :1]
+    targets = torch.cat([toxic / (harmless + toxic), train.targets[:, 1:]], 1)
+    return replace(train, targets=targets), (harmless + toxic)[:, 0].nan_to_num(1.0)
+
+
+def _macro_f1s(targets: Tensor, probabilities: Tensor) -> list[float]:
+    """Of each column, on the rows that have it. NaN if none has."""
+    return [
+        macro_f1((shares[known] >= MAJORITY).long().numpy(), (scores[known] > 0.5).long().numpy())
+        if known.any()
+        else math.nan
+        for shares, scores, known in zip(targets.T, probabilities.T, ~targets.T.isnan(), strict=True)
+    ]
 
 
 @dataclass
@@ -51,8 +86,12 @@ class State:
 
     @property
     def best_epoch(self) -> int:
-        """By macro-F1 on dev, and among equals by its loss."""
-        return int(max(self.history, key=lambda epoch: (epoch["dev_macro_f1"], -epoch["dev_loss"]))["epoch"])
+        """By macro-F1 on dev, where the categories together count as much as toxicity; then by the loss."""
+
+        def merit(epoch: dict[str, float]) -> tuple[float, float]:
+            return epoch["dev_macro_f1"] + epoch.get("dev_categories_macro_f1", 0), -epoch["dev_loss"]
+
+        return int(max(self.history, key=merit)["epoch"])
 
 
 def rate_factor(config: Training, update: int, updates: int) -> float:
@@ -83,6 +122,8 @@ class Trainer:
         head_rate = config.learning_rate if config.head_learning_rate is None else config.head_learning_rate
         groups: dict[tuple[float, float], list[Tensor]] = {}
         for name, parameter in model.named_parameters():
+            if not parameter.requires_grad:
+                continue
             rate = head_rate if name.startswith("head.") else config.learning_rate
             groups.setdefault((rate, config.weight_decay if parameter.ndim == 2 else 0.0), []).append(
                 parameter
@@ -95,9 +136,20 @@ class Trainer:
             fused=True,
         )
 
+    def _changing(self) -> dict[str, Tensor]:
+        """The model's state without its frozen weights, which a new run of the job loads anyway."""
+        parameters = self.model.named_parameters(remove_duplicate=False)
+        frozen = {name for name, parameter in parameters if not parameter.requires_grad}
+        return {name: value for name, value in self.model.state_dict().items() if name not in frozen}
+
+    def _restore(self, weights: dict[str, Tensor]) -> None:
+        if missing := sorted(self._changing().keys() - weights.keys()):
+            raise UserError(f"{self.checkpoint} is of another model: it lacks {missing[0]}")
+        self.model.load_state_dict(weights, strict=False)
+
     def _save(self) -> None:
         saved = {
-            "model": self.model.state_dict(),
+            "model": self._changing(),
             "optimiser": self.optimiser.state_dict(),
             "best": self.best,
         }
@@ -107,10 +159,19 @@ class Trainer:
     def _resume(self) -> None:
         saved = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
         check_format(saved["format"], FORMAT, self.checkpoint)
-        self.model.load_state_dict(saved["model"])
+        self._restore(saved["model"])
         self.optimiser.load_state_dict(saved["optimiser"])
         self.state, self.best = State(**saved["state"]), saved["best"]
         log.info("Resuming after update %d", self.state.updates)
+
+    def _losses(self, logits: Tensor, targets: Tensor) -> Tensor:
+        losses = self.model.loss(logits.to(self.device.where, torch.float32), targets.to(self.device.where))
+        if losses.shape != (len(targets),):
+            raise UserError(
+                f"{type(self.model).__name__}.loss gave a tensor of shape {list(losses.shape)}; "
+                f"expected one loss for each of the {len(targets)} examples"
+            )
+        return losses
 
     def _backward(self, train: Labelled, share: dict[int, Tensor], size: int, weights: Tensor) -> Tensor:
         """The gradients and the loss of this rank's `share` of a batch of `size` examples."""
@@ -118,13 +179,15 @@ class Trainer:
         self.optimiser.zero_grad()
         total = torch.zeros((), device=self.device.where)
         # A batch of long clips takes several passes, so that memory does not depend on the draw.
-        sizes, groups = train.examples.sizes, train.examples.passes(share, FRAMES_IN_MEMORY)
+        sizes, groups = (
+            train.examples.sizes,
+            train.examples.passes(share, self.device.budget(_BUDGET_ON_CPU, _BUDGET_PER_GB)),
+        )
         for group in (each[run] for each in groups for run in self.limit.split(len(each), sizes[each[-1]])):
             with self.limit.watch(len(group), sizes[group[-1]]):
                 with self.device.autocast():
                     logits = self.model([share[index] for index in group])
-                labels = train.labels[group].to(self.device.where)
-                losses = functional.cross_entropy(logits, labels, weights, reduction="none")
+                losses = self._losses(logits, train.targets[group]) * weights[group].to(self.device.where)
                 if train.weights is not None:
                     losses = losses * train.weights[group].to(self.device.where)
                 loss = losses.sum() / size
@@ -166,17 +229,25 @@ class Trainer:
     def _validate(self, dev: Labelled, batches: int) -> dict[str, float]:
         state = self.state
         logits = infer_together(self.model.eval(), dev.examples, self.device, "dev")
-        figures = {
+        with torch.no_grad():
+            losses = self._losses(logits, dev.targets).cpu()
+        toxicity, *categories = _macro_f1s(dev.targets, to_probabilities(logits, self.model.categories))
+        metrics = {
             "train_loss": state.epoch_loss / batches,
-            "dev_loss": functional.cross_entropy(logits, dev.labels).item(),
-            "dev_macro_f1": macro_f1(dev.labels.numpy(), logits.argmax(1).numpy()),
+            # Their mean, rounded as PyTorch's cross-entropy rounds it.
+            "dev_loss": functional.nll_loss(
+                -losses[:, None], torch.zeros(len(losses), dtype=torch.long)
+            ).item(),
+            "dev_macro_f1": toxicity,
         }
+        if known := [value for value in categories if not math.isnan(value)]:
+            metrics["dev_categories_macro_f1"] = fmean(known)
         epoch, state.epoch_loss = len(state.history) + 1, 0.0
-        state.history.append({"epoch": epoch, **figures})
-        log.info("Epoch %d: %s", epoch, ", ".join(f"{name} {value:.4f}" for name, value in figures.items()))
+        state.history.append({"epoch": epoch, **metrics})
+        log.info("Epoch %d: %s", epoch, ", ".join(f"{name} {value:.4f}" for name, value in metrics.items()))
         if state.best_epoch == epoch:
-            self.best = {name: value.to("cpu", copy=True) for name, value in self.model.state_dict().items()}
-        return figures
+            self.best = {name: value.to("cpu", copy=True) for name, value in self._changing().items()}
+        return metrics
 
     def _finished(self) -> bool:
         epochs, config = len(self.state.history), self.config
@@ -186,13 +257,11 @@ class Trainer:
 
     def fit(self, train: Labelled, dev: Labelled) -> None:
         """Train, or go on training, and leave the model with the weights of its best epoch."""
-        counts = train.labels.bincount(train.weights, minlength=2)
-        if not counts.all():
-            raise UserError(
-                f"every training row is {'toxic' if counts[1] else 'non-toxic'}; both kinds are needed"
-            )
-        weights = (counts.sum() / counts / 2 if self.config.balance_classes else torch.ones(2)).to(
-            self.device.where
+        classes = _class_weights(train)
+        train, weights = (
+            _weighed(train, classes)
+            if self.config.balance_classes
+            else (train, torch.ones(len(train.targets)))
         )
         if self.checkpoint.exists():
             self._resume()
@@ -209,10 +278,10 @@ class Trainer:
             while not self._finished():
                 batches = train.examples.batches(self.config.batch_size, self.seed, len(self.state.history))
                 self._train_epoch(train, batches, weights, saver)
-                figures = self._validate(dev, len(batches))
+                metrics = self._validate(dev, len(batches))
                 if curves:
-                    curves.add(figures, self.state.updates)
-        self.model.load_state_dict(self.best)
+                    curves.add(metrics, self.state.updates)
+        self._restore(self.best)
         if ranks.is_leader():
             account = {"best_epoch": self.state.best_epoch, "epochs": self.state.history}
             write_json(self.out / "history.json", account | {"hardware": str(self.device)})

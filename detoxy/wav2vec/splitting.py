@@ -8,7 +8,7 @@ from fairseq import utils
 from fairseq.trainer import Trainer
 
 from detoxy.errors import UserError
-from detoxy.training.memory import PassLimit
+from detoxy.models.memory import PassLimit
 
 Batch = dict[str, Any]
 

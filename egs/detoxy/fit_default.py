@@ -23,10 +23,10 @@ from detoxy.detection.default import ATTACK_WEIGHT, LAYER, DefaultText
 from detoxy.detection.systems import TEXT
 from detoxy.evaluation.metrics import macro_f1
 from detoxy.models.device import choose_device
+from detoxy.models.examples import Examples
 from detoxy.models.hub import locate
+from detoxy.models.inference import infer
 from detoxy.text.normalise import normalise
-from detoxy.training.examples import Examples
-from detoxy.training.inference import infer
 
 # DeToxy-B has few plain threats, and few harmless sentences with "kill" or "hate". These fill the gap.
 WRITTEN, WRITTEN_WEIGHT = ROOT / "benchmarks" / "score_sentences" / "fit.tsv", 8

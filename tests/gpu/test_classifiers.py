@@ -9,9 +9,9 @@ from detoxy.config.schema import EndToEnd, TextModel, Training
 from detoxy.evaluation.scores import read_scores
 from detoxy.files import read_json
 from detoxy.models.encoder import Encoder
+from detoxy.models.inference import infer
 from detoxy.training.cascade import score_cascade, train_text
 from detoxy.training.end_to_end import SpeechSets, score_end_to_end, train_end_to_end
-from detoxy.training.inference import infer
 from detoxy.training.trainer import Trainer
 from tests import toys
 

@@ -10,11 +10,11 @@ from detoxy.detection.exported import SpeechScorer, read_export
 from detoxy.models.classifier import VectorClassifier, Wav2VecClassifier
 from detoxy.models.ctc import Recogniser
 from detoxy.models.encoder import Encoder
+from detoxy.models.examples import Examples
+from detoxy.models.inference import infer
 from detoxy.models.layers import relative, transformer
 from detoxy.models.text import TextClassifier, load_text_classifier
 from detoxy.training.cascade import score_texts
-from detoxy.training.examples import Examples
-from detoxy.training.inference import infer
 from detoxy.training.trainer import Labelled, Trainer
 from tests import toys
 from tests.audio.sounds import noise
@@ -36,7 +36,7 @@ def without_gradient(model, examples, out):
     """Train for an epoch, and name the weights that the backward pass did not reach."""
     config = Training(max_epochs=1, max_gradient_norm=1.0, balance_classes=True)
     trainer = Trainer(model, config, META, out, seed=1)
-    labelled = Labelled(examples, torch.tensor([0, 1]), torch.tensor([0.5, 1.5]))
+    labelled = Labelled(examples, torch.tensor([[0.0], [1.0]]), torch.tensor([0.5, 1.5]))
     with LikeGpu():
         trainer.fit(labelled, labelled)
     assert all(weight.is_meta for weight in model.parameters())

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from detoxy.models.device import choose_device
-from detoxy.training.examples import Examples
+from detoxy.models.examples import Examples
 from detoxy.training.inference import infer_in_parts
 
 

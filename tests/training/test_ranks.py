@@ -11,8 +11,8 @@ from detoxy.config.schema import Training
 from detoxy.errors import UserError
 from detoxy.models.classifier import VectorClassifier
 from detoxy.models.device import choose_device
+from detoxy.models.examples import Examples
 from detoxy.training import ranks
-from detoxy.training.examples import Examples
 from detoxy.training.trainer import Labelled, Trainer
 
 pytestmark = pytest.mark.slow
@@ -29,7 +29,7 @@ def _loopback(monkeypatch):
 
 def train(out, stop=False):
     vectors = torch.randn(10, 4, generator=torch.Generator().manual_seed(0))
-    labels = (torch.arange(10) < 3).long()
+    labels = (torch.arange(10) < 3).float()[:, None]
 
     def load(index):
         if stop and ranks.rank() == 1:

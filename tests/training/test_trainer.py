@@ -12,8 +12,8 @@ from detoxy.errors import UserError
 from detoxy.models.classifier import VectorClassifier, Wav2VecClassifier
 from detoxy.models.device import choose_device
 from detoxy.models.encoder import Encoder
+from detoxy.models.examples import Examples
 from detoxy.training import trainer as module
-from detoxy.training.examples import Examples
 from detoxy.training.trainer import Labelled, Trainer, rate_factor
 from tests import toys
 
@@ -31,7 +31,7 @@ def clouds(seed, flipped=False, shape=()):
     points = torch.randn(24, *shape, 16, generator=torch.Generator().manual_seed(seed))
     for point, label in zip(points, labels, strict=True):
         point[..., 0] += 8 * label - 4
-    return Labelled(Examples.held(list(points)), 1 - labels if flipped else labels)
+    return Labelled(Examples.held(list(points)), (1 - labels if flipped else labels).float()[:, None])
 
 
 def killed_after(data, loads):
@@ -54,7 +54,8 @@ def test_it_learns_and_logs_to_tensorboard(tmp_path):
     Trainer(model, replace(CONFIG, max_epochs=4), FP32, tmp_path, 1).fit(clouds(0), clouds(1))
     test = clouds(2)
     assert (
-        model([test.examples.load(index) for index in range(24)]).argmax(1).tolist() == test.labels.tolist()
+        model([test.examples.load(index) for index in range(24)]).argmax(1).tolist()
+        == test.targets[:, 0].tolist()
     )
     events = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Scalars("dev_macro_f1")
     assert [event.step for event in events] == [3, 6, 9, 12]
@@ -64,7 +65,7 @@ def test_it_learns_and_logs_to_tensorboard(tmp_path):
 def test_an_example_of_weight_two_counts_as_two_and_one_of_no_weight_as_none(tmp_path):
     data, config = clouds(0), replace(CONFIG, max_epochs=1, batch_size=24)
     weighted = replace(data, weights=torch.tensor([2.0] * 12 + [0.0] * 12))
-    doubled = Labelled(Examples.joined([data.examples.subset(range(12))] * 2), data.labels[:12].repeat(2))
+    doubled = Labelled(Examples.joined([data.examples.subset(range(12))] * 2), data.targets[:12].repeat(2, 1))
     models = [VectorClassifier(16) for _ in range(3)]
     for at, (model, train) in enumerate(zip(models, (weighted, doubled, data), strict=True)):
         Trainer(model, config, FP32, tmp_path / str(at), 1).fit(train, data)
@@ -74,7 +75,7 @@ def test_an_example_of_weight_two_counts_as_two_and_one_of_no_weight_as_none(tmp
 
 def test_classes_are_balanced_by_their_weight_and_not_by_their_rows(tmp_path):
     """Each class has half of the weight already, though one has a third of the rows."""
-    labels = torch.tensor([1] * 8 + [0] * 16)
+    labels = torch.tensor([[1.0]] * 8 + [[0.0]] * 16)
     data = Labelled(clouds(0).examples, labels, torch.tensor([1.5] * 8 + [0.75] * 16))
     models = {balance: VectorClassifier(16) for balance in (False, True)}
     for balance, model in models.items():
@@ -139,8 +140,37 @@ def test_a_kill_while_saving_leaves_the_last_checkpoint(tmp_path, monkeypatch):
     assert torch.load(tmp_path / "checkpoint.pt", weights_only=True)["state"]["updates"] == 2
 
 
+def test_it_learns_shares_exclusive_classes_and_a_category_that_most_rows_lack(tmp_path):
+    nan, names = float("nan"), ["insult", "kind:hate", "kind:neither", "kind:rude", "threat"]
+    wanted = torch.tensor([[0.75, 0.3, 1, 0, 0, 1], [0, 0.9, 0, 0.5, 0.5, 0], [1, 0, 0, 0, 1, 1]])
+    targets = wanted.repeat(4, 1)
+    targets[3:, 5], targets[9:, 2:5], targets[:3, 0] = nan, nan, nan
+    data, model = Labelled(Examples.held(list(torch.eye(3)) * 4), targets), VectorClassifier(3, None, names)
+    config = Training(0.3, batch_size=3, max_epochs=40, patience=40, schedule="linear")
+    Trainer(model, config, FP32, tmp_path, 1).fit(
+        data, replace(data, targets=targets.where(targets != 0.5, nan))
+    )
+    torch.testing.assert_close(model.probabilities(list(torch.eye(3))), wanted, atol=0.06, rtol=0)
+
+
+def test_balancing_weighs_both_parts_of_a_share(tmp_path):
+    data, model = Labelled(Examples.held([torch.ones(1)] * 4), torch.full((4, 1), 0.25)), VectorClassifier(1)
+    Trainer(model, replace(CONFIG, max_epochs=2, balance_classes=True), FP32, tmp_path, 1).fit(data, data)
+    assert model.probabilities([torch.ones(1)]).item() == 0.5
+
+
+def test_frozen_weights_are_neither_trained_nor_kept_in_the_checkpoint(tmp_path, monkeypatch):
+    monkeypatch.setattr(module, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    model = VectorClassifier(16)
+    model.head.bias.requires_grad_(False)
+    Trainer(model, replace(CONFIG, max_epochs=2), FP32, tmp_path, 1).fit(clouds(0), clouds(1))
+    saved = torch.load(tmp_path / "checkpoint.pt")
+    assert list(saved["model"]) == list(saved["best"]) == ["head.weight"]
+    assert model.head.weight.any() and not model.head.bias.any()
+
+
 def test_one_class_is_refused(tmp_path):
-    harmless = replace(clouds(0), labels=torch.zeros(24, dtype=torch.long))
+    harmless = replace(clouds(0), targets=torch.zeros(24, 1))
     with pytest.raises(UserError, match="every training row is non-toxic"):
         Trainer(VectorClassifier(16), CONFIG, FP32, tmp_path, 1).fit(harmless, clouds(1))
 

@@ -1,4 +1,4 @@
-"""What the trainer is fed, and in which order."""
+"""What a model is fed, and in which order."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass

@@ -1,0 +1,52 @@
+"""A classifier's logits as probabilities, and the losses that can be chosen by name.
+
+Logits have two columns, harmless and toxic, and then one for each category. Targets and probabilities
+have one for toxicity, and then one for each category. A target is a share from 0 to 1, or NaN if unknown.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from detoxy.datadir.categories import exclusive_classes
+
+# From logits, targets and the categories' names, to a loss for each example.
+Loss = Callable[[Tensor, Tensor, Sequence[str]], Tensor]
+
+
+def to_probabilities(logits: Tensor, categories: Sequence[str]) -> Tensor:
+    probabilities = torch.cat([logits[:, :2].softmax(1)[:, 1:], logits[:, 2:].sigmoid()], 1)
+    for places in exclusive_classes(categories).values():
+        probabilities[:, 1:][:, places] = logits[:, 2:][:, places].softmax(1)
+    return probabilities
+
+
+def outcomes(logits: Tensor, targets: Tensor, categories: Sequence[str]) -> Iterator[tuple[Tensor, Tensor]]:
+    """For each label, the log-probabilities of its outcomes and their shares, which are 0 if unknown."""
+
+    def no_and_yes(share: Tensor) -> Tensor:
+        return torch.cat([1 - share, share], 1).nan_to_num()
+
+    yield logits[:, :2].log_softmax(1), no_and_yes(targets[:, :1])
+    logits, targets, exclusive = logits[:, 2:], targets[:, 1:], exclusive_classes(categories).values()
+    for places in exclusive:
+        yield logits[:, places].log_softmax(1), targets[:, places].nan_to_num()
+    if apart := sorted(set(range(len(categories))).difference(*exclusive)):
+        odds = logits[:, apart]
+        yield functional.logsigmoid(torch.cat([-odds, odds], 1)), no_and_yes(targets[:, apart])
+
+
+def cross_entropy(logits: Tensor, targets: Tensor, categories: Sequence[str]) -> Tensor:
+    terms = [logs * shares for logs, shares in outcomes(logits, targets, categories)]
+    return -torch.cat(terms, 1).sum(1)
+
+
+def focal(logits: Tensor, targets: Tensor, categories: Sequence[str]) -> Tensor:
+    """Lin et al.'s, with their exponent of 2: an example counts less the better it is known already."""
+    terms = [logs.expm1().square() * logs * shares for logs, shares in outcomes(logits, targets, categories)]
+    return -torch.cat(terms, 1).sum(1)
+
+
+LOSSES: dict[str, Loss] = {"cross_entropy": cross_entropy, "focal": focal}
