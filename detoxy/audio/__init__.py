@@ -1,4 +1,4 @@
-"""Decoding and resampling. Everything downstream hears 16 kHz mono float32."""
+"""Decoding and resampling. Everything downstream gets 16 kHz mono float32."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -48,7 +48,7 @@ _BLANK_BYTES = 8192
 _LONGEST_LOST_START_SECONDS = 60
 
 
-class Track:
+class TrackDecoder:
     def __init__(self, path: Path, part: Part, number: int | None) -> None:
         self.file = Window(path, part)
         self.container, self.sought = self._open(), False
@@ -254,12 +254,12 @@ class Track:
         return not any(self.file.at(max(self.file.size - _BLANK_BYTES, 0), _BLANK_BYTES))
 
 
-_kept: dict[tuple[object, ...], Track] = {}
+_kept: dict[tuple[object, ...], TrackDecoder] = {}
 _kept_lock = threading.Lock()
 
 
 @contextmanager
-def open_track(file: Window, number: int | None) -> Iterator[Track]:
+def open_track(file: Window, number: int | None) -> Iterator[TrackDecoder]:
     """A file that was sought in stays open for the next span.
 
     Otherwise each span would pay for the whole file: FFmpeg finds a time in an MP3 by reading up to it,
@@ -269,7 +269,7 @@ def open_track(file: Window, number: int | None) -> Iterator[Track]:
     key = (os.getpid(), file.path, file.stamp, file.part, number)
     with _kept_lock:
         track = _kept.pop(key, None)
-    track = track or Track(file.path, file.part, number)
+    track = track or TrackDecoder(file.path, file.part, number)
     try:
         yield track
     finally:

@@ -16,7 +16,7 @@ import numpy as np
 import soundfile
 
 from detoxy.audio import Samples
-from detoxy.audio.container import Track, open_track
+from detoxy.audio.container import TrackDecoder, open_track
 from detoxy.audio.damage import CUT_OFF, GLITCH_SECONDS, Damage, Unreadable
 from detoxy.audio.frames import BLOCK, dropping
 from detoxy.audio.mix import mix_down
@@ -57,7 +57,9 @@ class _Lossless:
 class Recording:
     """The parts of a file as one, with the rate and the channels of the first."""
 
-    def __init__(self, path: Path, parts: Sequence[Part], track: int | None, head: _Lossless | Track) -> None:
+    def __init__(
+        self, path: Path, parts: Sequence[Part], track: int | None, head: _Lossless | TrackDecoder
+    ) -> None:
         self.path, self.parts, self.track, self.head = path, parts, track, head
         self.rate, self.channels, self.tracks = head.rate, head.channels, head.tracks
 
@@ -110,7 +112,7 @@ def open_recording(path: Path, parts: Sequence[Part], track: int | None = None) 
 
 
 @contextmanager
-def _open_part(path: Path, part: Part, track: int | None) -> Iterator[_Lossless | Track]:
+def _open_part(path: Path, part: Part, track: int | None) -> Iterator[_Lossless | TrackDecoder]:
     try:
         with Window(path, part) as file:
             sound = _open_lossless(file)
@@ -137,7 +139,7 @@ def _open_lossless(file: Window) -> Any:
     return None
 
 
-def _at_rate(reader: _Lossless | Track, rate: int, first: int) -> Iterable[Samples | Damage]:
+def _at_rate(reader: _Lossless | TrackDecoder, rate: int, first: int) -> Iterable[Samples | Damage]:
     if reader.rate == rate:
         return reader.blocks_from(first)
     # A whole second has a whole number of samples at either rate.

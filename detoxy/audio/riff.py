@@ -16,7 +16,7 @@ _LONGEST_PART = 2**31
 
 
 @dataclass(frozen=True)
-class _Header:
+class _WavHeader:
     order: str
     # The format chunk, with its name and size.
     coding: bytes
@@ -47,14 +47,14 @@ def starts_at(file: Window, position: int) -> bool:
     return head[:4] in MAGIC and head[8:] == b"WAVE"
 
 
-def _header(file: Window, start: int) -> _Header | None:
+def _header(file: Window, start: int) -> _WavHeader | None:
     order = "big" if file.at(start, 4) == b"RIFX" else "little"
     position, coding, long_size = start + 12, b"", None
     for _ in range(_MOST_CHUNKS):
         name, size = file.at(position, 4), file.number(position + 4, 4, order)
         if name == b"data" and coding:
             size = size if long_size is None else long_size
-            return _Header(order, coding, position + 8, size, start + 8 + file.number(start + 4, 4, order))
+            return _WavHeader(order, coding, position + 8, size, start + 8 + file.number(start + 4, 4, order))
         if position + size >= file.size:
             break
         if name == b"fmt ":
@@ -65,7 +65,7 @@ def _header(file: Window, start: int) -> _Header | None:
     return None
 
 
-def _after_chunks(file: Window, position: int, header: _Header) -> int:
+def _after_chunks(file: Window, position: int, header: _WavHeader) -> int:
     """Where the metadata that starts at `position` ends."""
     for _ in range(_MOST_CHUNKS):
         # A chunk of odd size is followed by a zero, which some programs leave out.
@@ -87,7 +87,7 @@ def _next_file(file: Window, position: int) -> int:
     return file.size
 
 
-def _is_sound(file: Window, start: int, end: int, header: _Header) -> bool:
+def _is_sound(file: Window, start: int, end: int, header: _WavHeader) -> bool:
     """Whether bytes that the header leaves out are more than litter or padding."""
     if end - start <= _LONGEST_PADDING and not any(file.at(start, end - start)):
         return False

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,13 +39,13 @@ class SegmenterOptions:
 
 
 @dataclass(frozen=True)
-class Speech:
+class SpeechSegment:
     """A segment before it is recognised. It may turn out to be other sound."""
 
     # In seconds from the start of the stream.
     start: float
     samples: Samples
-    # Of speech, in each frame of the VAD.
+    # The speech probability of each frame of the VAD.
     probabilities: NDArray[np.float32]
 
     @property
@@ -59,21 +60,26 @@ class Speech:
     def voiced_seconds(self) -> float:
         return float(self.voiced.sum()) * FRAME_SECONDS
 
-    @property
+    @cached_property
     def powers(self) -> NDArray[np.float64]:
         """Of each frame, in decibels."""
         frames = np.pad(self.samples, (0, -len(self.samples) % FRAME), "edge").reshape(-1, FRAME)
         return np.asarray(10 * np.log10(frames.var(1, dtype=np.float64) + 1e-12))
 
-    def part(self, first: int, last: int) -> "Speech":
+    @cached_property
+    def _strengths(self) -> NDArray[np.float64]:
+        """How loud and how like speech each frame is, together with its two neighbours."""
+        own = np.pad(self.powers + _SPEECH_DECIBELS * self.probabilities, 1, "edge")
+        return np.convolve(own, np.ones(3), "valid")
+
+    def part(self, first: int, last: int) -> "SpeechSegment":
         """The frames from `first` up to `last`."""
         samples = self.samples[first * FRAME : last * FRAME]
-        return Speech(self.start + first * FRAME_SECONDS, samples, self.probabilities[first:last])
+        return SpeechSegment(self.start + first * FRAME_SECONDS, samples, self.probabilities[first:last])
 
     def weakest(self, first: int, last: int) -> int:
         """The frame between these that is best cut before: the softest of those least like speech."""
-        strength = np.pad(self.powers + _SPEECH_DECIBELS * self.probabilities, 1, "edge")
-        return first + int(np.convolve(strength, np.ones(3), "valid")[first:last].argmin())
+        return first + int(self._strengths[first:last].argmin())
 
 
 @dataclass(frozen=True)
@@ -81,7 +87,7 @@ class Passage:
     """Sound that is judged as one: a segment, or a short recording with the segments that it was cut into."""
 
     samples: Samples
-    parts: list[Speech]
+    parts: list[SpeechSegment]
 
     @property
     def start(self) -> float:
@@ -111,16 +117,16 @@ class Segmenter:
         self.active: list[bool] = []
         self.first = 0
 
-    def push(self, samples: Samples) -> list[Speech]:
+    def push(self, samples: Samples) -> list[SpeechSegment]:
         return list(self.cut(self.vad.push(samples)))
 
-    def finish(self) -> list[Speech]:
+    def finish(self) -> list[SpeechSegment]:
         """What is left at the end of the stream."""
         segments = list(self.cut(self.vad.push(np.zeros(0, np.float32), last=True)))
         spare = max(self._pause() - frames_in(self.options.margin), 0)
         return [*segments, *self._take(len(self.frames) - spare)]
 
-    def cut(self, activity: Activity) -> Iterator[Speech]:
+    def cut(self, activity: Activity) -> Iterator[SpeechSegment]:
         pairs = zip(activity.probabilities.tolist(), activity.sound.tolist(), strict=True)
         for number, (probability, sound) in enumerate(pairs):
             voiced = probability >= (OFFSET if True in self.voiced else ONSET)
@@ -138,7 +144,7 @@ class Segmenter:
         marks = self.voiced if self._is_certain() else self.active
         return next((count for count, mark in enumerate(reversed(marks)) if mark), len(marks))
 
-    def _advance(self) -> Iterator[Speech]:
+    def _advance(self) -> Iterator[SpeechSegment]:
         options, margin = self.options, frames_in(self.options.margin)
         if True not in self.active:
             self._drop(max(len(self.frames) - margin, 0))
@@ -156,15 +162,15 @@ class Segmenter:
             longest = options.longest if is_certain else min(options.longest, options.longest_sound)
             if (len(self.frames) + 1) * FRAME_SECONDS > longest:
                 count = len(self.frames)
-                yield from self._take(self._speech(count).weakest(count // 2, count - 1))
+                yield from self._take(self._segment(count).weakest(count // 2, count - 1))
 
-    def _speech(self, count: int) -> Speech:
+    def _segment(self, count: int) -> SpeechSegment:
         probabilities = np.array(self.probabilities[:count], np.float32)
-        return Speech(self.first * FRAME_SECONDS, np.concatenate(self.frames[:count]), probabilities)
+        return SpeechSegment(self.first * FRAME_SECONDS, np.concatenate(self.frames[:count]), probabilities)
 
-    def _take(self, count: int) -> Iterator[Speech]:
+    def _take(self, count: int) -> Iterator[SpeechSegment]:
         if self.active[:count].count(True) >= max(frames_in(self.options.shortest), 1):
-            yield self._speech(count)
+            yield self._segment(count)
         self._drop(count)
 
     def _drop(self, count: int) -> None:
@@ -172,7 +178,7 @@ class Segmenter:
         del self.frames[:count], self.probabilities[:count], self.voiced[:count], self.active[:count]
 
 
-def segments(blocks: Iterable[Samples]) -> Iterator[Speech]:
+def segments(blocks: Iterable[Samples]) -> Iterator[SpeechSegment]:
     segmenter = Segmenter()
     for block in blocks:
         yield from segmenter.push(block)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from detoxy.audio import SAMPLE_RATE, Samples
 
-# The model's frame is 32 ms, and it hears the end of the one before.
+# The model's frame is 32 ms, and it is also given the end of the one before.
 FRAME, CONTEXT = 512, 64
 FRAME_SECONDS = FRAME / SAMPLE_RATE
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from detoxy.audio.segmenter import Passage, Speech
+from detoxy.audio.segmenter import Passage, SpeechSegment
 from detoxy.detection.calibration import Calibration
 from detoxy.detection.exported import SpeechScorer
 from detoxy.detection.results import Reason
@@ -82,13 +82,13 @@ class Screened:
     judge: Judge
     check: LanguageCheck | None
 
-    def _is_speech(self, part: Speech) -> bool:
+    def _is_speech(self, part: SpeechSegment) -> bool:
         if part.voiced_seconds >= _CERTAIN or not self.check:
             return part.voiced_seconds >= _SOME
         (decoded,) = self.check.decoder.decode([part.samples])
         return decoded.is_speech(part.voiced_seconds)
 
-    def _foreign(self, passage: Passage) -> list[Speech]:
+    def _foreign(self, passage: Passage) -> list[SpeechSegment]:
         check = self.check
         return [
             part for part in passage.parts if check and check.is_foreign(part.samples, part.voiced_seconds)

@@ -10,7 +10,7 @@ from detoxy.audio import SAMPLE_RATE, Samples
 from detoxy.audio.channels import Comparison, compare_channels
 from detoxy.audio.decode import Damage, Info
 from detoxy.audio.mix import mix_down
-from detoxy.audio.segmenter import Passage, Segmenter, Speech
+from detoxy.audio.segmenter import Passage, Segmenter, SpeechSegment
 from detoxy.detection.inputs import Input
 from detoxy.detection.results import Failure, Unchecked
 from detoxy.errors import UserError
@@ -56,7 +56,7 @@ class End:
 Item = Heard | End | Failure
 
 
-def _passage(samples: Samples, parts: list[Speech]) -> Passage:
+def _passage(samples: Samples, parts: list[SpeechSegment]) -> Passage:
     # A file of floats may be on the scale of 16-bit integers. Lossy codecs overshoot 1 by a little.
     peak = abs(samples).max()
     return Passage(samples / peak if peak > 2 else samples, parts)
@@ -68,7 +68,7 @@ class _Cutter:
     def __init__(self, whole: bool) -> None:
         self.segmenter = Segmenter()
         self.blocks: list[Samples] | None = [] if whole else None
-        self.parts: list[Speech] = []
+        self.parts: list[SpeechSegment] = []
 
     def _release(self) -> list[Passage]:
         parts, self.parts = self.parts, []

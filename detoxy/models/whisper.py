@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from detoxy.audio import Samples
-from detoxy.audio.segmenter import Passage, Speech, frames_in, segments
+from detoxy.audio.segmenter import Passage, SpeechSegment, frames_in, segments
 from detoxy.models.coverage import Gap, find_gaps
 from detoxy.models.device import Device
 from detoxy.models.hypothesis import LEAST_UNCLEAR, Hypothesis
@@ -58,10 +58,12 @@ class Whisper:
         found = iter(self._recognise([part for passage in passages for part in passage.parts]))
         return [list(chain(*islice(found, len(passage.parts)))) for passage in passages]
 
-    def _recognise(self, speeches: Sequence[Speech], rounds: int = _MOST_ROUNDS) -> list[list[Hypothesis]]:
-        decoded = self.decoder.decode([each.samples for each in speeches])
+    def _recognise(
+        self, batch: Sequence[SpeechSegment], rounds: int = _MOST_ROUNDS
+    ) -> list[list[Hypothesis]]:
+        decoded = self.decoder.decode([each.samples for each in batch])
         attempts = [
-            _Attempt(*pair, self, rounds == _MOST_ROUNDS) for pair in zip(speeches, decoded, strict=True)
+            _Attempt(*pair, self, rounds == _MOST_ROUNDS) for pair in zip(batch, decoded, strict=True)
         ]
         left = [attempt.left_out() if rounds > 1 else [] for attempt in attempts]
         again = iter(self._recognise(list(chain(*left)), rounds - 1) if any(left) else [])
@@ -73,16 +75,16 @@ class Whisper:
 class _Attempt:
     """One pass over one segment, and what can be believed of it."""
 
-    def __init__(self, speech: Speech, decoded: Decoded, whisper: Whisper, is_first: bool) -> None:
-        self.speech, self.decoded, self.decoder = speech, decoded, whisper.decoder
-        voiced, is_certain = speech.voiced_seconds, speech.voiced_seconds >= LEAST_UNCLEAR
+    def __init__(self, segment: SpeechSegment, decoded: Decoded, whisper: Whisper, is_first: bool) -> None:
+        self.segment, self.decoded, self.decoder = segment, decoded, whisper.decoder
+        voiced, is_certain = segment.voiced_seconds, segment.voiced_seconds >= LEAST_UNCLEAR
         # A scrap of a larger segment is always voiced, so its words must speak for themselves.
         self.is_speech = is_certain or decoded.is_speech(voiced if is_first else 0)
         self.gaps: list[Gap] = []
         if is_certain or (self.is_speech and not decoded.ended):
-            pieces = self.decoder.pieces(decoded.tokens)
-            self.gaps = find_gaps(speech, pieces, decoded.times.tolist(), decoded.ended)
-        # Made-up words are not read from the sound, so their times leave nearly all of it out.
+            texts = self.decoder.token_texts(decoded.tokens)
+            self.gaps = find_gaps(segment, texts, decoded.times.tolist(), decoded.ended)
+        # Made-up words do not come from the sound, so their times leave nearly all of it out.
         missed = max((gap.excess for gap in self.gaps), default=0.0)
         self.is_made_up = missed > max(_MADE_UP_SHARE * voiced, LEAST_UNCLEAR) and decoded.confidence < _SURE
         masked = self._masked_seconds()
@@ -90,12 +92,12 @@ class _Attempt:
         self.is_foreign = False
         if whisper.check and (self.is_speech or masked):
             confidence = -np.inf if self.is_made_up else decoded.confidence
-            self.is_foreign = whisper.check.is_foreign(speech.samples, masked or voiced, confidence)
+            self.is_foreign = whisper.check.is_foreign(segment.samples, masked or voiced, confidence)
         if self.is_foreign or self.is_made_up:
-            self.gaps = [] if self.is_foreign else [Gap(0, len(speech.probabilities), 0, voiced)]
+            self.gaps = [] if self.is_foreign else [Gap(0, len(segment.probabilities), 0, voiced)]
 
     def _is_guess(self, is_masked: bool) -> bool:
-        contrast = np.ptp(np.percentile(self.speech.powers, [5, 95]))
+        contrast = np.ptp(np.percentile(self.segment.powers, [5, 95]))
         least = float(np.interp(contrast, _CONTRASTS, _GUESSES))
         return self.decoded.confidence < (max(least, _GUESS_IF_MASKED) if is_masked else least)
 
@@ -105,26 +107,26 @@ class _Attempt:
         if not decoded.may_be_speech or len(self.decoder.text(decoded.tokens).split()) < _PHRASE_WORDS:
             return 0.0
         seconds = float(np.ptp(decoded.times))
-        return seconds if seconds > max(2 * self.speech.voiced_seconds, LEAST_UNCLEAR) else 0.0
+        return seconds if seconds > max(2 * self.segment.voiced_seconds, LEAST_UNCLEAR) else 0.0
 
-    def _parts(self, gap: Gap) -> list[Speech]:
-        count = len(self.speech.probabilities)
+    def _parts(self, gap: Gap) -> list[SpeechSegment]:
+        count = len(self.segment.probabilities)
         if gap.last - gap.first < 0.9 * count:
-            return [self.speech.part(gap.first, gap.last)]
+            return [self.segment.part(gap.first, gap.last)]
         if count < frames_in(2 * LEAST_UNCLEAR):
             return []
         # The same sound would go wrong in the same way.
-        middle = self.speech.weakest(count // 4, count - count // 4)
-        return [self.speech.part(0, middle), self.speech.part(middle, count)]
+        middle = self.segment.weakest(count // 4, count - count // 4)
+        return [self.segment.part(0, middle), self.segment.part(middle, count)]
 
-    def left_out(self) -> list[Speech]:
+    def left_out(self) -> list[SpeechSegment]:
         return [part for gap in self.gaps for part in self._parts(gap)]
 
     def _own(self, first: int, last: int, tokens: slice) -> list[Hypothesis]:
         text = "" if self.is_made_up else self.decoder.text(self.decoded.tokens[tokens])
         if first >= last or not any(map(str.isalnum, text)):
             return []
-        part = self.speech.part(first, last)
+        part = self.segment.part(first, last)
         return [
             Hypothesis(
                 part.start, part.end, text, "unclear" if self.is_unclear else None, self.decoded.language
@@ -134,31 +136,35 @@ class _Attempt:
     def _filling(self, gap: Gap, again: list[Hypothesis]) -> list[Hypothesis]:
         """What belongs in a gap, given the hypotheses of its own pass. Nothing does if it is a long word."""
         is_sure = self.is_made_up or gap.excess >= _SURE_GAP
-        heard = [word for each in again for word in normalise(each.text).split()]
+        # Both passes are normalised in one language, so that a number is spelt alike in them.
+        language = self.decoded.language
+        words = [word for each in again for word in normalise(each.text, language).split()]
         is_stuck = not self.decoded.ended and gap.first == 0
-        if self.is_made_up or (not heard and (is_sure or is_stuck)):
-            part = self.speech.part(gap.first, gap.last)
+        if self.is_made_up or (not words and (is_sure or is_stuck)):
+            part = self.segment.part(gap.first, gap.last)
             return again or [Hypothesis(part.start, part.end, "", "unclear")]
         # Words that the first pass has too were not skipped, but given the wrong time.
-        around = slice(max(gap.tokens - 2 * len(heard) - 2, 0), gap.tokens + 2 * len(heard) + 2)
-        known = normalise(self.decoder.text(self.decoded.tokens[around]))
+        around = slice(max(gap.tokens - 2 * len(words) - 2, 0), gap.tokens + 2 * len(words) + 2)
+        known = normalise(self.decoder.text(self.decoded.tokens[around]), language)
         # The gap may begin or end inside a word, and half a word is easily taken for another.
         new = [
             word
-            for word in heard
+            for word in words
             if word not in known and not get_close_matches(word, known.split(), 1, _ALIKE)
         ]
-        edges = [at for at in (gap.first, gap.last) if 0 < at < len(self.speech.probabilities)]
-        is_apart = not any(self.speech.voiced[at - 1 : at + 2].all() for at in edges)
+        edges = [at for at in (gap.first, gap.last) if 0 < at < len(self.segment.probabilities)]
+        is_apart = not any(self.segment.voiced[at - 1 : at + 2].all() for at in edges)
         least = 1 if is_sure or is_apart or not self.decoded.ended else 2
-        return again if len(new) >= max(least, len(heard) / 3) else []
+        return again if len(new) >= max(least, len(words) / 3) else []
 
     def hypotheses(self, again: list[list[Hypothesis]]) -> list[Hypothesis]:
         """`again` has the hypotheses for each part of `left_out`, or is empty if no round was left."""
         if self.is_foreign:
-            return [Hypothesis(self.speech.start, self.speech.end, "", "language")]
+            return [Hypothesis(self.segment.start, self.segment.end, "", "language")]
         if not self.is_speech:
-            return [Hypothesis(self.speech.start, self.speech.end, "", "unclear")] if self.is_unclear else []
+            return (
+                [Hypothesis(self.segment.start, self.segment.end, "", "unclear")] if self.is_unclear else []
+            )
         found, frame, token, parts = [], 0, 0, iter(again)
         for gap in self.gaps:
             if filling := self._filling(gap, list(chain(*islice(parts, len(self._parts(gap)))))):
@@ -166,6 +172,6 @@ class _Attempt:
                 # Where the gap was halved, its halves have the words that came before it too.
                 found += [each for each in own if each.end <= filling[0].start + 1e-6] + filling
                 frame, token = gap.last, gap.tokens
-        last = self._own(frame, len(self.speech.probabilities), slice(token, None))
+        last = self._own(frame, len(self.segment.probabilities), slice(token, None))
         found += [each for each in last if not found or found[-1].end <= each.start + 1e-6]
-        return [replace(each, end=min(each.end, self.speech.end)) for each in found]
+        return [replace(each, end=min(each.end, self.segment.end)) for each in found]

@@ -40,7 +40,7 @@ _LOWEST_PEAK, _HIGHEST_PEAK = 0.1, 1.0
 @dataclass(frozen=True)
 class Decoded:
     tokens: list[int]
-    # For each token, the second of the clip that it was read from.
+    # For each token, the second of the clip that the decoder attended to.
     times: NDArray[np.float64]
     # The mean log-probability of the tokens and of the end.
     confidence: float
@@ -150,7 +150,7 @@ class Decoder:
         # The tokens after a gap may begin with the end of the sentence before.
         return " ".join(self.tokenizer.decode(tokens).lstrip(" .,").split())
 
-    def pieces(self, tokens: list[int]) -> list[str]:
+    def token_texts(self, tokens: list[int]) -> list[str]:
         return [self.tokenizer.decode([token]) for token in tokens]
 
     def _begin(self, encoded: list[list[Encoded]]) -> tuple[Tensor, list[Memory], Tensor]:
@@ -212,9 +212,9 @@ class Decoder:
             )
             for clip, language in zip(clips, languages, strict=True)
         ]
-        said: list[list[int]] = [[] for _ in clips]
+        sequences: list[list[int]] = [[] for _ in clips]
         scores: list[list[float]] = [[] for _ in clips]
-        asked: list[list[Tensor]] = [[] for _ in clips]
+        token_queries: list[list[Tensor]] = [[] for _ in clips]
         active, penalty = list(range(len(clips))), self.first_penalty
         while True:
             (best, tokens), penalty = (self._logits(states) + penalty).log_softmax(1).max(1), self.penalty
@@ -224,9 +224,9 @@ class Decoder:
             ):
                 scores[index].append(score)
                 if token != self.end:
-                    said[index].append(token)
-                    asked[index].append(queries[row])
-                    if len(said[index]) < limits[index] and not loop_period(said[index]):
+                    sequences[index].append(token)
+                    token_queries[index].append(queries[row])
+                    if len(sequences[index]) < limits[index] and not loop_period(sequences[index]):
                         rows.append(row)
             if not rows:
                 break
@@ -235,8 +235,8 @@ class Decoder:
                 past = [(key[rows], value[rows]) for key, value in past]
             states, past, queries = self.network.step(tokens, past, [encoded[index] for index in active])
         found = []
-        for index, (clip, own) in enumerate(zip(clips, said, strict=True)):
-            kept, times = before_loop(own), self._times(asked[index], encoded[index], len(clip))
+        for index, (clip, own) in enumerate(zip(clips, sequences, strict=True)):
+            kept, times = before_loop(own), self._times(token_queries[index], encoded[index], len(clip))
             # In a loop the decoder is ever surer of itself.
             confidence = float(np.mean(scores[index][: kept + (kept == len(own))]))
             ended = len(scores[index]) > len(own)

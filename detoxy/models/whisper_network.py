@@ -1,6 +1,6 @@
 """Whisper's encoder and decoder, for inference at little cost.
 
-Whisper hears every clip padded with silence to 30 seconds, which for an utterance is most of the work.
+Whisper takes every clip padded with silence to 30 seconds, which for an utterance is most of the work.
 Without that silence it repeats itself: half of the decoder's attention rests there. But frames of silence
 differ only by position, so a few of them can each stand for a run of its neighbours.
 """

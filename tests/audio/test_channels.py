@@ -60,10 +60,12 @@ def test_speech_is_not_mixed_with_a_loud_noise_on_the_other_side(voices):
 def test_surround_is_mixed_without_the_channels_that_would_mask_its_speech(voices):
     sound = np.stack([noise(12, seed=1), noise(12, seed=2), placed(voices[1], 5), *[0 * voices[0]] * 3], 1)
     comparison = compare(*sound.T)
-    heard = comparison.unmasked(sound[16000:], 16000)
+    unmasked = comparison.unmasked(sound[16000:], 16000)
     assert not comparison.differ
-    assert not heard[4 * 16000 : 6 * 16000, :2].any()
-    assert np.array_equal(heard[:, 2], sound[16000:, 2]) and np.array_equal(heard[-32000:], sound[-32000:])
+    assert not unmasked[4 * 16000 : 6 * 16000, :2].any()
+    assert np.array_equal(unmasked[:, 2], sound[16000:, 2]) and np.array_equal(
+        unmasked[-32000:], sound[-32000:]
+    )
     # The file has grown since.
     assert np.array_equal(comparison.unmasked(sound, 2 * LENGTH), sound)
 

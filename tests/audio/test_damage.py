@@ -164,9 +164,9 @@ def test_samples_that_are_not_numbers_are_damage(tmp_path):
     samples = noise(2)
     samples[16000:24000] = np.nan
     soundfile.write(tmp_path / "a.wav", samples, 16000, "FLOAT")
-    heard, lost = played(tmp_path / "a.wav")
+    decoded, lost = played(tmp_path / "a.wav")
     assert lost == [(1, 1.5)]
-    np.testing.assert_array_equal(heard[:, 0], np.nan_to_num(samples))
+    np.testing.assert_array_equal(decoded[:, 0], np.nan_to_num(samples))
 
 
 @settings(max_examples=150, deadline=None, derandomize=True)

@@ -57,16 +57,16 @@ def test_one_huge_sample_spoils_nothing_around_it(tmp_path, spike, position):
     samples[position] = spike
     soundfile.write(tmp_path / "a.wav", samples, 44100, "FLOAT")
     from_array = np.concatenate(list(Array(samples, 44100).play(0)))
-    for heard in (read(Source(str(tmp_path / "a.wav"))), played(tmp_path / "a.wav")[0], from_array):
-        np.testing.assert_allclose(heard.ravel()[400:-400], tone(440, 2)[400:-400], atol=2e-3)
+    for decoded in (read(Source(str(tmp_path / "a.wav"))), played(tmp_path / "a.wav")[0], from_array):
+        np.testing.assert_allclose(decoded.ravel()[400:-400], tone(440, 2)[400:-400], atol=2e-3)
 
 
 @pytest.mark.parametrize(("kind", "spike"), [("int32", 2**31 - 1), ("float32", 1e9), ("float64", 1e300)])
 def test_an_array_on_the_scale_of_integers_is_not_scaled_by_its_spike(kind, spike):
     samples = (tone(440, level=1) * 20000).astype(kind)
     samples[5000] = spike
-    heard = np.concatenate(list(map(mix_down, Array(samples, 16000).play(0))))
-    np.testing.assert_allclose(heard, tone(440, level=1), atol=0.02)
+    decoded = np.concatenate(list(map(mix_down, Array(samples, 16000).play(0))))
+    np.testing.assert_allclose(decoded, tone(440, level=1), atol=0.02)
 
 
 def test_a_file_of_floats_on_the_scale_of_integers_is_left_as_it_is(tmp_path):

@@ -36,7 +36,7 @@ def with_size(wav, size):
     )
 
 
-def heard(folder, data, *span):
+def decoded(folder, data, *span):
     (folder / "sound").write_bytes(data)
     return read(Source(str(folder / "sound"), *span))
 
@@ -45,9 +45,9 @@ def heard(folder, data, *span):
 def test_joined_lossless_files_are_exact(tmp_path, kind):
     samples = noise(3)
     data = b"".join(coded(each, kind) for each in np.split(samples, [9001, 30000]))
-    np.testing.assert_array_equal(heard(tmp_path, data), samples)
-    np.testing.assert_array_equal(heard(tmp_path, data, 0.5, 2.5), samples[8000:40000])
-    np.testing.assert_array_equal(heard(tmp_path, data, 2.5), samples[40000:])
+    np.testing.assert_array_equal(decoded(tmp_path, data), samples)
+    np.testing.assert_array_equal(decoded(tmp_path, data, 0.5, 2.5), samples[8000:40000])
+    np.testing.assert_array_equal(decoded(tmp_path, data, 2.5), samples[40000:])
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
@@ -66,7 +66,7 @@ def test_wav_files_are_read_whole_whatever_their_headers_say(tmp_path_factory, f
         for wav, (_, size) in zip(map(coded, sounds), files, strict=True)
     )
     first *= len(files)
-    samples = heard(tmp_path_factory.mktemp("wav"), data, first / 16000)
+    samples = decoded(tmp_path_factory.mktemp("wav"), data, first / 16000)
     np.testing.assert_array_equal(samples, np.concatenate(sounds)[first:])
 
 
@@ -94,19 +94,19 @@ def test_the_links_of_an_ogg_chain_may_differ_in_rate_channels_and_codec(tmp_pat
     stereo = np.stack([sweep(6, 44100)[3 * 44100 :]] * 2, axis=1)
     opus = mux(tmp_path / "a.opus", "libopus", [sweep(9)[6 * 16000 :]]).read_bytes()
     data = coded(sweep(3, 22050), "OGG", 22050) + coded(stereo, "OGG", 44100) + opus
-    whole = heard(tmp_path, data)
+    whole = decoded(tmp_path, data)
     assert len(whole) == pytest.approx(9 * 16000, abs=400)
     assert probe(str(tmp_path / "sound")).duration == pytest.approx(9, abs=0.05)
     for at in (1.5, 3.2, 5.5, 8.5):
-        span = heard(tmp_path, data, at - 0.4, at + 0.4)
+        span = decoded(tmp_path, data, at - 0.4, at + 0.4)
         assert [sweep_time(whole, at), sweep_time(span, 0.4)] == pytest.approx([at, at], abs=0.03)
 
 
 @pytest.mark.parametrize(("name", "codec"), [("a.m4a", "aac"), ("a.webm", "libopus")])
 def test_joined_containers(tmp_path, name, codec):
     data = b"".join(mux(tmp_path / name, codec, [half]).read_bytes() for half in np.split(sweep(8), 2))
-    assert sweep_time(heard(tmp_path, data), 7) == pytest.approx(7, abs=0.1)
-    assert sweep_time(heard(tmp_path, data, 6.5), 0.5) == pytest.approx(7, abs=0.1)
+    assert sweep_time(decoded(tmp_path, data), 7) == pytest.approx(7, abs=0.1)
+    assert sweep_time(decoded(tmp_path, data, 6.5), 0.5) == pytest.approx(7, abs=0.1)
 
 
 def espnet(data):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detoxy.audio.decode import read
-from detoxy.audio.segmenter import Segmenter, SegmenterOptions, segments
+from detoxy.audio.segmenter import Segmenter, SegmenterOptions, SpeechSegment, segments
 from detoxy.audio.source import Source
 from detoxy.audio.vad import Activity, Silero
 from tests.audio.sounds import noise, tone
@@ -128,3 +128,13 @@ def test_silence_tones_and_steady_noise_are_no_segments():
     ):
         assert list(segments([sound])) == []
     assert list(segments([])) == []
+
+
+def test_a_segments_samples_are_measured_once_for_all_its_cuts():
+    samples = noise(3.2)
+    samples[20 * FRAME : 23 * FRAME] *= 0.1
+    samples[70 * FRAME : 73 * FRAME] *= 0.1
+    segment = SpeechSegment(0.0, samples, np.ones(100, "float32"))
+    assert segment.weakest(0, 50) == 21
+    samples[:] = 0
+    assert segment.weakest(50, 100) == 71 and segment.powers.min() > -100

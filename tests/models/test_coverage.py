@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from detoxy.audio.segmenter import Speech
+from detoxy.audio.segmenter import SpeechSegment
 from detoxy.models.coverage import find_gaps
 from tests.audio.sounds import noise
 
@@ -12,11 +12,11 @@ def speech(*runs, seconds=5):
     """Voiced in each run, which is a start and an end in seconds."""
     times = np.arange(round(seconds / 0.032)) * 0.032
     voiced = np.any([(start <= times) & (times < end) for start, end in runs], axis=0)
-    return Speech(0.0, noise(len(times) * 0.032), voiced.astype("float32"))
+    return SpeechSegment(0.0, noise(len(times) * 0.032), voiced.astype("float32"))
 
 
 def gaps(sound, tokens, ended=True):
-    found = find_gaps(sound, [piece for piece, _ in tokens], [time for _, time in tokens], ended)
+    found = find_gaps(sound, [text for text, _ in tokens], [time for _, time in tokens], ended)
     return [(gap.first * 0.032, gap.last * 0.032, gap.tokens) for gap in found]
 
 

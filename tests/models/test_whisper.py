@@ -10,13 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detoxy.audio.decode import read
-from detoxy.audio.segmenter import Passage, Speech
+from detoxy.audio.segmenter import Passage, SpeechSegment
 from detoxy.audio.source import Source
 from detoxy.errors import UserError
-from detoxy.models import whisper_decoder, whisper_network
+from detoxy.models import whisper, whisper_decoder, whisper_network
 from detoxy.models.asr import load_recogniser
 from detoxy.models.device import Device
 from detoxy.models.hub import link_model, locate
+from detoxy.models.hypothesis import Hypothesis
 from tests.audio.sounds import noise
 from tests.models.meta import LikeGpu
 
@@ -74,7 +75,7 @@ def test_fp32_gives_the_words_of_transformers(folder, exact, clips):
     assert words(exact, clips[:2]) == [each.strip() for each in expected]
 
 
-def test_the_abridged_window_is_heard_as_the_whole_one_is(quick, clips, monkeypatch):
+def test_the_abridged_window_is_encoded_as_the_whole_one_is(quick, clips, monkeypatch):
     def keys():
         return quick.decoder.network.encode(clips[1])[-1][0]
 
@@ -85,7 +86,7 @@ def test_the_abridged_window_is_heard_as_the_whole_one_is(quick, clips, monkeypa
     assert (abridged[:, :, :speech] - whole[:, :, :speech]).norm() / whole[:, :, :speech].norm() < 0.15
 
 
-def test_another_model_hears_the_whole_window(folder):
+def test_another_model_encodes_the_whole_window(folder):
     assert not load_recogniser(folder, QUICK).decoder.network.abridge
 
 
@@ -134,12 +135,31 @@ def test_what_a_pass_leaves_out_is_decoded_again(quick, clips, monkeypatch, faul
         return [replace(whole, tokens=tokens, times=times, ended=fault == "skip")]
 
     monkeypatch.setattr(quick.decoder, "decode", faulty)
-    speech = Speech(7.0, sound, np.ones(len(sound) // 512 + 1, "float32"))
+    speech = SpeechSegment(7.0, sound, np.ones(len(sound) // 512 + 1, "float32"))
     (found,) = quick.recognise([Passage(sound, [speech])])
     text = " ".join(each.text for each in found).lower()
     assert ("never been" in text, text.count("comparatively")) == (True, 2)
     edges = [time for each in found for time in (each.start, each.end)]
     assert np.diff([7.0, *edges, speech.end]).min() > -1e-6
+
+
+@pytest.mark.parametrize(
+    ("language", "first", "again", "is_new"),
+    [
+        ("de", "Es sind zwanzig", "20", False),
+        ("de", "Es sind zwanzig", "Du Idiot", True),
+        # Each is a word of its own only with its accent.
+        ("es", "Dijo que si", "Sí", True),
+    ],
+)
+def test_a_second_pass_adds_only_words_that_are_new_in_the_language(exact, language, first, again, is_new):
+    tokens = exact.decoder.tokenizer.encode(first, add_special_tokens=False).ids
+    decoded = whisper_decoder.Decoded(tokens, np.linspace(0, 0.8, len(tokens)), -0.1, 0.0, True, language)
+    segment = SpeechSegment(0.0, noise(4), np.ones(125, "float32"))
+    attempt = whisper._Attempt(segment, decoded, exact, True)
+    (gap,) = attempt.left_out()
+    found = attempt.hypotheses([[Hypothesis(gap.start, gap.end, again, None, language)]])
+    assert [each.text for each in found] == [first, again][: 1 + is_new]
 
 
 def test_a_multilingual_model_writes_the_language_that_it_is_given_or_finds(folder, shared_data, clips):
