@@ -17,6 +17,8 @@ _HOME = "https://mozilladatacollective.com/organization/cmfh0j9o10006ns07jq45h7x
 # The first three hold every clip; the others are subsets of `validated`.
 _PARTS = ("validated", "other", "invalidated", "train", "dev", "test")
 _COLUMNS = ("path", "client_id", "sentence")
+# By column. Later releases have `accents`.
+_ATTRIBUTES = {"accent": "accent", "accents": "accent", "gender": "gender", "age": "age"}
 
 
 def _clips_folder(tree: Tree) -> Path | None:
@@ -27,8 +29,8 @@ def _clips_folder(tree: Tree) -> Path | None:
     return english[0] if english else None
 
 
-def _entries(table: Path) -> Iterator[tuple[str, str, str]]:
-    """Each clip's name, speaker and sentence.
+def _entries(table: Path) -> Iterator[tuple[str, str, str, dict[str, str]]]:
+    """Each clip's name, speaker and sentence, and what the speaker chose to say of themselves.
 
     Some sentences open a quote and never close it, so a CSV reader would swallow the rows after them.
     """
@@ -38,6 +40,7 @@ def _entries(table: Path) -> Iterator[tuple[str, str, str]]:
         raise UserError(f"{table} must be tab-separated, with the columns {', '.join(_COLUMNS)}")
     places = [header.index(column) for column in _COLUMNS]
     last = max(places)
+    described = {_ATTRIBUTES[column]: at for at, column in enumerate(header) if column in _ATTRIBUTES}
     for line in lines:
         fields = line.split("\t")
         if len(fields) <= last:
@@ -45,7 +48,8 @@ def _entries(table: Path) -> Iterator[tuple[str, str, str]]:
         file, speaker, sentence = (fields[place] for place in places)
         if len(sentence) > 1 and sentence[0] == sentence[-1] == '"':
             sentence = sentence[1:-1].replace('""', '"')
-        yield file.removesuffix(".mp3"), speaker, sentence
+        attributes = {name: fields[at] for name, at in described.items() if at < len(fields) and fields[at]}
+        yield file.removesuffix(".mp3"), speaker, sentence, attributes
 
 
 def _locate(tree: Tree, rows: Sequence[Row]) -> Iterator[Clip]:
@@ -53,12 +57,13 @@ def _locate(tree: Tree, rows: Sequence[Row]) -> Iterator[Clip]:
     unplaced, speakers = {row.name for row in rows}, {}
     for part in _PARTS:
         if clips and unplaced and (table := clips.with_name(f"{part}.tsv")).is_file():
-            speakers.update({name: speaker for name, speaker, _ in _entries(table) if name in unplaced})
+            speakers.update({name: (who, said) for name, who, _, said in _entries(table) if name in unplaced})
             unplaced -= speakers.keys()
     for row in rows:
         file = f"{row.name}.mp3"
         path = str(clips / file) if clips and (clips / file).is_file() else None
-        yield Clip(row.name, speakers.get(row.name, UNKNOWN_SPEAKER), file, path)
+        speaker, attributes = speakers.get(row.name, (UNKNOWN_SPEAKER, None))
+        yield Clip(row.name, speaker, file, path, attributes=attributes)
 
 
 def _speech(trees: Sequence[Tree], parts: Sequence[str]) -> Iterator[Clip]:
@@ -69,7 +74,7 @@ def _speech(trees: Sequence[Tree], parts: Sequence[str]) -> Iterator[Clip]:
     for part in parts:
         if not (table := clips.with_name(f"{part}.tsv")).is_file():
             raise UserError(f"{table} does not exist; get it, or change `parts`")
-        for name, speaker, sentence in _entries(table):
+        for name, speaker, sentence, _ in _entries(table):
             file = f"{name}.mp3"
             yield Clip(name, speaker, file, f"{clips}/{file}" if file in present else None, sentence)
 

@@ -34,6 +34,8 @@ class Clip:
     start: float = 0.0
     end: float | None = None
     channel: int | None = None
+    # What the corpus says of the speaker, for the clips of labelled rows.
+    attributes: Mapping[str, str] | None = None
 
     @property
     def source(self) -> Source | None:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby, pairwise
 from operator import attrgetter
@@ -10,6 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from detoxy.audio.source import Source
+from detoxy.datadir.attributes import attribute_tables, is_attribute, read_attributes
+from detoxy.datadir.categories import (
+    LABELS,
+    MAJORITY,
+    Categories,
+    format_categories,
+    format_share,
+    parse_category_labels,
+)
 from detoxy.datadir.tables import (
     CHANNELS,
     format_location,
@@ -25,7 +34,7 @@ from detoxy.datadir.tables import read_table as read_table
 from detoxy.datadir.tables import write_table as write_table
 from detoxy.errors import UserError
 from detoxy.files import write_lines
-from detoxy.text.table import parse_label, parse_seconds
+from detoxy.text.table import parse_seconds, parse_share
 
 AUDIO_FILES = ("wav.scp", "segments", "reco2file_and_channel", "reco2dur")
 FILES = (*AUDIO_FILES, "text", "utt2spk", "spk2utt", "utt2dur", "utt2label", "utt2corpus")
@@ -33,6 +42,8 @@ FILES = (*AUDIO_FILES, "text", "utt2spk", "spk2utt", "utt2dur", "utt2label", "ut
 LONGEST_UTTERANCE = 600
 # A speaker of this name, alone or after its corpus and `_`, stands for anybody.
 UNKNOWN_SPEAKER = "unknown"
+# One for all, since a speech set has millions of utterances with neither categories nor attributes.
+_NOTHING: Mapping[str, Any] = {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +57,25 @@ class Utterance:
     duration: float | None = None
     # The recording's id, for an utterance that is a span of one. Each channel is a recording of its own.
     recording: str | None = None
+    # The share of annotators who found it toxic, unless that is 0 or 1. `label` is then their majority.
+    share: float | None = None
+    categories: Categories = field(default_factory=lambda: _NOTHING, hash=False)
+    attributes: Mapping[str, str] = field(default_factory=lambda: _NOTHING, hash=False)
+
+
+def majority(share: float) -> int:
+    return int(share >= MAJORITY)
+
+
+def if_split(share: float | None) -> float | None:
+    """An utterance's `share`, which a unanimous label needs none of."""
+    return None if share in (0, 1) else share
+
+
+def label_tables(folder: Path) -> list[Path]:
+    """The tables of categories and attributes that a directory has, beyond those of FILES."""
+    paths = (folder / LABELS, *attribute_tables(folder))
+    return [path for path in paths if path.name not in FILES and path.is_file()]
 
 
 def length_fault(seconds: float) -> str | None:
@@ -55,25 +85,28 @@ def length_fault(seconds: float) -> str | None:
 
 
 def read_labels(folder: Path) -> dict[str, int]:
-    return read_parsed(folder / "utt2label", parse_label)
+    """utt2label as 0 or 1."""
+    return read_parsed(folder / "utt2label", lambda value: majority(parse_share(value)))
 
 
 def read_shares(folder: Path) -> dict[str, float]:
     """utt2label as numbers from 0 to 1, to train on."""
-    return {key: float(label) for key, label in read_labels(folder).items()}
+    return read_parsed(folder / "utt2label", parse_share)
 
 
 def read_directory(folder: Path) -> list[Utterance]:
     """The utterances of utt2spk, sorted. A field is None where its file or its line is absent."""
     speakers = read_parsed(folder / "utt2spk", lambda value: sys.intern(parse_word(value)))
     texts = read_optional(folder / "text", str)
-    labels = read_optional(folder / "utt2label", parse_label)
-    corpora = read_optional(folder / "utt2corpus", sys.intern)
+    shares = read_optional(folder / "utt2label", parse_share)
+    categories = read_optional(folder / LABELS, parse_category_labels)
+    attributes = read_attributes(folder)
+    corpora = attributes.pop("corpus", {})
     durations = read_optional(folder / "utt2dur", parse_seconds)
     segments = read_optional(folder / "segments", parse_segment)
     recordings = read_optional(folder / "wav.scp", partial(parse_location, folder))
     channels = read_optional(folder / "reco2file_and_channel", parse_channel)
-    for name, table in (("utt2label", labels), ("segments", segments)):
+    for name, table in (("utt2label", shares), (LABELS, categories), ("segments", segments)):
         if stray := table.keys() - speakers.keys():
             raise UserError(f"{folder / name} lists {min(stray)}, which is not in utt2spk")
     return [
@@ -81,11 +114,14 @@ def read_directory(folder: Path) -> list[Utterance]:
             key,
             speakers[key],
             texts.get(key),
-            labels.get(key),
+            majority(shares[key]) if key in shares else None,
             corpora.get(key),
             source_of(segments.get(key) if segments else (key, 0.0, None), recordings, channels),
             durations.get(key),
             segments[key][0] if key in segments else None,
+            if_split(shares.get(key)),
+            categories.get(key) or _NOTHING,
+            {name: values[key] for name, values in attributes.items() if key in values} or _NOTHING,
         )
         for key in sorted(speakers)
     ]
@@ -108,7 +144,7 @@ def source_of(
 def write_directory(
     folder: Path, utterances: Iterable[Utterance], lengths: Mapping[str, float] | None = None
 ) -> None:
-    """Write the files of FILES that the utterances have values for, and remove the others.
+    """Write the tables that the utterances have values for, and remove the others that they could have.
 
     `lengths` gives the seconds of whole recordings by location. With them all, there is a reco2dur.
     """
@@ -120,28 +156,43 @@ def write_directory(
         if row.id == following.id:
             raise UserError(f"{folder} would have two utterances with the id {row.id}")
     tables = _audio_tables(rows, lengths or {})
-    columns: dict[str, tuple[str, Callable[[Any], str]]] = {
-        "text": ("text", lambda text: " ".join(text.split())),
-        "utt2dur": ("duration", format_seconds),
-        "utt2label": ("label", lambda label: str(int(label))),
-        "utt2corpus": ("corpus", str),
+    columns: dict[str, tuple[Callable[[Utterance], Any], Callable[[Any], str]]] = {
+        "text": (attrgetter("text"), _one_line),
+        "utt2dur": (attrgetter("duration"), format_seconds),
+        "utt2label": (lambda row: row.label if row.share is None else row.share, format_share),
+        "utt2corpus": (attrgetter("corpus"), str),
+        LABELS: (lambda row: dict(sorted(row.categories.items())) or None, format_categories),
     }
-    for name, (field, show) in columns.items():
-        if any(getattr(row, field) is not None for row in rows):
-            tables[name] = _column(rows, field, show)
+    for name in {name for row in rows for name in row.attributes}:
+        if not is_attribute(name) or f"utt2{name}" in columns:
+            raise UserError(f"an attribute cannot be called {name!r}; give it another name")
+        columns[f"utt2{name}"] = (partial(_attribute, name), _one_line)
+    for name, (value_of, show) in columns.items():
+        if any(value_of(row) is not None for row in rows):
+            tables[name] = _column(rows, value_of, show)
     by_speaker = groupby(sorted(rows, key=attrgetter("speaker")), attrgetter("speaker"))
     tables["spk2utt"] = (f"{speaker} {' '.join(row.id for row in group)}" for speaker, group in by_speaker)
-    tables["utt2spk"] = _column(rows, "speaker", str)
+    tables["utt2spk"] = _column(rows, attrgetter("speaker"), str)
     # utt2spk goes first and comes back last, so that a half-written directory cannot be read.
-    for name in ("utt2spk", *FILES):
+    for name in ("utt2spk", *FILES, *(path.name for path in label_tables(folder))):
         (folder / name).unlink(missing_ok=True)
     for name, lines in tables.items():
         write_lines(folder / name, lines)
 
 
-def _column(rows: list[Utterance], field: str, show: Callable[[Any], str]) -> Iterator[str]:
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _attribute(name: str, row: Utterance) -> str | None:
+    return row.attributes.get(name)
+
+
+def _column(
+    rows: list[Utterance], value_of: Callable[[Utterance], Any], show: Callable[[Any], str]
+) -> Iterator[str]:
     for row in rows:
-        if (value := getattr(row, field)) is not None:
+        if (value := value_of(row)) is not None:
             yield f"{row.id} {show(value)}".rstrip()
 
 

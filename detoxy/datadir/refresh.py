@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 
 from detoxy.datadir.archive import MISSING
-from detoxy.datadir.directory import FILES
+from detoxy.datadir.directory import FILES, label_tables
 from detoxy.errors import UserError
 from detoxy.files import read_json, write_json
 from detoxy.versions import check_format
@@ -23,11 +23,15 @@ FORMAT = 1
 
 def refresh(folder: Path, fresh: Path, table: Path) -> None:
     """Move the files of `fresh` that differ into `folder`. Files that import never writes stay."""
-    old, new = _checksums(folder), _checksums(fresh)
+    recorded = (folder / RECORD).exists()
+    last_source, written = _read_record(folder / RECORD) if recorded else ("", {})
+    names = [*FILES, MISSING, *(path.name for path in label_tables(fresh))]
+    # A table of categories or attributes that the user added is not ours to remove.
+    names += (path.name for path in label_tables(folder) if path.name in written)
+    old, new = _checksums(folder, names), _checksums(fresh, names)
     source = os.path.relpath(table.resolve(), folder.resolve())
     differing = [name for name in old if old[name] != new.get(name)]
-    if (folder / RECORD).exists():
-        last_source, written = _read_record(folder / RECORD)
+    if recorded:
         differing = [name for name in differing if name in new or name in written]
         if last_source != source:
             _back_up(folder, list(old) if differing else [], f"the import of {last_source}")
@@ -51,8 +55,8 @@ def refresh(folder: Path, fresh: Path, table: Path) -> None:
     write_json(folder / RECORD, {"format": FORMAT, "table": source, "files": new})
 
 
-def _checksums(folder: Path) -> dict[str, str]:
-    paths = (folder / name for name in (*FILES, MISSING))
+def _checksums(folder: Path, names: list[str]) -> dict[str, str]:
+    paths = (folder / name for name in names)
     return {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in paths if path.exists()}
 
 

@@ -13,14 +13,15 @@ from detoxy.text.table import open_text
 
 def clear_directory(folder: Path) -> None:
     """Remove the tables. utt2spk goes first, so that what is left cannot be read."""
-    for name in ("utt2spk", *FILES, *(path.name for path in folder.glob("utt2*"))):
+    further = [path.name for pattern in ("utt2*", "spk2*") for path in folder.glob(pattern)]
+    for name in ("utt2spk", *FILES, *further):
         (folder / name).unlink(missing_ok=True)
 
 
 def write_subset(
     sources: Iterable[Path], out: Path, ids: Set[str], new: Mapping[str, Mapping[str, object]] | None = None
 ) -> None:
-    """Write the rows `ids`, with every utt2* table. Those in `new` replace any of that name.
+    """Write the rows `ids`, with every utt2* and spk2* table. Those in `new` replace any of that name.
 
     Where several of `sources` have a row, the first counts.
     """
@@ -40,6 +41,8 @@ def write_subset(
     spoken = defaultdict(list)
     for key, speaker in map(str.split, speakers := sorted(_lines(sources, "utt2spk", ids))):
         spoken[speaker].append(key)
+    for name in {path.name for folder in sources for path in folder.glob("spk2*")} - {"spk2utt"}:
+        _write(out / name, _lines(sources, name, spoken.keys()))
     _write(out / "spk2utt", [" ".join((speaker, *keys)) for speaker, keys in spoken.items()])
     _write(out / "utt2spk", speakers)
 

@@ -10,12 +10,13 @@ from typing import Any
 
 from detoxy.audio.decode import measure
 from detoxy.audio.source import Source
-from detoxy.datadir.directory import length_fault, source_of
+from detoxy.datadir.categories import LABELS, parse_category_labels
+from detoxy.datadir.directory import label_tables, length_fault, source_of
 from detoxy.datadir.features import read_matrix
 from detoxy.datadir.tables import entries, parse_channel, parse_location, parse_segment, parse_word
 from detoxy.errors import UserError
 from detoxy.progress import progress
-from detoxy.text.table import parse_label, parse_seconds
+from detoxy.text.table import parse_seconds, parse_share
 
 # Times are often rounded to the second, so a span may pass the end of its recording by that much.
 LONGEST_OVERSHOOT = 1.001
@@ -71,10 +72,12 @@ class _Check:
             "segments": parse_segment,
             "reco2file_and_channel": parse_channel,
             "text": str,
-            "utt2label": parse_label,
+            "utt2label": parse_share,
             "utt2dur": parse_seconds,
             "utt2corpus": str,
             "feats.scp": str,
+            **{path.name: str for path in label_tables(self.folder)},
+            LABELS: parse_category_labels,
         }
         for name, parse in parsers.items():
             if (self.folder / name).exists():
@@ -84,6 +87,7 @@ class _Check:
             return self.verdict
         self.verdict.utterances = len(self.lines["utt2spk"])
         self._coverage()
+        self._further_labels()
         self._speakers()
         self._audio()
         self._features()
@@ -128,6 +132,21 @@ class _Check:
             self._among("reco2file_and_channel", self.lines["reco2file_and_channel"], "wav.scp")
         if "utt2label" not in self.lines:
             self._warn("utt2label", None, "does not exist; a classifier needs a label for each utterance")
+
+    def _further_labels(self) -> None:
+        """An utterance may lack a category or an attribute, but each line must be somebody's."""
+        speakers = set(self.values["utt2spk"].values())
+        for name in (path.name for path in label_tables(self.folder)):
+            known = speakers if name.startswith("spk2") else self.lines["utt2spk"]
+            for key in self.lines[name]:
+                if key not in known:
+                    # A table of attributes may well be that of the whole corpus.
+                    (self._fault if name == LABELS else self._warn)(name, key, f"{key} is not in utt2spk")
+        spellings: dict[str, str] = {}
+        for key, categories in self.values[LABELS].items():
+            for name in categories:
+                if (first := spellings.setdefault(name.casefold(), name)) != name:
+                    self._fault(LABELS, key, f"{name} is {first} above; spell a category in one way")
 
     def _among(self, name: str, keys: Mapping[str, int], other: str) -> None:
         for key in keys:

@@ -81,6 +81,8 @@ def _in_corpus(corpus: Corpus, root: Path | None, rows: Sequence[Row]) -> dict[R
 
     def place(row: Row, clip: Clip) -> Placed:
         utterance = _utterance(row, f"{corpus.name}_{clip.speaker}")
+        if clip.attributes:
+            utterance = replace(utterance, attributes={**clip.attributes, **utterance.attributes})
         if clip.end is not None and clip.end <= clip.start:
             return utterance, "it does not end after it starts"
         if clip.path is None:

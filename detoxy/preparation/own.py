@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from detoxy.audio.source import Source
+from detoxy.datadir.categories import category_names, with_classes
 from detoxy.datadir.directory import Utterance, length_fault, read_directory, write_directory
 from detoxy.datadir.lengths import header_length
 from detoxy.datadir.split import SHARES, TRIGGER_SET, is_held_out, split
@@ -88,9 +89,12 @@ def prepare_own_data(settings: Settings, texts: Path, candidates: Path) -> None:
     if len(labels := {row.label for row in sets["train"]}) < 2:
         raise UserError(f"every training utterance has the label {labels.pop()}; a classifier needs both")
     _check_apart(sets, settings.folders)
+    categories = category_names(row.categories for rows in sets.values() for row in rows)
     counts = ["set\trows\tkept"]
     for name in filter(sets.__contains__, (*_FOLDERS, *settings.further)):
         kept = cap(sets[name], settings.max_utts.get(name), settings.seed)
+        if categories:
+            kept = [replace(row, categories=with_classes(row.categories, categories)) for row in kept]
         write_directory(texts / name, (replace(row, source=None) for row in kept))
         reasons = {row.id: reason for row in kept if (reason := _unusable(row.source))}
         usable = (replace(row, source=None) if row.id in reasons else row for row in kept)

@@ -72,7 +72,8 @@ def _utterance(corpus: Corpus, clip: Clip) -> Utterance:
 
 def _utterances(settings: Settings) -> Iterator[Utterance]:
     if settings.corpus == LABELLED:
-        return iter(read_directory(settings.roots[0]))
+        # Copies of these would go out of date, since they are no input of this set.
+        return (replace(row, categories={}, attributes={}) for row in read_directory(settings.roots[0]))
     corpus = CORPORA[settings.corpus]
     assert corpus.speech
     clips = corpus.speech([Tree(root) for root in settings.roots], settings.parts)

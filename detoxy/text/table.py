@@ -2,8 +2,9 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, islice
@@ -23,6 +24,9 @@ _LABELS = {
     **dict.fromkeys(("0", "false", "no", "nontoxic", "nottoxic"), 0),
 }
 _DECIMAL = re.compile(r"([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[-+]?[0-9]{1,2})?", re.IGNORECASE)
+_SHARE = re.compile(
+    rf"(?P<number>{_DECIMAL.pattern})\s*((?P<percent>%)|[/\u2044]\s*(?P<of>[0-9]{{1,9}}))?", re.IGNORECASE
+)
 _GROUPED = re.compile(r"([1-9][0-9]{0,2}([,. \xa0\u202f'])[0-9]{3}(?:\2[0-9]{3})*)(?!\2)[.,]([0-9]+)")
 _CLOCK = re.compile(r"([0-9]+):([0-5]?[0-9]):([0-5]?[0-9](?:[.,][0-9]+)?)")
 _MINUTES = re.compile(r"()([0-9]+):([0-5][0-9][.,][0-9]+)")
@@ -60,6 +64,22 @@ def parse_label(cell: str) -> int:
     if word not in _LABELS:
         raise ValueError(f"{cell!r} is not a label; expected 0 or 1, true or false, toxic or non-toxic")
     return _LABELS[word]
+
+
+@lru_cache(maxsize=4096)
+def parse_share(cell: str) -> float:
+    """A label, or the share of annotators who gave it: 0.67, 0,67, 67 % or 2/3. Raises ValueError."""
+    if number := _SHARE.fullmatch(unicodedata.normalize("NFKC", cell).strip()):
+        whole = 100 if number["percent"] else int(number["of"] or 1)
+        if whole and (share := float(number["number"].replace(",", ".")) / whole) <= 1:
+            return share
+    else:
+        with suppress(ValueError):
+            return float(parse_label(cell))
+    raise ValueError(
+        f"{cell!r} is not a label; expected 0 or 1, true or false, toxic or non-toxic, "
+        "or a share such as 0.67, 67 % or 2/3"
+    )
 
 
 def parse_seconds(cell: str, decimal_comma: bool = False) -> float:

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from detoxy.audio.decode import read
 from detoxy.audio.source import Source
-from detoxy.datadir.directory import Utterance, read_directory, read_labels, write_directory
+from detoxy.datadir.directory import Utterance, read_directory, read_labels, read_shares, write_directory
+from detoxy.datadir.subset import write_subset
 from detoxy.errors import UserError
 from tests.audio.sounds import noise, save
 from tests.datadir.support import contents, lhotse_import, write_files
@@ -103,3 +104,32 @@ def test_a_file_whose_name_kaldi_would_take_for_an_offset(tmp_path):
     (tmp_path / "10:30").touch()
     with pytest.raises(UserError, match="rename it"):
         write_directory(tmp_path / "data", [Utterance("u", "s", source=Source(f"{tmp_path}/10:30"))])
+
+
+def test_shares_categories_and_attributes_have_their_tables(tmp_path):
+    rows = [
+        Utterance("a", "s", label=1, share=2 / 3, categories={"threat": 0.0, "insult": 0.5}),
+        Utterance("b", "s", label=0, attributes={"accent": "New Zealand"}),
+        Utterance("c", "t", label=0, share=0.25, categories={"kind:hate": 0.25, "kind:neither": 0.75}),
+    ]
+    write_directory(tmp_path, rows)
+    files = contents(tmp_path)
+    assert files["utt2label"] == "a 0.666666667\nb 0\nc 0.25\n"
+    assert files["utt2categories"] == "a insult=0.5 threat=0\nc kind:hate=0.25 kind:neither=0.75\n"
+    assert files["utt2accent"] == "b New Zealand\n"
+    assert read_labels(tmp_path) == {"a": 1, "b": 0, "c": 0}
+    assert read_shares(tmp_path) == {"a": 0.666666667, "b": 0.0, "c": 0.25}
+    assert read_directory(tmp_path)[1:] == rows[1:]
+    write_directory(tmp_path, [Utterance("a", "s", label=1)])
+    assert set(contents(tmp_path)) == {"utt2label", "utt2spk", "spk2utt"}
+
+
+def test_an_utterance_has_its_speakers_attributes_also_in_a_subset(tmp_path):
+    tables = {"spk2gender": "s f\nt m\n", "utt2gender": "b other\n", "utt2categories": "a x=2/3\nc x=1\n"}
+    whole = write_files(tmp_path / "all", utt2spk="a s\nb s\nc t\n", **tables, **{"utt2age.bak": "a 9\n"})
+    write_subset([whole], tmp_path / "some", {"a", "b"})
+    assert (tmp_path / "some" / "spk2gender").read_text() == "s f\n"
+    assert [(row.categories, row.attributes) for row in read_directory(tmp_path / "some")] == [
+        ({"x": 2 / 3}, {"gender": "f"}),
+        ({}, {"gender": "other"}),
+    ]

@@ -22,6 +22,13 @@ SOUND = {
     [
         ({}, []),
         ({"utt2label": "s-1 0\n\ns-2 2\n"}, [("utt2label", 3, "not a label")]),
+        ({"utt2label": "s-1 0.67\ns-2 1.5\n"}, [("utt2label", 2, "not a label")]),
+        ({"utt2categories": "s-2 insult=0.5 kind:a=1\n", "spk2gender": "s f\nt m\n"}, []),
+        ({"utt2categories": "s-1 insult\n"}, [("utt2categories", 1, "as in insult=0.67")]),
+        ({"utt2categories": "s-1 k:a=1 k:b=1\n"}, [("utt2categories", 1, "add up to 2")]),
+        ({"utt2categories": "s-1 a=1\ns-2 A=0\n"}, [("utt2categories", 2, "in one way")]),
+        ({"utt2categories": "s-3 a=1\n"}, [("utt2categories", 1, "not in utt2spk")]),
+        ({"utt2accent": "s-1 us\ns-1 uk\n"}, [("utt2accent", 2, "also on line 1")]),
         ({"utt2label": "s-2 0\ns-1 1\n"}, [("utt2label", 2, "out of order")]),
         ({"text": "s-1 a\ns-1 b\ns-2 c\n"}, [("text", 2, "also on line 1")]),
         ({"text": "s-1 a\ns-3 c\n"}, [("text", 2, "not in utt2spk"), ("utt2spk", 2, "not in text")]),
