@@ -29,20 +29,22 @@ def _step(given: argparse.Namespace) -> dict[str, Any]:
         vote,
     )
     from detoxy.curation.answers import Question
-    from detoxy.curation.jobs import Jobs
-    from detoxy.curation.sentiment import Choice
+    from detoxy.curation.model_runs import ModelOptions
+    from detoxy.curation.sentiment_choice import SentimentChoice
 
-    jobs = (
-        Jobs(given.cmd, given.nj, given.ngpu, given.precision, given.language) if "cmd" in given else Jobs()
+    options = (
+        ModelOptions(given.cmd, given.nj, given.ngpu, given.precision, given.language)
+        if "cmd" in given
+        else ModelOptions()
     )
     match given.step:
         case "collect":
             return collect.collect(given.sources, given.out, given.speaker_folders)
         case "transcribe":
-            return transcribe.transcribe(given.data, given.out, given.model, jobs)
+            return transcribe.transcribe(given.data, given.out, given.model, options)
         case "screen":
-            rule = screen.Rule(given.threshold, given.min_flagged, given.rest, given.seed)
-            return screen.screen(given.data, given.out, given.model, rule, jobs)
+            rule = screen.ScreeningRule(given.threshold, given.min_flagged, given.rest, given.seed)
+            return screen.screen(given.data, given.out, given.model, rule, options)
         case "annotate":
             return annotate.annotate(
                 given.data,
@@ -64,8 +66,8 @@ def _step(given: argparse.Namespace) -> dict[str, Any]:
                 annotator_per_file=given.annotator_per_file,
             )
         case "sample":
-            choice = Choice(given.sentiment, given.model, given.sure)
-            return sample.sample(given.data, given.out, given.ratio, given.seed, choice, jobs)
+            choice = SentimentChoice(given.sentiment, given.model, given.sure)
+            return sample.sample(given.data, given.out, given.ratio, given.seed, choice, options)
         case "split":
             return dataset.split_directory(given.data, given.out, given.shares, given.apart, given.seed)
         case "triggers":

@@ -48,7 +48,7 @@ def _jobs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cmd", help="a Kaldi-style launcher, such as run.pl (default: this process)")
     parser.add_argument("--nj", type=_number(int, 1), help="tasks (default: the cores, or 8 on a cluster)")
     parser.add_argument(
-        "--ngpu", type=int, choices=[0, 1], help="for each task (default: 1 if there is one here)"
+        "--ngpu", type=_number(int, 0), help="GPUs; a task takes one (default: those here, or 0 on a cluster)"
     )
     parser.add_argument("--precision", default="auto", choices=["auto", "fp32", "bf16"])
     _option(parser, "--language", "en", "that is spoken, for Whisper and for numbers", type=_language)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from detoxy.curation.audino import Project
+from detoxy.curation.audino import AudinoProject
 from detoxy.curation.clips import cut_clips
 from detoxy.curation.folder import Summary, claim, finish
 from detoxy.curation.label_studio import write_tasks
@@ -18,7 +18,7 @@ def annotate(
         raise UserError("name the annotators, as in --annotators ann,bob,cy")
     if len({name.casefold() for name in annotators}) < len(annotators):
         raise UserError("--annotators has a name twice")
-    project = Project(url) if tool == "audino" else None
+    project = AudinoProject(url) if tool == "audino" else None
     claim(out, "annotate", [data])
     rows, left_out = cut_clips(data, out, seed)
     summary: Summary = {"tool": tool, "clips": len(rows)}

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from detoxy.curation.answers import Entry
 from detoxy.curation.clips import CLIPS, clip_name
-from detoxy.curation.jobs import digest
+from detoxy.curation.folder import digest
 from detoxy.datadir.directory import Utterance
 from detoxy.errors import UserError
 from detoxy.progress import progress
@@ -19,7 +19,7 @@ KEY = "AUDINO_API_KEY"
 _TIMEOUT_SECONDS = 120
 
 
-class Project:
+class AudinoProject:
     """The project that the key in the environment belongs to."""
 
     def __init__(self, url: str | None) -> None:

@@ -11,8 +11,7 @@ import soundfile
 
 from detoxy.audio import SAMPLE_RATE, MissingProgram
 from detoxy.audio.decode import read
-from detoxy.curation.folder import read_speakers
-from detoxy.curation.jobs import digest, stamped
+from detoxy.curation.folder import digest, read_speakers, stamped
 from detoxy.datadir.directory import Utterance, read_directory
 from detoxy.errors import UserError
 from detoxy.files import Shard, atomic, pending_parts, remove, write_lines

@@ -48,31 +48,31 @@ def read_rows(data: Path) -> list[Utterance]:
 
 def split_directory(data: Path, out: Path, shares: Sequence[float], apart: str, seed: int) -> Summary:
     rows = read_rows(data)
-    dealt = split(rows, dict(zip(SHARES, shares, strict=True)), seed, APART[apart], strict=apart == "both")
+    assigned = split(rows, dict(zip(SHARES, shares, strict=True)), seed, APART[apart], strict=apart == "both")
     claim(out, "split", [data, data.parent])
     # Terms and rows that were held out of the old training set say nothing about the new one.
     remove(out / TRIGGER_SET)
     for name in SHARES:
         clear_directory(out / name)
     sets = []
-    for name, members in dealt.sets.items():
+    for name, members in assigned.sets.items():
         write_subset([data], out / name, {row.id for row in members})
         toxic, share = (
             sum(row.label or 0 for row in members),
-            len(members) / (len(rows) - len(dealt.left_out)),
+            len(members) / (len(rows) - len(assigned.left_out)),
         )
         sets.append({"set": name, "utterances": len(members), "toxic": toxic, "share": share})
         if toxic in (0, len(members)):
             log.warning("%s has only one label, so its scores will say little", name)
-    if dealt.left_out:
+    if assigned.left_out:
         log.warning(
             "%d of %d utterances are left out to keep speakers apart; --apart sentences keeps them",
-            len(dealt.left_out),
+            len(assigned.left_out),
             len(rows),
         )
-    left_out = {row.id: "its sentence is in one set and its speaker in another" for row in dealt.left_out}
+    left_out = {row.id: "its sentence is in one set and its speaker in another" for row in assigned.left_out}
     return finish(
-        out, "split", {"sets": sets, "apart": apart, "seed": seed, "overlap": dealt.overlap}, left_out
+        out, "split", {"sets": sets, "apart": apart, "seed": seed, "overlap": assigned.overlap}, left_out
     )
 
 

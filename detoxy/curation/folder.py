@@ -1,11 +1,16 @@
 """What the steps share: reading a data directory by the table, and an output folder with its summary."""
 
+import hashlib
+import json
+import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from detoxy.datadir.tables import parse_word, read_parsed
+from detoxy.audio.source import Source, stored_at
+from detoxy.datadir.tables import parse_word, read_optional, read_parsed
 from detoxy.errors import UserError
 from detoxy.files import read_json, write_json, write_lines
 from detoxy.text.table import parse_label
@@ -16,7 +21,22 @@ Summary = dict[str, Any]
 
 FORMAT = 1
 SUMMARY, LEFT_OUT = "curation.json", "left_out.tsv"
+# What a model's tasks have yet to do.
+ITEMS = "items.jsonl"
 NO_CORPUS = "own"
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:20]
+
+
+def stamped(source: Source) -> list[object]:
+    """A source's fields, and then what changes when its file appears, goes or is rewritten."""
+    stamp = None
+    with suppress(OSError, ValueError):
+        status = os.stat(stored_at(source.location)[0])
+        stamp = [status.st_size, status.st_mtime_ns]
+    return [source.location, source.start, source.end, source.channel, source.is_command, stamp]
 
 
 def read_speakers(data: Path) -> dict[str, str]:
@@ -28,7 +48,7 @@ def read_speakers(data: Path) -> dict[str, str]:
 
 
 def optional_table(data: Path, name: str, parse: Callable[[str], T]) -> dict[str, T]:
-    return read_parsed(data / name, parse) if (data / name).exists() else {}
+    return read_optional(data / name, parse)
 
 
 def full_table(

@@ -7,8 +7,9 @@ from itertools import islice, zip_longest
 from pathlib import Path
 
 from detoxy.curation.folder import Summary, claim, finish, read_corpora, read_labels, read_speakers
-from detoxy.curation.jobs import Jobs
-from detoxy.curation.sentiment import FROM_CORPUS, SENTIMENTS, SOURCES, Choice, Sentiments
+from detoxy.curation.model_runs import ModelOptions
+from detoxy.curation.sentiment import FROM_CORPUS, SENTIMENTS, SOURCES
+from detoxy.curation.sentiment_choice import SentimentChoice, Sentiments
 from detoxy.datadir.subset import write_subset
 from detoxy.errors import UserError
 from detoxy.preparation.sampling import draw
@@ -45,13 +46,15 @@ def _balanced(pools: Mapping[str, list[str]], wanted: Mapping[str, int], sentime
     return chosen
 
 
-def sample(data: Path, out: Path, ratio: float, seed: int, choice: Choice, jobs: Jobs) -> Summary:
+def sample(
+    data: Path, out: Path, ratio: float, seed: int, choice: SentimentChoice, options: ModelOptions
+) -> Summary:
     """Each corpus gives its own non-toxic rows, so that a corpus's sound says nothing about the label."""
     labels, corpus_of = read_labels(data, read_speakers(data)), read_corpora(data)
     if not (toxic := [key for key, label in labels.items() if label]):
         raise UserError(f"{data} has no toxic utterance, so there is nothing to sample for")
     claim(out, "sample", [data])
-    sentiments = Sentiments(data, out, choice, jobs)
+    sentiments = Sentiments(data, out, choice, options)
     sentiments.fill(toxic)
     others = [key for key, label in labels.items() if not label]
     others.sort(key=lambda key: draw(seed, "sample", key))

@@ -17,7 +17,7 @@ from detoxy.curation.folder import (
     read_speakers,
     read_summary,
 )
-from detoxy.curation.jobs import Jobs, run_model
+from detoxy.curation.model_runs import ModelOptions, run_model
 from detoxy.datadir.subset import write_subset
 from detoxy.errors import UserError
 from detoxy.evaluation.scores import write_scores
@@ -28,7 +28,7 @@ _Z = 1.96
 
 
 @dataclass(frozen=True)
-class Rule:
+class ScreeningRule:
     threshold: float = 0.5
     # The share of a corpus that must be flagged for it to be kept.
     min_flagged: float = 0.1
@@ -37,11 +37,11 @@ class Rule:
     seed: int = 1
 
 
-def screen(data: Path, out: Path, model: str, rule: Rule, jobs: Jobs) -> Summary:
+def screen(data: Path, out: Path, model: str, rule: ScreeningRule, options: ModelOptions) -> Summary:
     texts = full_table(data, "text", str, read_speakers(data), "transcribe")
     claim(out, "screen", [data])
     distinct = sorted(set(texts.values()))
-    by_text = dict(zip(distinct, run_model("toxicity", model, distinct, out, jobs), strict=True))
+    by_text = dict(zip(distinct, run_model("toxicity", model, distinct, out, options), strict=True))
     write_scores(out / "scores", texts, map(by_text.__getitem__, texts.values()))
     flags = {key: int(by_text[text] > rule.threshold) for key, text in texts.items()}
     del texts, distinct, by_text

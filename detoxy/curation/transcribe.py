@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from detoxy.curation.folder import Summary, claim, finish, read_speakers
-from detoxy.curation.jobs import Jobs, run_model, stamped
+from detoxy.curation.folder import Summary, claim, finish, read_speakers, stamped
+from detoxy.curation.model_runs import ModelOptions, run_model
 from detoxy.datadir.directory import read_directory
 from detoxy.datadir.subset import write_subset
 from detoxy.errors import UserError
 
 
-def transcribe(data: Path, out: Path, model: str, jobs: Jobs) -> Summary:
+def transcribe(data: Path, out: Path, model: str, options: ModelOptions) -> Summary:
     read_speakers(data)
     rows = read_directory(data)
     claim(out, "transcribe", [data])
@@ -19,7 +19,7 @@ def transcribe(data: Path, out: Path, model: str, jobs: Jobs) -> Summary:
     given = len(texts)
     del rows
     for key, result in zip(
-        sources, run_model("transcribe", model, list(sources.values()), out, jobs), strict=True
+        sources, run_model("transcribe", model, list(sources.values()), out, options), strict=True
     ):
         if "error" in result:
             left_out[key] = result["error"]

@@ -1,4 +1,4 @@
-"""What a task of `jobs.run_model` does. Each worker loads a model and gives a function of a part's items."""
+"""What a task of `run_model` does. Each worker loads a model and gives a function of a part's items."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -10,7 +10,8 @@ from torch import Tensor
 from detoxy.audio import MissingProgram
 from detoxy.audio.decode import blocks
 from detoxy.audio.source import Source
-from detoxy.curation.jobs import ITEMS
+from detoxy.curation.folder import ITEMS
+from detoxy.curation.sentiment import SENTIMENTS
 from detoxy.datadir.parts import pending_rows
 from detoxy.errors import UserError
 from detoxy.files import Shard, write_lines
@@ -50,7 +51,6 @@ def _toxicity(folder: Path, device: Device, language: str) -> Worker:
 def _sentiment(folder: Path, device: Device, language: str) -> Worker:
     import transformers
 
-    from detoxy.curation.sentiment import SENTIMENTS
     from detoxy.models.examples import Examples
     from detoxy.models.inference import infer
     from detoxy.models.text import TextClassifier

@@ -74,7 +74,7 @@ _job_report "$_job_ending $_job_status"
 
 
 @dataclass(frozen=True)
-class Report:
+class TaskReport:
     """What a task has said about itself."""
 
     status: int | None = None  # None while it runs
@@ -108,7 +108,7 @@ class JobFolder:
         self.script.write_bytes(os.fsencode(_script(request, kind, self.path, skipped, warn_after)))
         self.script.chmod(0o700)
 
-    def reports(self, tasks: set[int]) -> dict[int, Report]:
+    def reports(self, tasks: set[int]) -> dict[int, TaskReport]:
         # Listing the folder makes NFS look again, where asking for a missing name is answered from a cache.
         present = set(os.listdir(self.path))
         reports = {}
@@ -116,7 +116,7 @@ class JobFolder:
             if f"{task}.status" in present:
                 with contextlib.suppress(OSError, ValueError):  # being replaced, or not all there yet
                     ending, *status = (self.path / f"{task}.status").read_text().split()
-                    reports[task] = Report(int(status[0]) if status else None, ending == "signalled")
+                    reports[task] = TaskReport(int(status[0]) if status else None, ending == "signalled")
         return reports
 
     def may_lag(self) -> bool:

@@ -10,7 +10,7 @@ import signal
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from detoxy.launch.job_folder import JobFolder, Report
+from detoxy.launch.job_folder import JobFolder, TaskReport
 from detoxy.launch.protocol import SAVED
 from detoxy.launch.scheduler import (
     PRE_EMPTED,
@@ -58,7 +58,7 @@ class Watch:
         self.waiting = set(tasks)
         self.outcomes: dict[int, Outcome] = {}
         self._job, self._folder, self._lag, self._say = job, folder, lag, say
-        self._reports: dict[int, Report] = {}
+        self._reports: dict[int, TaskReport] = {}
         self._gone_since: dict[int, float] = {}
         self._notices: set[str] = set()
         self._interval = FIRST_QUERY_SECONDS

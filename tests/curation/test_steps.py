@@ -6,7 +6,7 @@ import transformers
 
 from detoxy.audio.source import Source
 from detoxy.corpora.tables import read_tables
-from detoxy.curation import screen, sentiment
+from detoxy.curation import screen, sentiment_choice
 from detoxy.datadir.directory import Utterance, read_directory, read_table
 from detoxy.datadir.validate import validate
 from detoxy.errors import UserError
@@ -142,7 +142,7 @@ def test_a_model_sees_few_rows_and_gives_the_sample_that_its_sentiments_would(tm
         seen.extend(texts)
         return [{text.split("-")[1].replace("toxic", "negative"): 1.0} for text in texts]
 
-    monkeypatch.setattr(sentiment, "run_model", model)
+    monkeypatch.setattr(sentiment_choice, "run_model", model)
     data = pool(tmp_path / "data", a=(5, 100, 800, 100))
     curate("sample", data, tmp_path / "given")
     assert curate("sample", data, tmp_path / "found", "--sentiment", "model")["sentiment_from"] == {
