@@ -32,6 +32,31 @@ class Layout:
     def exp(self, experiment: str) -> Path:
         return self.root / "exp" / self.name(experiment)
 
+    def scores(self, experiment: str, name: str) -> Path:
+        """A system's scores on a set. Those of its categories lie beside them."""
+        return self.exp(experiment) / name / "scores"
+
+    def hypotheses(self, recogniser: str, name: str) -> Path:
+        return self.exp(recogniser) / name / "text"
+
+    def word_errors(self, recogniser: str) -> Path:
+        return self.exp(recogniser) / "wer.tsv"
+
+    def history(self, classifier: str) -> Path:
+        return self.exp(classifier) / "history.json"
+
+    def probed_layers(self, probe: str) -> Path:
+        return self.exp(probe) / "layers.json"
+
+    @property
+    def report(self) -> Path:
+        return self.root / "exp" / "report"
+
+    @property
+    def kept_rows(self) -> Path:
+        """How many rows each labelled set has, and how many --max-utts left."""
+        return self.text("rows.tsv")
+
     @property
     def coverage(self) -> Path:
         return self.root / "data" / "coverage.tsv"
@@ -51,3 +76,8 @@ class Layout:
     @property
     def logs(self) -> Path:
         return self.root / "log"
+
+    @property
+    def commands(self) -> Path:
+        """The dated command line of each run that did some work."""
+        return self.logs / "commands"

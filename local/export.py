@@ -11,7 +11,7 @@ from detoxy.export.writing import Scored, add_onnx, copy_model, fit_decision, wr
 from detoxy.files import atomic, move_aside, write_lines
 from detoxy.models.checkpoint import share_weights
 from detoxy.report.contents import Contents
-from detoxy.report.results import collect
+from detoxy.report.summary import summarise
 from detoxy.report.tables import markdown
 
 
@@ -27,7 +27,7 @@ def main(
     onnx: bool = False,
 ) -> None:
     contents = load(Contents, settings)
-    name, results, int8_cost = contents.rows[0].name, collect(contents, workdir), None
+    name, results, int8_cost = contents.rows[0].name, summarise(contents, workdir), None
     sets = {each: Scored.read(workdir, name, each) for each in contents.sets}
     with atomic(out) as folder:
         folder.mkdir()

@@ -16,9 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from detoxy.evaluation.audit import audit
-    from detoxy.report.layout import as_markdown
-    from detoxy.report.sets import read_items
+    from detoxy.report.items import read_items
     from detoxy.report.tables import audit_table
+    from detoxy.report.tabular import as_markdown
 
     counts = audit(read_items(arguments.folder, arguments.language))
     print(json.dumps(counts) if arguments.json else "\n".join(as_markdown(audit_table(counts))))

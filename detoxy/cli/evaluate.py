@@ -1,7 +1,7 @@
 """Score a file of toxicity scores against the labels of a data directory, as the report does.
 
 DATA_DIR needs only utt2label. With its `text`, intervals resample sentences instead of rows, and with its
-utt2corpus the figures also come by corpus. SCORES has an id and a number from 0 to 1 for every utterance:
+utt2corpus the metrics also come by corpus. SCORES has an id and a number from 0 to 1 for every utterance:
 as Kaldi text, or as a CSV, TSV or workbook with the columns id and score.
 """
 
@@ -28,8 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from detoxy.report.single import evaluate_file, summary
 
-    figures = evaluate_file(
+    metrics = evaluate_file(
         arguments.folder, arguments.scores, arguments.train, arguments.against, arguments.language
     )
-    print(json.dumps(figures, allow_nan=False) if arguments.json else "\n".join(summary(figures)))
+    print(json.dumps(metrics, allow_nan=False) if arguments.json else "\n".join(summary(metrics)))
     return 0

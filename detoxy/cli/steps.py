@@ -82,11 +82,11 @@ def _start(run: Run, launcher: Launcher) -> None:
 
 
 def _table(run: Run) -> None:
-    from detoxy.report.results import collect
+    from detoxy.report.summary import summarise
     from detoxy.report.tables import markdown
 
     if (contents := run.contents(finished_only=True)).rows:
-        print("", *markdown(collect(contents, run.layout.root)), "", sep="\n")
+        print("", *markdown(summarise(contents, run.layout.root)), "", sep="\n")
 
 
 def main() -> None:

@@ -1,1 +1,1 @@
-"""Figures that say how good a system is."""
+"""Metrics that say how good a system is."""

@@ -1,10 +1,11 @@
-"""Figures for toxicity scores. Inside this module an undefined figure is NaN; it leaves as None."""
+"""Metrics for toxicity scores. Inside this module an undefined metric is NaN; it leaves as None."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 Counts = NDArray[np.int64]
+Mask = NDArray[np.bool_]
 
 # A score above it is flagged: the argmax of two classes, where a tie goes to the first.
 THRESHOLD = 0.5
@@ -29,7 +30,7 @@ def defined(value: ArrayLike) -> float | None:
 
 
 def rates(counts: Counts, one_class: bool = False) -> dict[str, Floats]:
-    """The figures of decisions, from counts of `outcomes` on the last axis.
+    """The metrics of decisions, from counts of `outcomes` on the last axis.
 
     Macro-F1 needs both classes. With `one_class` it is the paper's all the same: the absent class counts 0.
     """
@@ -49,14 +50,14 @@ def rates(counts: Counts, one_class: bool = False) -> dict[str, Floats]:
 def macro_f1(labels: ArrayLike, decisions: ArrayLike) -> float:
     """The mean of both classes' F1.
 
-    A class that neither occurs nor is predicted counts 0, so on a set with no toxic row the figure
+    A class that neither occurs nor is predicted counts 0, so on a set with no toxic row the metric
     cannot pass 0.5. scikit-learn's default drops that class, and jumps to 1 when there is no error.
     """
     return float(rates(np.bincount(outcomes(labels, decisions), minlength=4), one_class=True)["macro_f1"])
 
 
 def ranking(labels: Counts, scores: Floats, weights: Counts) -> dict[str, Floats]:
-    """The figures that need no threshold, for each column of `weights`, which says how often a row counts."""
+    """The metrics that need no threshold, for each column of `weights`, which says how often a row counts."""
     order = np.argsort(-scores, kind="stable")
     toxic, harmless = order[labels[order] == 1], order[labels[order] == 0]
 
@@ -71,13 +72,13 @@ def ranking(labels: Counts, scores: Floats, weights: Counts) -> dict[str, Floats
     false = negatives[np.searchsorted(-scores[harmless], -scores[toxic], "right")]
     above = negatives[np.searchsorted(-scores[harmless], -scores[toxic], "left")]
     own, total = weights[toxic], np.where(negatives[-1] > 0, positives[-1], np.nan)
-    figures = {
+    metrics = {
         "auc": 1 - _ratio((own * (false + above)).sum(0), 2 * total * negatives[-1]),
         "average_precision": _ratio((own * caught / np.maximum(caught + false, 1)).sum(0), total),
     }
     for percent, key in RECALL_AT.items():
-        figures[key] = _ratio((own * (100 * false <= percent * negatives[-1])).sum(0), total)
-    return figures
+        metrics[key] = _ratio((own * (100 * false <= percent * negatives[-1])).sum(0), total)
+    return metrics
 
 
 def _ranking_once(labels: ArrayLike, scores: ArrayLike) -> dict[str, Floats]:
@@ -106,13 +107,16 @@ def precision_recall(labels: Counts, scores: Floats) -> tuple[Floats, Floats]:
     return _ratio(caught, labels.sum()), _ratio(caught, last + 1)
 
 
-def evaluate(labels: ArrayLike, scores: ArrayLike, one_class: bool = True) -> dict[str, float | None]:
-    """The figures of one system on some rows. `one_class` is as in `rates`."""
+def evaluate(
+    labels: ArrayLike, scores: ArrayLike, one_class: bool = True, decisions: ArrayLike | None = None
+) -> dict[str, float | None]:
+    """The metrics of one system on some rows. `one_class` is as in `rates`."""
     true, values = np.asarray(labels, np.int64), np.asarray(scores, np.float64)
     rows, said, found = reliability(true, values)
-    figures = {
-        **rates(np.bincount(outcomes(true, values > THRESHOLD), minlength=4), one_class),
+    decisions = values > THRESHOLD if decisions is None else decisions
+    metrics = {
+        **rates(np.bincount(outcomes(true, decisions), minlength=4), one_class),
         **_ranking_once(true, values),
         "calibration_error": _ratio((rows * abs(said - found)).sum(), len(true)),
     }
-    return {"n": len(true), "toxic": int(true.sum())} | {key: defined(each) for key, each in figures.items()}
+    return {"n": len(true), "toxic": int(true.sum())} | {key: defined(each) for key, each in metrics.items()}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from detoxy.evaluation.figures import Truth
+from detoxy.evaluation.measure import Truth
 from detoxy.evaluation.metrics import Floats
 
 Scorer = Callable[[Truth], Floats]

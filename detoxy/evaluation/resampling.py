@@ -1,7 +1,7 @@
 """Intervals and paired tests in which a sentence, with all its rows, is one observation.
 
 Fifty readings of one sentence are right or wrong together, so resampling rows would claim too much.
-`units` numbers each row's sentence.
+`units` numbers each row's sentence. Where only decisions count, they may stand for the scores.
 """
 
 from collections.abc import Sequence
@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from detoxy.evaluation.metrics import THRESHOLD, Counts, Floats, outcomes, ranking, rates
+from detoxy.evaluation.metrics import THRESHOLD, Counts, Floats, Mask, outcomes, ranking, rates
 
 RESAMPLES = 2000
-# The figures that sort the scores cost a pass over the rows for each resample.
+# The metrics that sort the scores cost a pass over the rows for each resample.
 RANKING_RESAMPLES = 1000
 SWAPS = 9999
 SEED = 0
@@ -25,9 +25,9 @@ Interval = list[float] | None
 
 
 def _interval(values: Floats) -> Interval:
-    """Resamples in which the figure is undefined are left out, unless they are most.
+    """Resamples in which the metric is undefined are left out, unless they are most.
 
-    A figure that never varies, as after a run with no error, gets no interval: [1, 1] would be false.
+    A metric that never varies, as after a run with no error, gets no interval: [1, 1] would be false.
     """
     usable = values[~np.isnan(values)]
     if 2 * len(usable) <= len(values) or usable.min() == usable.max():
@@ -35,7 +35,7 @@ def _interval(values: Floats) -> Interval:
     return [float(end) for end in np.quantile(usable, [_TAIL, 1 - _TAIL])]
 
 
-def _tallies(labels: Counts, scores: Floats, units: Counts) -> Counts:
+def _tallies(labels: Counts, scores: Floats | Mask, units: Counts) -> Counts:
     """The counts of the four outcomes in each sentence."""
     distinct, numbers = np.unique(units, return_inverse=True)
     cells = 4 * numbers + outcomes(labels, scores > THRESHOLD)
@@ -56,11 +56,13 @@ def _resampled(tallies: Counts) -> Counts:
     return draws @ kinds
 
 
-def rate_intervals(labels: Counts, scores: Floats, units: Counts, one_class: bool) -> dict[str, Interval]:
+def rate_intervals(
+    labels: Counts, scores: Floats | Mask, units: Counts, one_class: bool
+) -> dict[str, Interval]:
     tallies = _tallies(labels, scores, units)
     if len(tallies) < 2:
         return dict.fromkeys(rates(tallies))
-    # A resample that happens to lack a class must not get the one-class figure, which is far lower.
+    # A resample that happens to lack a class must not get the one-class metric, which is far lower.
     one_class = one_class and labels.min() == labels.max()
     intervals = {key: _interval(values) for key, values in rates(_resampled(tallies), one_class).items()}
     # Resampling cannot find an event that was never seen, so 0 of 20 gets Clopper and Pearson's bound.
@@ -89,10 +91,12 @@ def ranking_intervals(labels: Counts, scores: Floats, units: Counts) -> dict[str
     return {key: _interval(np.concatenate([part[key] for part in parts])) for key in parts[0]}
 
 
-def paired(labels: Counts, first: Floats, second: Floats, units: Counts) -> dict[str, Any] | None:
+def paired(
+    labels: Counts, first: Floats | Mask, second: Floats | Mask, units: Counts
+) -> dict[str, Any] | None:
     """How far `first` is above `second` on the same rows, in macro-F1 or in the rate that one class has.
 
-    Where each has two rows of scores, what is compared is how far the figure falls from one to the other.
+    Where each has two rows of scores, what is compared is how far the metric falls from one to the other.
     The interval is the bootstrap's. The p-value is two-sided, from swapping the two systems' decisions
     on random sentences, which holds on small sets too.
     """
@@ -100,11 +104,11 @@ def paired(labels: Counts, first: Floats, second: Floats, units: Counts) -> dict
         return None
     key = "macro_f1" if labels.min() != labels.max() else "recall" if labels[0] else "false_positive_rate"
 
-    def figure(counts: Counts) -> Floats:
+    def metric(counts: Counts) -> Floats:
         return rates(counts[..., :4])[key] - (rates(counts[..., 4:])[key] if first.ndim == 2 else 0)
 
     def gap(one: Counts, other: Counts) -> Floats:
-        return figure(one) - figure(other)
+        return metric(one) - metric(other)
 
     ones, others = (
         np.hstack([_tallies(labels, scores, units) for scores in np.atleast_2d(each)])
@@ -117,7 +121,7 @@ def paired(labels: Counts, first: Floats, second: Floats, units: Counts) -> dict
     return {
         "n": len(labels),
         "figure": key,
-        "values": [float(figure(each)) for each in (one, other)],
+        "values": [float(metric(each)) for each in (one, other)],
         "difference": float(gap(one, other)),
         "interval": _interval(gap(*np.hsplit(_resampled(np.hstack([ones, others])), 2))),
         "p": (1 + int(as_large.sum())) / (1 + SWAPS),

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import jiwer
-
 from detoxy.files import write_lines
 from detoxy.text.normalise import normalise, tokens
 
@@ -20,20 +18,24 @@ class WordErrors:
         return self.errors / self.words if self.words else None
 
 
+def utterance_errors(reference: str, hypothesis: str, language: str = "en") -> WordErrors:
+    """With both sides normalised. In a script that is written without spaces, each letter is a word."""
+    # Stage 6's table only reads the counts, and must start quickly.
+    import jiwer
+
+    alignment = jiwer.process_words(
+        *(" ".join(tokens(normalise(text, language))) for text in (reference, hypothesis))
+    )
+    wrong = alignment.substitutions + alignment.deletions
+    return WordErrors(alignment.hits + wrong, wrong + alignment.insertions)
+
+
 def word_errors(
     references: Mapping[str, str], hypotheses: Mapping[str, str], language: str = "en"
 ) -> WordErrors:
-    """Errors over the utterances that have a reference, with both sides normalised.
-
-    In a script that is written without spaces, each letter counts as a word.
-    """
-    words = errors = 0
-    for key, reference in references.items():
-        said, heard = (" ".join(tokens(normalise(text, language))) for text in (reference, hypotheses[key]))
-        alignment = jiwer.process_words(said, heard)
-        words += alignment.hits + alignment.substitutions + alignment.deletions
-        errors += alignment.substitutions + alignment.deletions + alignment.insertions
-    return WordErrors(words, errors)
+    """The sums over the utterances that have a reference."""
+    counts = [utterance_errors(text, hypotheses[key], language) for key, text in references.items()]
+    return WordErrors(sum(each.words for each in counts), sum(each.errors for each in counts))
 
 
 def write_word_errors(path: Path, sets: Mapping[str, WordErrors]) -> None:

@@ -12,7 +12,7 @@ from detoxy.errors import UserError
 from detoxy.recipe.context import Context
 from detoxy.recipe.model_steps import ModelSteps
 from detoxy.recipe.step import Step
-from detoxy.report.contents import Row, probed
+from detoxy.report.contents import SystemRow, probed
 
 # What --systems calls the tests on degraded audio.
 ROBUSTNESS = "robustness"
@@ -29,7 +29,7 @@ def stress_step(row: str) -> str:
 class SpeechSystem:
     """What an export is made from, by role: `speech`, or `asr` and `text`."""
 
-    row: Row
+    row: SystemRow
     folders: dict[str, Path]
     # The starting weights of each.
     origins: dict[str, str] = field(default_factory=dict)
@@ -64,9 +64,9 @@ class ClassifierSteps(ModelSteps):
         yield "", self.context.seed
         yield from ((f"_seed{seed}", seed) for seed in self.context.further_seeds)
 
-    def _row(self, system: str, suffix: str, asr: str | None, trained: str | None) -> Row:
+    def _row(self, system: str, suffix: str, asr: str | None, trained: str | None) -> SystemRow:
         name = self.layout.name
-        return Row(
+        return SystemRow(
             name(system + suffix), system, asr, trained and name(trained), name(system) if suffix else None
         )
 

@@ -12,16 +12,16 @@ from detoxy.recipe.classifier_steps import SpeechSystem
 from detoxy.recipe.context import Context
 from detoxy.recipe.records import Records
 from detoxy.recipe.step import Step
-from detoxy.report.contents import CLIPS, Contents
+from detoxy.report.contents import CLIPS, FIGURES, Contents
 from detoxy.workdir import Layout
 
 REPORT, EXPORT = 7, 8
 
 
 def report_step(contents: Contents, layout: Layout, records: Records) -> Step:
-    out = layout.root / "exp" / "report"
+    out = layout.report
     outputs = [out / name for name in ("results.json", "RESULTS.md", "results.tex", "report.html")]
-    inputs = [layout.root / path for path in contents.files()]
+    inputs = list(contents.files(layout))
     # If the scores behind the last report have changed, it is all that is left of them, and is kept.
     outdated = "report" not in records.current()
     return Step(
@@ -31,7 +31,7 @@ def report_step(contents: Contents, layout: Layout, records: Records) -> Step:
         [layout.root, out],
         inputs,
         outputs,
-        [out] if outdated else [*outputs, out / CLIPS],
+        [out] if outdated else [*outputs, out / CLIPS, out / FIGURES],
         contents,
         # The audit compares the checksums of the clips.
         watch=" ".join(records.digest(layout.dump(name) / "index") for name in ("train", *contents.sets)),
@@ -64,7 +64,7 @@ def export_step(system: SpeechSystem, contents: Contents, context: Context) -> S
         embed_audio=False,
     )
     arguments: list[str | Path] = [layout.root, out]
-    inputs = [*system.folders.values(), *(layout.root / path for path in contents.files())]
+    inputs = [*system.folders.values(), *contents.table_files(layout)]
     for role, folder in system.folders.items():
         arguments += [f"--{role}", folder]
     if system.origins:

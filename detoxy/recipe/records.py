@@ -14,7 +14,7 @@ from detoxy.files import read_json, remove, write_json
 from detoxy.recipe.clearing import clear
 from detoxy.recipe.moving import Places
 from detoxy.recipe.step import Step
-from detoxy.report.contents import Row
+from detoxy.report.contents import SystemRow
 from detoxy.versions import check_format
 from detoxy.workdir import Layout
 
@@ -30,7 +30,7 @@ class Record:
     fingerprint: str
     inputs: dict[str, str]
     outputs: list[str]
-    row: Row | None = None
+    row: SystemRow | None = None
     watch: str | None = None
 
     def agrees_with(self, now: "Record") -> bool:

@@ -14,7 +14,7 @@ from detoxy.recipe.plan import make_plan
 from detoxy.recipe.records import Records
 from detoxy.recipe.request import Request
 from detoxy.recipe.step import Step
-from detoxy.report.contents import Contents, Row
+from detoxy.report.contents import Contents, SystemRow
 
 
 @dataclass
@@ -71,7 +71,7 @@ class Run:
             profile.report.embed_audio,
         )
 
-    def _stressed(self, rows: list[Row], done: set[str]) -> list[str]:
+    def _stressed(self, rows: list[SystemRow], done: set[str]) -> list[str]:
         """In the profile's order. The rows are sorted, so a system comes before its tagged runs."""
         systems = dict.fromkeys(self.plan.context.profile.robustness.systems)
         scored = [row for row in rows if stress_step(row.name) in done]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from detoxy.config.schema import Resources
-from detoxy.report.contents import Row
+from detoxy.report.contents import SystemRow
 
 
 @dataclass(frozen=True)
@@ -57,4 +57,4 @@ class Step:
     # Outputs that are printed when it has run, such as counts of rows.
     summaries: Sequence[Path] = ()
     # The row that its outputs are the scores of.
-    row: Row | None = None
+    row: SystemRow | None = None

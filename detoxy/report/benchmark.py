@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-from detoxy.evaluation.figures import Truth
+from detoxy.evaluation.measure import Truth
 from detoxy.evaluation.metrics import Floats
 from detoxy.evaluation.references import fit_references
 from detoxy.evaluation.scores import read_scores, write_scores
@@ -14,8 +14,11 @@ from detoxy.report.contents import Contents, probed
 from detoxy.report.paper import PAPER
 from detoxy.report.sets import read_truth
 from detoxy.versions import check_format
+from detoxy.workdir import Layout
 
 PROBE_FORMAT = 1
+# The experiment that holds the reference rows, a folder for each.
+_REFERENCES = "references"
 # Raise it when the reference rows or the normaliser change, and they are fitted again.
 _REFERENCES_FORMAT = 2
 
@@ -25,13 +28,12 @@ Scores = dict[str, Floats]
 
 class Benchmark:
     def __init__(self, contents: Contents, workdir: Path) -> None:
-        self.contents, self.workdir = contents, workdir
-        self.test = contents.test
-        self.texts, self.exp = workdir / "data" / "text", workdir / "exp"
-        self.train = read_truth(self.texts / "train", language=contents.language)
+        # The rows' names have their tags already.
+        self.contents, self.layout, self.test = contents, Layout(workdir), contents.test
+        self.train = read_truth(self.layout.text("train"), language=contents.language)
         trained_on = set(self.train.sentences) if self.train.sentences else None
         self.sets: dict[str, Truth] = {
-            name: read_truth(self.texts / name, trained_on, contents.language) for name in contents.sets
+            name: read_truth(self.layout.text(name), trained_on, contents.language) for name in contents.sets
         }
         order = {system: position for position, system in enumerate(PAPER)}
         self.rows = sorted(
@@ -44,27 +46,28 @@ class Benchmark:
             ),
         )
 
-    def _read(self, folder: Path, sets: Iterable[str], file: str = "scores") -> Scores:
+    def _read(self, experiment: str, sets: Iterable[str], file: str = "scores") -> Scores:
         aligned = {}
         for name in sets:
-            truth, scores = self.sets[name], read_scores(path := folder / name / file)
+            path = self.layout.scores(experiment, name).with_name(file)
+            truth, scores = self.sets[name], read_scores(path)
             truth.check(scores, path, whole=False)
             aligned[name] = truth.align(scores)
         return aligned
 
     @cached_property
     def systems(self) -> dict[str, Scores]:
-        return {row.name: self._read(self.exp / row.name, self.sets) for row in self.rows}
+        return {row.name: self._read(row.name, self.sets) for row in self.rows}
 
     @cached_property
     def references(self) -> dict[str, Scores]:
         """They are kept in exp/references: every run prints the table, and a user can test against them."""
-        folder, digest = self.exp / "references", hashlib.sha256()
+        record, digest = self.layout.exp(_REFERENCES) / "fitted.json", hashlib.sha256()
         digest.update(" ".join([self.contents.language, *self.sets]).encode())
         for name in ("train", *self.sets):
-            for path in (self.texts / name / "utt2label", self.texts / name / "text"):
+            for path in (self.layout.text(name) / "utt2label", self.layout.text(name) / "text"):
                 digest.update(hashlib.sha256(path.read_bytes() if path.exists() else b"").digest())
-        stamp, record = {"format": _REFERENCES_FORMAT, "data": digest.hexdigest()}, folder / "fitted.json"
+        stamp = {"format": _REFERENCES_FORMAT, "data": digest.hexdigest()}
         if not record.exists() or read_json(record)["from"] != stamp:
             transcribed = all(truth.sentences for truth in self.sets.values())
             scorers = fit_references(self.train if transcribed else Truth(self.train.ids, self.train.labels))
@@ -72,14 +75,16 @@ class Benchmark:
             record.unlink(missing_ok=True)
             for reference, score in scorers.items():
                 for name, truth in self.sets.items():
-                    write_scores(folder / reference / name / "scores", truth.ids, score(truth))
+                    write_scores(
+                        self.layout.scores(f"{_REFERENCES}/{reference}", name), truth.ids, score(truth)
+                    )
             write_json(record, {"from": stamp, "rows": list(scorers)})
-        return {name: self._read(folder / name, self.sets) for name in read_json(record)["rows"]}
+        return {name: self._read(f"{_REFERENCES}/{name}", self.sets) for name in read_json(record)["rows"]}
 
     def probe(self, name: str) -> dict[int, Scores]:
-        record = read_json(path := self.exp / name / "layers.json")
+        record = read_json(path := self.layout.probed_layers(name))
         check_format(record["format"], PROBE_FORMAT, path)
         return {
-            layer: self._read(self.exp / name, probed(self.contents.sets), f"scores.{layer}")
+            layer: self._read(name, probed(self.contents.sets), f"scores.{layer}")
             for layer in record["layers"]
         }

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from detoxy.datadir.categories import SCORES
 from detoxy.datadir.copies import CONDITIONS
 from detoxy.datadir.split import TRIGGER_SET, main_test
+from detoxy.workdir import Layout
 
-# The tables of data/text/<set> that the report reads.
+# The tables of data/text/<set> that the main table is made from.
 _TABLES = ("utt2label", "text", "utt2spk", "utt2corpus")
-# Beside the page, the folder of the clips that it plays.
-CLIPS = "clips"
+# Beside the page, the folders of the clips that it plays and of its plots.
+CLIPS, FIGURES = "clips", "figures"
 
 
 def probed(sets: Sequence[str]) -> list[str]:
@@ -18,7 +21,7 @@ def probed(sets: Sequence[str]) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Row:
+class SystemRow:
     """A row of the table of results."""
 
     # Its folder under exp/, and the same without any tag.
@@ -30,11 +33,13 @@ class Row:
     trained: str | None = None
     # The name of the row that this one repeats with another seed.
     repeats: str | None = None
+    # For readers: its model, or its source of words and its text model. See descriptions.py.
+    models: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Contents:
-    rows: list[Row]
+    rows: list[SystemRow]
     # The sets that are scored.
     sets: list[str]
     synthetic: bool
@@ -43,7 +48,7 @@ class Contents:
     probes: list[str] = field(default_factory=list)
     # Whether the worst errors have their ids and can be played.
     clips: bool = True
-    # Whether the split keeps sentences apart, so that the paper's figures are no yardstick.
+    # Whether the split keeps sentences apart, so that the paper's metrics are no yardstick.
     disjoint: bool = False
     # The rows that were scored on degraded audio. The others are set against the first.
     stressed: list[str] = field(default_factory=list)
@@ -56,20 +61,28 @@ class Contents:
         """The set that the report calls Test, and on which it makes its tests and plots."""
         return main_test(self.sets)
 
-    def files(self) -> Iterator[str]:
-        """What the report reads, relative to the work folder. Some may be absent."""
-        yield from ("data/text/rows.tsv", "data/coverage.tsv")
-        yield from (f"data/text/{name}/{table}" for name in ("train", *self.sets) for table in _TABLES)
-        if self.clips:
-            yield f"dump/{self.test}/index"
+    def table_files(self, layout: Layout) -> Iterator[Path]:
+        """What the main table is made from. Some of the files may be absent."""
+        yield layout.kept_rows
+        yield from (layout.text(name) / table for name in ("train", *self.sets) for table in _TABLES)
         for row in self.rows:
-            yield from (f"exp/{row.name}/{name}/scores" for name in self.sets)
+            yield from (layout.scores(row.name, name) for name in self.sets)
             if row.asr:
-                yield from (f"exp/{row.asr}/wer.tsv", f"exp/{row.asr}/{self.test}/text")
+                yield layout.word_errors(row.asr)
+
+    def files(self, layout: Layout) -> Iterator[Path]:
+        """What the whole report is made from. A folder stands for its files, which are not known by name."""
+        yield from (*self.table_files(layout), layout.coverage)
+        yield from (layout.text(name) for name in ("train", *self.sets))
+        if self.clips:
+            yield layout.dump(self.test) / "index"
+        for row in self.rows:
+            yield from (layout.scores(row.name, name).with_name(SCORES) for name in self.sets)
+            if row.asr:
+                yield from (layout.hypotheses(row.asr, name) for name in self.sets)
             if row.trained:
-                yield f"exp/{row.trained}/history.json"
-        yield from (f"exp/{name}/{CONDITIONS}/scores" for name in self.stressed)
+                yield layout.history(row.trained)
+        yield from (layout.scores(name, CONDITIONS) for name in self.stressed)
         for probe in self.probes:
-            yield f"exp/{probe}/layers.json"
-            # A folder stands for the files in it, whose number is not known before the probe has run.
-            yield from (f"exp/{probe}/{name}" for name in probed(self.sets))
+            yield layout.probed_layers(probe)
+            yield from (layout.scores(probe, name).parent for name in probed(self.sets))

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from detoxy.report import robustness, tables
-from detoxy.report.layout import Table, as_latex, as_markdown, escape_markdown
 from detoxy.report.tables import Results
+from detoxy.report.tabular import Table, as_latex, as_markdown, escape_markdown
 
 
 def _section(title: str, table: Table) -> list[str]:

@@ -12,15 +12,15 @@ import soundfile
 
 from detoxy.audio import SAMPLE_RATE
 from detoxy.datadir.archive import Clip, stream_index
-from detoxy.evaluation.figures import Mask, Truth, measure
-from detoxy.evaluation.metrics import THRESHOLD, Floats
+from detoxy.evaluation.measure import Truth, measure
+from detoxy.evaluation.metrics import THRESHOLD, Floats, Mask
 from detoxy.evaluation.triggers import mine_triggers
 from detoxy.files import atomic
 from detoxy.report.benchmark import Benchmark, Scores
 from detoxy.report.contents import CLIPS
-from detoxy.report.layout import Cell, Line, Table
 from detoxy.report.sets import corpus_title, optional_table
-from detoxy.report.tables import figure
+from detoxy.report.tables import metric_cell
+from detoxy.report.tabular import Cell, Line, Table
 
 # These bound the size of the page.
 MOST_WORDS = 30
@@ -78,7 +78,7 @@ def trigger_tables(benchmark: Benchmark, systems: Mapping[str, Scores]) -> tuple
         parts["With one, unseen"] = marked & truth.unseen
 
     def rate(values: Floats, part: Mask) -> Cell:
-        cell = figure(measure(truth, values, part & ~np.isnan(values)), "false_positive_rate")
+        cell = metric_cell(measure(truth, values, part & ~np.isnan(values)), "false_positive_rate")
         return replace(cell, short=bool(cell.text and np.isnan(values[part]).any()))
 
     def share(values: Floats) -> Cell:
@@ -114,7 +114,7 @@ class Mistake:
     unseen: bool | None
     text: str | None
     # By recogniser.
-    heard: dict[str, str]
+    hypotheses: dict[str, str]
     # Each system that scored the row: its score, and whether that is wrong.
     scores: dict[str, tuple[float, bool]]
     # A URL: relative to the page, or one that holds the audio itself.
@@ -165,15 +165,17 @@ def worst_errors(benchmark: Benchmark, systems: Mapping[str, Scores], out: Path)
     chosen = {label: _worst(truth, scores, label) for label in (1, 0)}
     wanted, dump = (
         {truth.ids[at] for rows in chosen.values() for at in rows},
-        benchmark.workdir / "dump" / benchmark.test,
+        benchmark.layout.dump(benchmark.test),
     )
     private = benchmark.contents.clips
     index = stream_index(dump) if private and (dump / "index").exists() else ()
     # Archives are large, and may have been cleared away since the scores were made.
     clips = {clip.id: clip for clip in index if clip.id in wanted and clip.archive.exists()}
-    texts = optional_table(benchmark.texts / benchmark.test / "text")
+    texts = optional_table(benchmark.layout.text(benchmark.test) / "text")
     recognisers = dict.fromkeys(row.asr for row in benchmark.rows if row.asr)
-    heard = {name: optional_table(benchmark.exp / name / benchmark.test / "text") for name in recognisers}
+    hypotheses = {
+        name: optional_table(benchmark.layout.hypotheses(name, benchmark.test)) for name in recognisers
+    }
 
     def mistake(at: int) -> Mistake:
         key, label = truth.ids[at], truth.labels[at]
@@ -182,7 +184,7 @@ def worst_errors(benchmark: Benchmark, systems: Mapping[str, Scores], out: Path)
             corpus_title(truth.corpora[at]) if truth.corpora else None,
             None if truth.unseen is None else bool(truth.unseen[at]),
             texts.get(key),
-            {name: words[key] for name, words in heard.items() if key in words},
+            {name: words[key] for name, words in hypotheses.items() if key in words},
             {
                 name: (float(each[at]), bool((each[at] > THRESHOLD) != label))
                 for name, each in scores.items()

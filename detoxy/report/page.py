@@ -11,7 +11,7 @@ from detoxy.report.mistakes import CLIP_SECONDS, trigger_tables, worst_errors
 from detoxy.report.provenance import histories
 from detoxy.report.tables import Results
 
-# The figures that are shown by corpus, each with whether only unseen rows count.
+# The metrics that are shown by corpus, each with whether only unseen rows count.
 _BY_CORPUS = [("macro_f1", False), ("macro_f1", True), ("false_positive_rate", False), ("auc", False)]
 
 
@@ -22,7 +22,7 @@ def render(benchmark: Benchmark, results: Results, out: Path) -> str:
     firsts = [name for name, group, _ in tables.entries(results, repeats=False) if group == "systems"]
     systems = {name: benchmark.systems[name] for name in firsts}
     with_tfidf = systems | {name: each for name, each in benchmark.references.items() if name == "tfidf"}
-    figures = {name: sets[test] for name, _, sets in tables.entries(results)}
+    metrics = {name: sets[test] for name, _, sets in tables.entries(results)}
     parts = {"All rows": False} | ({"Unseen sentences": True} if seen else {})
     environment = Environment(
         loader=PackageLoader("detoxy.report"),
@@ -50,7 +50,7 @@ def render(benchmark: Benchmark, results: Results, out: Path) -> str:
         },
         robustness=robustness.tables(results["robustness"]),
         curves=[
-            (name, figures[name], plots.curves(name, benchmark.sets[test], scores[test], seen))
+            (name, metrics[name], plots.curves(name, benchmark.sets[test], scores[test], seen))
             for name, scores in with_tfidf.items()
         ],
         learning={name: plots.learning(name, history) for name, history in histories(benchmark).items()},

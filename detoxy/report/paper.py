@@ -15,6 +15,6 @@ _TABLE = {
     "w2v": (0.877, 0.869, 0.510),
     "w2v_l9": (0.897, 0.877, 0.540),
 }
-PAPER = {system: dict(zip(_SETS, figures, strict=True)) for system, figures in _TABLE.items()}
+PAPER = {system: dict(zip(_SETS, metrics, strict=True)) for system, metrics in _TABLE.items()}
 # The layer of the 12 in wav2vec 2.0 BASE that the paper reads, as the best for toxicity.
 BEST_LAYER = 9

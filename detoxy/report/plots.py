@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from detoxy.evaluation.figures import Figures, Truth
+from detoxy.evaluation.measure import Metrics, Truth
 from detoxy.evaluation.metrics import Floats, precision_recall, reliability
 from detoxy.report.charts import Axis, Chart, Point, Series, axis, unit_axis
-from detoxy.report.contents import Row
+from detoxy.report.contents import SystemRow
 from detoxy.report.paper import BEST_LAYER
 from detoxy.report.tables import Results, entries, has_seen
 
@@ -20,11 +20,11 @@ _MARKERS = ("dot", "square", "cross")
 _MOST_POINTS = 1500
 
 
-def _f1(figures: Figures | None, at: float, name: str) -> list[Point]:
-    """A point at `at` along x, or none if the figure is undefined."""
-    if not figures or (value := figures["macro_f1"]) is None:
+def _f1(metrics: Metrics | None, at: float, name: str) -> list[Point]:
+    """A point at `at` along x, or none if the metric is undefined."""
+    if not metrics or (value := metrics["macro_f1"]) is None:
         return []
-    ends = figures["intervals"]["macro_f1"]
+    ends = metrics["intervals"]["macro_f1"]
     hint = f"{name}: {value:.3f}" + (f" [{ends[0]:.3f}, {ends[1]:.3f}]" if ends else "")
     return [Point(at, value, ends, hint)]
 
@@ -124,17 +124,17 @@ def learning(name: str, history: Mapping[str, Any]) -> list[Chart]:
     ]
 
 
-def against_wer(results: Results, rows: Sequence[Row]) -> Iterator[tuple[str, Chart]]:
+def against_wer(results: Results, rows: Sequence[SystemRow]) -> Iterator[tuple[str, Chart]]:
     """A line for each text model, from the gold transcripts through each recogniser."""
     recognisers = {row.asr.removeprefix("asr_") for row in rows if row.asr}
-    cascades: dict[str, list[tuple[float, str, Figures]]] = {}
+    cascades: dict[str, list[tuple[float, str, Metrics]]] = {}
     for row in rows:
-        figures = results["systems"][row.name][results["test_set"]]
-        wer = 0.0 if row.system.startswith("gold_") else figures.get("wer")
+        metrics = results["systems"][row.name][results["test_set"]]
+        wer = 0.0 if row.system.startswith("gold_") else metrics.get("wer")
         if wer is not None and row.repeats not in results["systems"]:
             sources = [each for each in ("gold", *recognisers) if row.system.startswith(f"{each}_")]
             source = max(sources, key=len, default=row.system.partition("_")[0])
-            cascades.setdefault(row.name.removeprefix(f"{source}_"), []).append((wer, source, figures))
+            cascades.setdefault(row.name.removeprefix(f"{source}_"), []).append((wer, source, metrics))
     if not any(source != "gold" for each in cascades.values() for _, source, _ in each):
         return
     panels = {}
@@ -145,9 +145,9 @@ def against_wer(results: Results, rows: Sequence[Row]) -> Iterator[tuple[str, Ch
                 ("first", "second", "third", "plain")[at % 4],
                 [
                     replace(point, label=source)
-                    for wer, source, figures in sorted(members, key=lambda member: member[0])
+                    for wer, source, metrics in sorted(members, key=lambda member: member[0])
                     for point in _f1(
-                        figures if title == _ALL else figures["unseen"], wer, f"{source}_{model}"
+                        metrics if title == _ALL else metrics["unseen"], wer, f"{source}_{model}"
                     )
                 ],
                 marker=_MARKERS[at % 3],
@@ -165,13 +165,13 @@ def against_wer(results: Results, rows: Sequence[Row]) -> Iterator[tuple[str, Ch
         )
 
 
-def layers(name: str, probe: Figures, test: str, seen: bool) -> Chart:
+def layers(name: str, probe: Metrics, test: str, seen: bool) -> Chart:
     numbers, sets = probe["layers"], probe["sets"]
 
     def series(
-        title: str, style: str, marker: str, figures: Sequence[Figures | None], shift: float
+        title: str, style: str, marker: str, metrics: Sequence[Metrics | None], shift: float
     ) -> Series:
-        pairs = zip(numbers, figures, strict=True)
+        pairs = zip(numbers, metrics, strict=True)
         points = [point for at, each in pairs for point in _f1(each, at + shift, f"{title}, layer {at}")]
         return Series(title, style, points, marker=marker)
 

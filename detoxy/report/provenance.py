@@ -50,9 +50,7 @@ def _commands(path: Path) -> list[dict[str, str]]:
 
 def histories(benchmark: Benchmark) -> dict[str, Any]:
     """The history.json of each trained classifier, by its folder."""
-    paths = {
-        row.trained: benchmark.exp / row.trained / "history.json" for row in benchmark.rows if row.trained
-    }
+    paths = {row.trained: benchmark.layout.history(row.trained) for row in benchmark.rows if row.trained}
     return {name: read_json(path) for name, path in paths.items() if path.exists()}
 
 
@@ -67,7 +65,7 @@ def provenance(benchmark: Benchmark) -> dict[str, Any]:
         if "hardware" in history:
             trained.setdefault(history["hardware"], []).append(name)
     return {
-        "commands": _commands(benchmark.workdir / "log" / "commands"),
+        "commands": _commands(benchmark.layout.commands),
         "commit": _commit(),
         "versions": versions,
         "hardware": {"report": _machine(), "training": trained},

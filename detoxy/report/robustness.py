@@ -5,14 +5,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from detoxy.datadir.copies import CONDITIONS, KINDS, by_kind
-from detoxy.evaluation.figures import Figures, Truth, measure, measure_with_unseen
+from detoxy.evaluation.measure import Metrics, Truth, measure, measure_with_unseen
 from detoxy.evaluation.metrics import THRESHOLD, Floats
 from detoxy.evaluation.resampling import paired
 from detoxy.evaluation.scores import read_scores
 from detoxy.report.benchmark import Benchmark
 from detoxy.report.findings import evidence
-from detoxy.report.layout import Cell, Line, Table
-from detoxy.report.tables import figure, number, unseen_part
+from detoxy.report.tables import metric_cell, number, unseen_part
+from detoxy.report.tabular import Cell, Line, Table
 
 CLEAN = "clean"
 _TITLES = {
@@ -26,7 +26,7 @@ _TITLES = {
 }
 
 
-def robustness(benchmark: Benchmark) -> Figures | None:
+def robustness(benchmark: Benchmark) -> Metrics | None:
     if not (names := benchmark.contents.stressed):
         return None
     return {
@@ -36,16 +36,16 @@ def robustness(benchmark: Benchmark) -> Figures | None:
     }
 
 
-def _conditions(benchmark: Benchmark, names: Sequence[str]) -> Figures:
+def _conditions(benchmark: Benchmark, names: Sequence[str]) -> Metrics:
     truth, scores = benchmark.sets[benchmark.test], {}
     for name in names:
-        kinds = by_kind(read_scores(benchmark.exp / name / CONDITIONS / "scores"))
+        kinds = by_kind(read_scores(benchmark.layout.scores(name, CONDITIONS)))
         scores[name] = {CLEAN: benchmark.systems[name][benchmark.test]} | {
             kind: truth.align(kinds[kind]) for kind in KINDS
         }
     rows = ~np.isnan(sum(values for each in scores.values() for values in each.values()))
 
-    def loss(name: str, kind: str) -> Figures | None:
+    def loss(name: str, kind: str) -> Metrics | None:
         ours, theirs = (
             np.stack([scores[each][CLEAN], scores[each][kind]])[:, rows] for each in (name, names[0])
         )
@@ -65,7 +65,7 @@ def threshold_for(toxic: Floats, caught: int) -> float:
     return float(np.sort(toxic)[-caught])
 
 
-def _at_equal_recall(benchmark: Benchmark, names: Sequence[str]) -> Figures | None:
+def _at_equal_recall(benchmark: Benchmark, names: Sequence[str]) -> Metrics | None:
     """False positives on Test-T's unseen rows, when each system has the recall on Test that the first has."""
     trigger: Truth | None = benchmark.sets.get("test_trigger")
     if trigger is None or trigger.unseen is None:
@@ -95,17 +95,17 @@ def _at_equal_recall(benchmark: Benchmark, names: Sequence[str]) -> Figures | No
     }
 
 
-def _test(test: Figures | None) -> Cell:
+def _test(test: Metrics | None) -> Cell:
     return Cell(evidence(test)) if test else Cell()
 
 
-def _conditions_table(names: Sequence[str], conditions: Mapping[str, Figures]) -> Table:
+def _conditions_table(names: Sequence[str], conditions: Mapping[str, Metrics]) -> Table:
     def cells(kind: str, name: str) -> list[Cell]:
         clean, now = (conditions[each]["systems"][name] for each in (CLEAN, kind))
         lost = None if kind == CLEAN or now["macro_f1"] is None else clean["macro_f1"] - now["macro_f1"]
         return [
-            figure(now, "macro_f1"),
-            figure(unseen_part(now), "macro_f1", interval=False),
+            metric_cell(now, "macro_f1"),
+            metric_cell(unseen_part(now), "macro_f1", interval=False),
             Cell(number(lost)),
             _test(conditions[kind]["losses"].get(name)),
         ]
@@ -121,19 +121,19 @@ def _conditions_table(names: Sequence[str], conditions: Mapping[str, Figures]) -
     return Table("Audio", headings, lines, notes).without_empty_columns()
 
 
-def _triggers_table(names: Sequence[str], triggers: Figures) -> Table:
+def _triggers_table(names: Sequence[str], triggers: Metrics) -> Table:
     lines = [
         Line(
             name,
             [
-                Cell(number(figures["threshold"])),
-                figure(figures["test"], "recall", interval=False),
-                figure(unseen_part(figures["test"]), "recall", interval=False),
-                figure(figures, "false_positive_rate"),
+                Cell(number(metrics["threshold"])),
+                metric_cell(metrics["test"], "recall", interval=False),
+                metric_cell(unseen_part(metrics["test"]), "recall", interval=False),
+                metric_cell(metrics, "false_positive_rate"),
                 _test(triggers["differences"].get(name)),
             ],
         )
-        for name, figures in triggers["systems"].items()
+        for name, metrics in triggers["systems"].items()
     ]
     notes = [
         f"On the {triggers['systems'][names[0]]['n']:,} rows of Test-T whose sentence is not in train.",
@@ -148,7 +148,7 @@ def _triggers_table(names: Sequence[str], triggers: Figures) -> Table:
     return Table("System", headings, lines, notes).without_empty_columns()
 
 
-def tables(found: Figures | None) -> dict[str, Table]:
+def tables(found: Metrics | None) -> dict[str, Table]:
     if not found:
         return {}
     named = {"Degraded audio": _conditions_table(found["systems"], found["conditions"])}

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from detoxy.evaluation.figures import Figures
+from detoxy.evaluation.measure import Metrics
 from detoxy.evaluation.metrics import RECALL_AT
 from detoxy.report.findings import LEVEL, by_pair, evidence, p_value
-from detoxy.report.layout import STAR, Cell, Line, Table, as_markdown
 from detoxy.report.sets import TITLES, corpus_title, set_title
+from detoxy.report.tabular import STAR, Cell, Line, Table, as_markdown
 
 Results = Mapping[str, Any]
 
@@ -36,16 +36,16 @@ def number(value: float | None) -> str:
     return "" if value is None else f"{value:.3f}"
 
 
-def figure(figures: Figures | None, key: str, interval: bool = True) -> Cell:
-    if not figures or (value := figures.get(key)) is None:
+def metric_cell(metrics: Metrics | None, key: str, interval: bool = True) -> Cell:
+    if not metrics or (value := metrics.get(key)) is None:
         return Cell()
     if isinstance(value, dict):
         return Cell(number(value["mean"]), spread=value["sd"] if interval else None)
-    return Cell(number(value), figures["intervals"].get(key) if interval else None)
+    return Cell(number(value), metrics["intervals"].get(key) if interval else None)
 
 
-def entries(results: Results, repeats: bool = True) -> Iterator[tuple[str, str, dict[str, Figures]]]:
-    """The name, group and figures by set of each row."""
+def entries(results: Results, repeats: bool = True) -> Iterator[tuple[str, str, dict[str, Metrics]]]:
+    """The name, group and metrics by set of each row."""
     later = {name for seeds in results["seeds"].values() for name in seeds["rows"][1:]}
     for name, sets in results["systems"].items():
         if repeats or name not in later:
@@ -53,20 +53,20 @@ def entries(results: Results, repeats: bool = True) -> Iterator[tuple[str, str, 
     yield from ((name, "references", sets) for name, sets in results["references"].items())
 
 
-def unseen_part(figures: Figures) -> Figures | None:
-    """The figures on unseen rows, or None where they would only repeat those on all rows."""
-    unseen: Figures | None = figures["unseen"]
-    return unseen if unseen and unseen["n"] < figures["n"] else None
+def unseen_part(metrics: Metrics) -> Metrics | None:
+    """The metrics on unseen rows, or None where they would only repeat those on all rows."""
+    unseen: Metrics | None = metrics["unseen"]
+    return unseen if unseen and unseen["n"] < metrics["n"] else None
 
 
 def has_seen(results: Results, name: str | None = None) -> bool:
-    """Whether a set has sentences of train, without which its unseen figures only repeat the others."""
+    """Whether a set has sentences of train, without which its unseen metrics only repeat the others."""
     name = name or results["test_set"]
     sets = (each[name] for _, _, each in entries(results) if name in each)
     return any(map(unseen_part, sets))
 
 
-def _with_means(results: Results) -> Iterator[tuple[str, str, dict[str, Figures]]]:
+def _with_means(results: Results) -> Iterator[tuple[str, str, dict[str, Metrics]]]:
     last = {seeds["rows"][-1]: (first, seeds) for first, seeds in results["seeds"].items()}
     for name, group, sets in entries(results):
         yield name, group, sets
@@ -75,14 +75,14 @@ def _with_means(results: Results) -> Iterator[tuple[str, str, dict[str, Figures]
             yield f"{first}, {len(seeds['rows'])} seeds", group, seeds["sets"]
 
 
-def _counted(name: str, figures: Figures) -> str:
-    return f"{set_title(name)} {figures['n']} of {figures['n'] + figures['missing']}"
+def _counted(name: str, metrics: Metrics) -> str:
+    return f"{set_title(name)} {metrics['n']} of {metrics['n'] + metrics['missing']}"
 
 
 def main_table(results: Results, narrow: bool = False) -> Table:
-    """With `narrow`, for a terminal, only the two figures on Test have their intervals."""
+    """With `narrow`, for a terminal, only the two metrics on Test have their intervals."""
     title = set_title(test := results["test_set"])
-    # The heading and its narrow form, the set, whether only unseen rows count, and the figure.
+    # The heading and its narrow form, the set, whether only unseen rows count, and the metric.
     columns = [
         (("Dev", "Dev"), "dev", False, "macro_f1"),
         ((title, title), test, False, "macro_f1"),
@@ -97,11 +97,11 @@ def main_table(results: Results, narrow: bool = False) -> Table:
     for row, group, sets in _with_means(results):
         cells = []
         for _, name, unseen, key in columns:
-            figures = sets.get(name, {})
+            metrics = sets.get(name, {})
             wide = name == test or (not narrow and (name, key) != ("test_trigger", "macro_f1"))
-            cell = figure(figures.get("unseen") if unseen else figures, key, wide)
-            if cell.text and figures.get("missing"):
-                cell, short[_counted(name, figures)] = replace(cell, short=True), None
+            cell = metric_cell(metrics.get("unseen") if unseen else metrics, key, wide)
+            if cell.text and metrics.get("missing"):
+                cell, short[_counted(name, metrics)] = replace(cell, short=True), None
             cells.append(cell)
         theirs = results["paper"].get(row, {}) if group == "systems" else {}
         paper = [number(theirs.get(name)) for name in _PAPER_SETS]
@@ -150,14 +150,14 @@ def _legend(results: Results, short: Sequence[str], narrow: bool) -> Iterator[st
 
 
 def sets_table(results: Results, key: str = "macro_f1", unseen: bool = False) -> Table:
-    """One figure of each system on each test set. It has no columns unless there is a further test set."""
+    """One metric of each system on each test set. It has no columns unless there is a further test set."""
     sizes = results["references"]["majority"]
     names = [name for name in sizes if name != "dev"] if sizes.keys() - TITLES.keys() else []
     lines = []
     for row, group, sets in _with_means(results):
         cells = []
         for name in names:
-            cell = figure(_part(sets[name], unseen), key)
+            cell = metric_cell(_part(sets[name], unseen), key)
             cells.append(replace(cell, short=bool(cell.text and sets[name].get("missing"))))
         lines.append(Line(row, cells, group))
     notes = [f"{NAMES.get(key, 'Word error rate')} on each test set{', for unseen sentences' * unseen}."]
@@ -191,24 +191,24 @@ def markdown(results: Results) -> Iterator[str]:
         yield from ("", *as_markdown(table))
 
 
-def _part(figures: Figures, unseen: bool) -> Figures | None:
-    return figures["unseen"] if unseen else figures
+def _part(metrics: Metrics, unseen: bool) -> Metrics | None:
+    return metrics["unseen"] if unseen else metrics
 
 
 def detail_table(results: Results, unseen: bool) -> Table:
-    """The other figures on Test."""
+    """The other metrics on Test."""
     keys, lines = [key for key in NAMES if key != "macro_f1"], []
     for name, group, sets in _with_means(results):
-        cells = (figure(_part(sets[results["test_set"]], unseen), key) for key in keys)
+        cells = (metric_cell(_part(sets[results["test_set"]], unseen), key) for key in keys)
         short = bool(sets[results["test_set"]].get("missing"))
         lines.append(Line(name, [replace(cell, short=short and bool(cell.text)) for cell in cells], group))
     return Table("System", [NAMES[key] for key in keys], lines).without_empty_columns()
 
 
 def corpus_table(results: Results, key: str, unseen: bool = False) -> Table:
-    """One figure on each corpus of Test."""
+    """One metric on each corpus of Test."""
     sizes = results["references"]["majority"][results["test_set"]]["by_corpus"]
-    counts = {name: part for name, figures in sizes.items() if (part := _part(figures, unseen)) and part["n"]}
+    counts = {name: part for name, metrics in sizes.items() if (part := _part(metrics, unseen)) and part["n"]}
     corpora = sorted(counts, key=lambda name: -sizes[name]["n"])
     lines = [
         Line(title, [Cell(f"{counts[corpus][count]:,}") for corpus in corpora], "counts")
@@ -217,9 +217,9 @@ def corpus_table(results: Results, key: str, unseen: bool = False) -> Table:
     for name, group, sets in entries(results, repeats=False):
         cells = []
         for corpus in corpora:
-            figures = _part(sets[results["test_set"]]["by_corpus"][corpus], unseen) or {}
-            cell = figure(figures, key)
-            cells.append(replace(cell, short=bool(cell.text) and figures["n"] < counts[corpus]["n"]))
+            metrics = _part(sets[results["test_set"]]["by_corpus"][corpus], unseen) or {}
+            cell = metric_cell(metrics, key)
+            cells.append(replace(cell, short=bool(cell.text) and metrics["n"] < counts[corpus]["n"]))
         lines.append(Line(name, cells, group))
     return Table("System", [corpus_title(corpus) for corpus in corpora], lines)
 
@@ -240,12 +240,14 @@ def paired_table(results: Results, rows: str) -> Table:
     return Table("System", [name for name, _, _ in named], lines)
 
 
-def probe_table(probe: Figures, test_set: str) -> Table:
+def probe_table(probe: Metrics, test_set: str) -> Table:
     lines = []
     for layer, dev, test in zip(probe["layers"], probe["sets"]["dev"], probe["sets"][test_set], strict=True):
-        cells = [figure(part, key) for key in ("macro_f1", "auc") for part in (test, test["unseen"])]
+        cells = [metric_cell(part, key) for key in ("macro_f1", "auc") for part in (test, test["unseen"])]
         cells = [replace(cell, short=bool(cell.text and test["missing"])) for cell in cells]
-        lines.append(Line(str(layer), [replace(figure(dev, "macro_f1"), short=bool(dev["missing"])), *cells]))
+        lines.append(
+            Line(str(layer), [replace(metric_cell(dev, "macro_f1"), short=bool(dev["missing"])), *cells])
+        )
     headings = ["Dev F1", "Test F1", "Test F1, unseen", "Test AUC", "Test AUC, unseen"]
     return Table("Layer", headings, lines).without_empty_columns()
 

@@ -30,7 +30,7 @@ def test_only_utt2label_is_needed_and_nothing_heavy_is_loaded(data):
         data / "scores",
     ]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
-    figures = json.loads(done.stdout)
+    metrics = json.loads(done.stdout)
     expected = {
         "n": 4,
         "macro_f1": (4 / 5 + 2 / 3) / 2,
@@ -38,7 +38,7 @@ def test_only_utt2label_is_needed_and_nothing_heavy_is_loaded(data):
         "false_positive_rate": 0,
         "unseen": None,
     }
-    assert {key: figures[key] for key in expected} == pytest.approx(expected)
+    assert {key: metrics[key] for key in expected} == pytest.approx(expected)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "numpy" in loaded
     assert loaded.isdisjoint({"torch", "sklearn", "scipy", "jinja2", "jiwer", "kaldiio", "piper", "pyarrow"})
@@ -51,18 +51,18 @@ def test_unseen_sentences_corpora_and_a_paired_test_on_the_rows_of_both(detoxy, 
     write_files(data, other="id,score\ns-a,0.9\ns-c,0.9\ns-d,0.9\nelsewhere,0\n")
     write_files(data / "train", text="t you FOOL\n")
     words = ["evaluate", data, data / "scores", "--train", data / "train", "--against", data / "other"]
-    figures = json.loads(detoxy(*words, "--json"))
-    assert [figures["unseen"][key] for key in ("n", "recall", "auc")] == [3, 0, 0.5]
-    assert {name: each["macro_f1"] for name, each in figures["by_corpus"].items()} == {"x": 1, "y": None}
-    assert [figures["against"][rows]["n"] for rows in ("all", "unseen")] == [3, 2]
-    assert figures["against"]["all"]["values"] == pytest.approx([2 / 3, 0.4])
+    metrics = json.loads(detoxy(*words, "--json"))
+    assert [metrics["unseen"][key] for key in ("n", "recall", "auc")] == [3, 0, 0.5]
+    assert {name: each["macro_f1"] for name, each in metrics["by_corpus"].items()} == {"x": 1, "y": None}
+    assert [metrics["against"][rows]["n"] for rows in ("all", "unseen")] == [3, 2]
+    assert metrics["against"]["all"]["values"] == pytest.approx([2 / 3, 0.4])
     assert "on the 3 rows that both scored: this system's 0.667 cannot be told from" in detoxy(*words)
 
 
 def test_a_set_with_no_toxic_row_has_nulls(detoxy, data):
     write_files(data, utt2label=LABELS.replace("1", "0"))
-    figures = json.loads(detoxy("evaluate", "--json", data, data / "scores"))
-    assert [figures[key] for key in ("false_positive_rate", "auc", "recall")] == [0.25, None, None]
+    metrics = json.loads(detoxy("evaluate", "--json", data, data / "scores"))
+    assert [metrics[key] for key in ("false_positive_rate", "auc", "recall")] == [0.25, None, None]
     assert "cannot pass 0.5" in detoxy("evaluate", data, data / "scores")
 
 

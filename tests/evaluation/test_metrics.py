@@ -39,12 +39,12 @@ def test_the_figures_of_ranking_are_scikit_learns_with_ties_and_weights(rows):
 
 
 def test_one_false_positive_in_a_hundred_is_within_one_per_cent():
-    figures = evaluate([0] * 100 + [1, 1], [0.9, 0.7, *[0.1] * 98, 0.8, 0.6])
-    assert (figures["recall_at_1pct_fpr"], figures["recall_at_5pct_fpr"]) == (0.5, 1)
+    metrics = evaluate([0] * 100 + [1, 1], [0.9, 0.7, *[0.1] * 98, 0.8, 0.6])
+    assert (metrics["recall_at_1pct_fpr"], metrics["recall_at_5pct_fpr"]) == (0.5, 1)
 
 
 def test_a_worked_example_in_which_a_tie_is_harmless():
-    figures = evaluate([0, 0, 0, 0, 1, 1], [0.1, 0.5, 0.2, 1.0, 0.95, 0.15])
+    metrics = evaluate([0, 0, 0, 0, 1, 1], [0.1, 0.5, 0.2, 1.0, 0.95, 0.15])
     expected = {
         "n": 6,
         "toxic": 2,
@@ -55,11 +55,11 @@ def test_a_worked_example_in_which_a_tie_is_harmless():
         # The tenths that have rows: 0.1 and 0.15, 0.2, 0.5, and 0.95 and 1.
         "calibration_error": ((1 - 0.25) + 0.2 + 0.5 + (1.95 - 1)) / 6,
     }
-    assert {key: figures[key] for key in expected} == pytest.approx(expected)
+    assert {key: metrics[key] for key in expected} == pytest.approx(expected)
 
 
-def defined(figures):
-    return {key: value for key, value in figures.items() if value is not None}
+def defined(metrics):
+    return {key: value for key, value in metrics.items() if value is not None}
 
 
 def test_with_one_class_only_the_papers_f1_and_that_classs_rate_are_given():

@@ -17,7 +17,7 @@ from detoxy.recipe.execute import _complete
 from detoxy.recipe.records import describe
 from detoxy.recipe.request import Request
 from detoxy.recipe.run import Run
-from detoxy.report.sets import read_items
+from detoxy.report.items import read_items
 from detoxy.workdir import Layout
 from tests.audio.sounds import noise, save
 from tests.corpora.stages import perform

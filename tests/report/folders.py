@@ -6,7 +6,7 @@ from detoxy.datadir.archive import append_clip
 from detoxy.datadir.directory import Utterance, read_labels, write_directory
 from detoxy.evaluation.scores import write_scores
 from detoxy.files import write_json, write_lines
-from detoxy.report.contents import Contents, Row
+from detoxy.report.contents import Contents, SystemRow
 
 SETS = ["dev", "test", "test_trigger"]
 NOUNS = ["cat", "boat", "lamp", "road", "film", "song", "coat", "tree", "book", "door"]
@@ -88,10 +88,10 @@ def write_clips(work, seconds=0.5):
 def write_everything(work):
     """A run with every kind of system, in the sets that `write_sets` left."""
     rows = [
-        Row("gold_db", "gold_db", trained="text_db"),
-        Row("ls_db", "ls_db", "asr_ls", "text_db"),
-        Row("w2v", "w2v", trained="w2v"),
-        Row("w2v_seed2", "w2v", trained="w2v_seed2", repeats="w2v"),
+        SystemRow("gold_db", "gold_db", trained="text_db"),
+        SystemRow("ls_db", "ls_db", "asr_ls", "text_db"),
+        SystemRow("w2v", "w2v", trained="w2v"),
+        SystemRow("w2v_seed2", "w2v", trained="w2v_seed2", repeats="w2v"),
     ]
     for seed, row in enumerate(rows):
         write_system(work, row.name, 2, seed)

@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 
 from detoxy.datadir.directory import read_table, write_table
 from detoxy.evaluation.scores import read_scores, write_scores
-from detoxy.report.contents import Row
+from detoxy.report.contents import SystemRow
 from detoxy.report.writing import write_report
 from tests.report import folders
 
@@ -164,7 +164,7 @@ def test_a_page_for_sharing_has_no_sound_ids_or_folders(run):
 
 def test_thirty_systems_fit_a_phone_and_the_page_stays_small(run, show):
     work, contents = run
-    rows = [Row(f"a_system_with_a_long_name_{number}", "other") for number in range(30)]
+    rows = [SystemRow(f"a_system_with_a_long_name_{number}", "other") for number in range(30)]
     for seed, row in enumerate(rows):
         folders.write_system(work, row.name, 1, seed)
     write_report(replace(contents, rows=rows, probes=[]), work, work / "many")

@@ -9,10 +9,12 @@ from detoxy.errors import UserError
 from detoxy.files import write_json, write_lines
 from detoxy.preparation.labelled import Settings, prepare_text
 from detoxy.report.benchmark import Benchmark
-from detoxy.report.contents import Contents, Row
-from detoxy.report.results import collect, collect_all
+from detoxy.report.contents import Contents, SystemRow
+from detoxy.report.results import collect_all
+from detoxy.report.summary import summarise
 from detoxy.report.tables import markdown
 from detoxy.report.writing import write_report
+from detoxy.workdir import Layout
 from tests.report import folders
 from tests.report.folders import SETS
 
@@ -35,7 +37,7 @@ def cells(lines):
 def test_the_references_on_the_release_score_what_is_known_of_them(shared_data, tmp_path):
     settings = Settings([shared_data / "detoxy-b"], ["train", *SETS], {})
     prepare_text(settings, tmp_path / "data/text", tmp_path / "candidates", tmp_path / "clips")
-    references = collect(Contents([], SETS, False, []), tmp_path)["references"]
+    references = summarise(Contents([], SETS, False, []), tmp_path)["references"]
     found = {name: [sets[each]["macro_f1"] for each in ("dev", "test")] for name, sets in references.items()}
     # Measured with other code and another normaliser.
     assert found["majority"] == pytest.approx([0.429, 0.428], abs=0.001)
@@ -48,13 +50,13 @@ def test_the_references_on_the_release_score_what_is_known_of_them(shared_data, 
 
 def test_each_part_of_test_is_scored_on_its_own_rows(work):
     folders.write_system(work, "fbank", 1)
-    figures = everything(work, [Row("fbank", "fbank")])["systems"]["fbank"]
+    metrics = everything(work, [SystemRow("fbank", "fbank")])["systems"]["fbank"]
     labels, scores = read_labels(work / "data/text/test"), read_table(work / "exp/fbank/test/scores")
     corpora = read_table(work / "data/text/test/utt2corpus")
     for found, keys in (
-        (figures["test"], list(labels)),
-        (figures["test"]["unseen"], [key for key in labels if int(key[-3:]) % 30 >= 12]),
-        (figures["test"]["by_corpus"]["vctk"], [key for key in labels if corpora[key] == "vctk"]),
+        (metrics["test"], list(labels)),
+        (metrics["test"]["unseen"], [key for key in labels if int(key[-3:]) % 30 >= 12]),
+        (metrics["test"]["by_corpus"]["vctk"], [key for key in labels if corpora[key] == "vctk"]),
     ):
         true, values = [labels[key] for key in keys], [float(scores[key]) for key in keys]
         assert (found["n"], found["sentences"]) == (len(keys), len(keys) / 2)
@@ -63,7 +65,7 @@ def test_each_part_of_test_is_scored_on_its_own_rows(work):
         low, high = found["intervals"]["macro_f1"]
         assert low < found["macro_f1"] < high
     flags = [float(score) > 0.5 for score in read_table(work / "exp/fbank/test_trigger/scores").values()]
-    trigger = figures["test_trigger"]
+    trigger = metrics["test_trigger"]
     assert trigger["false_positive_rate"] == pytest.approx(statistics.mean(flags))
     assert trigger["unseen"]["false_positive_rate"] == pytest.approx(statistics.mean(flags[2:]))
     assert trigger["auc"] is trigger["unseen"]["macro_f1"] is None
@@ -74,8 +76,8 @@ def test_a_set_that_is_short_of_rows_says_so_beside_the_papers_figures(work):
     folders.write_system(work, "ls_db_x", 20, without={"test-000"})
     folders.write_recogniser(work, "asr_ls", 0.25)
     write_lines(work / "data/text/rows.tsv", ["set\trows\tkept", "test\t99\t60"])
-    rows = [Row("ls_db_x", "ls_db", "asr_ls"), Row("gold_db", "gold_db")]
-    lines = list(markdown(collect(Contents(rows, SETS, True, []), work)))
+    rows = [SystemRow("ls_db_x", "ls_db", "asr_ls"), SystemRow("gold_db", "gold_db")]
+    lines = list(markdown(summarise(Contents(rows, SETS, True, []), work)))
     table = cells(lines)
     assert list(table) == ["gold_db", "ls_db_x", "majority", "lookup", "tfidf"]
     assert [
@@ -87,16 +89,19 @@ def test_a_set_that_is_short_of_rows_says_so_beside_the_papers_figures(work):
     ]
     assert all(words in "".join(lines) for words in ("Test 59 of 60", "test 60 of 99", "synthetic"))
     assert max(map(len, lines)) <= 120
-    disjoint = "\n".join(markdown(collect(Contents(rows, SETS, True, [], disjoint=True), work)))
+    disjoint = "\n".join(markdown(summarise(Contents(rows, SETS, True, [], disjoint=True), work)))
     assert "0.921" not in disjoint
     assert "cannot be set beside the paper's" in disjoint
 
 
 def test_seeds_come_as_mean_and_spread(work):
-    rows = [Row("w2v", "w2v"), *(Row(f"w2v_seed{seed}", "w2v", repeats="w2v") for seed in (10, 2))]
+    rows = [
+        SystemRow("w2v", "w2v"),
+        *(SystemRow(f"w2v_seed{seed}", "w2v", repeats="w2v") for seed in (10, 2)),
+    ]
     for seed, row in enumerate(rows):
         folders.write_system(work, row.name, 1, seed)
-    results = collect(Contents(rows, SETS, False, []), work)
+    results = summarise(Contents(rows, SETS, False, []), work)
     assert results["seeds"]["w2v"]["rows"] == ["w2v", "w2v_seed2", "w2v_seed10"]
     values = [each["test"]["unseen"]["macro_f1"] for each in results["systems"].values()]
     mean = sum(values) / 3
@@ -111,7 +116,9 @@ def test_end_to_end_meets_the_cascade_on_the_rows_of_both_after_a_choice_on_dev(
     folders.write_system(work, "fbank", 20)
     folders.write_system(work, "fbank", 0, sets=["dev"])
     folders.write_recogniser(work, "asr_ls", 0.1)
-    results = everything(work, [Row("w2v", "w2v"), Row("fbank", "fbank"), Row("ls_db", "ls_db", "asr_ls")])
+    results = everything(
+        work, [SystemRow("w2v", "w2v"), SystemRow("fbank", "fbank"), SystemRow("ls_db", "ls_db", "asr_ls")]
+    )
     pairs = {(pair["first"], pair["second"]): pair for pair in results["comparisons"]}
     assert len(pairs) == 6 * 5 / 2
     test = pairs["ls_db", "w2v"]
@@ -137,13 +144,13 @@ def test_the_claim_about_layer_9_follows_the_scores(work, skills, said):
 
 def test_a_probe_from_a_newer_version_is_refused(work):
     write_json(work / "exp/probe/layers.json", {"format": 2})
-    with pytest.raises(UserError, match="newer version"):
+    with pytest.raises(UserError, match="has format 2"):
         everything(work, [], probes=["probe"])
 
 
 def test_references_are_fitted_once_and_again_when_train_changes(work):
     def majority():
-        return collect(Contents([], SETS, False, []), work)["references"]["majority"]["test"]["recall"]
+        return summarise(Contents([], SETS, False, []), work)["references"]["majority"]["test"]["recall"]
 
     assert majority() == 0
     written = (work / "exp/references/fitted.json").stat().st_mtime_ns
@@ -157,7 +164,7 @@ def test_references_are_fitted_once_and_again_when_train_changes(work):
 def test_own_data_with_no_transcripts_has_no_figure_that_needs_them(tmp_path):
     folders.write_sets(tmp_path, text=False, sets=SETS[:2])
     folders.write_system(tmp_path, "fbank", 1, sets=SETS[:2])
-    write_report(Contents([Row("fbank", "fbank")], SETS[:2], False, []), tmp_path, tmp_path / "out")
+    write_report(Contents([SystemRow("fbank", "fbank")], SETS[:2], False, []), tmp_path, tmp_path / "out")
     results = json.loads((tmp_path / "out/results.json").read_text())
     assert (list(results["references"]), results["paper"]) == (["majority"], {})
     assert results["systems"]["fbank"]["test"]["unseen"] is results["audit"]["test"]["seen"] is None
@@ -167,10 +174,14 @@ def test_own_data_with_no_transcripts_has_no_figure_that_needs_them(tmp_path):
 @pytest.mark.parametrize("labels", ["train-000 1", "train-000 1\ntrain-001 0"])
 def test_a_training_set_of_a_row_or_two_still_gives_every_reference(work, labels):
     write_lines(work / "data/text/train/utt2label", [labels])
-    assert list(collect(Contents([], SETS, False, []), work)["references"]) == ["majority", "lookup", "tfidf"]
+    assert list(summarise(Contents([], SETS, False, []), work)["references"]) == [
+        "majority",
+        "lookup",
+        "tfidf",
+    ]
 
 
-@pytest.mark.parametrize("rows", [[], [Row("gold_db", "gold_db")]])
+@pytest.mark.parametrize("rows", [[], [SystemRow("gold_db", "gold_db")]])
 @pytest.mark.parametrize("labels", ["test-000 1", "test-001 0\ntest-020 0", "test-000 1\ntest-001 0"])
 def test_a_test_set_of_a_row_or_two_still_gets_a_report(work, rows, labels):
     write_lines(work / "data/text/test/utt2label", [labels])
@@ -183,7 +194,7 @@ def test_a_test_set_of_a_row_or_two_still_gets_a_report(work, rows, labels):
 
 def test_the_report_reads_nothing_that_its_step_does_not_list(work, monkeypatch):
     contents = folders.write_everything(work)
-    listed, opened = {work / name for name in contents.files()}, set()
+    listed, opened = set(contents.files(Layout(work))), set()
     real = type(work).open
     monkeypatch.setattr(type(work), "open", lambda path, *a, **k: opened.add(path) or real(path, *a, **k))
     write_report(contents, work, work / "exp/report")
@@ -205,7 +216,9 @@ def test_with_no_set_called_test_each_test_set_has_its_own_name_and_column(work)
     for layer in (0, 1):
         folders.write_system(work, "probe", 1, sets=["dev", "test_calls"], file=f"scores.{layer}")
     write_json(work / "exp/probe/layers.json", {"format": 1, "layers": [0, 1]})
-    write_report(Contents([Row("w2v", "w2v")], sets, False, [], ["probe"]), work, out := work / "report")
+    write_report(
+        Contents([SystemRow("w2v", "w2v")], sets, False, [], ["probe"]), work, out := work / "report"
+    )
 
     results = json.loads((out / "results.json").read_text())
     assert (results["test_set"], list(results["systems"]["w2v"])) == ("test_calls", sets)
@@ -224,7 +237,7 @@ def test_a_number_is_the_same_word_as_it_is_in_the_profiles_language(tmp_path, l
     for name, text in {"train": "drei Hunde", "dev": "nichts", "test": "3 Hunde"}.items():
         write_lines(tmp_path / "data/text" / name / "utt2label", ["a 1"])
         write_lines(tmp_path / "data/text" / name / "text", [f"a {text}"])
-    results = collect(Contents([], ["dev", "test"], False, [], language=language), tmp_path)
+    results = summarise(Contents([], ["dev", "test"], False, [], language=language), tmp_path)
     assert results["references"]["majority"]["test"]["unseen"]["n"] == unseen
 
 

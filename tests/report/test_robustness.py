@@ -4,7 +4,7 @@ from detoxy.datadir.copies import CONDITIONS, KINDS, copy_id
 from detoxy.datadir.directory import read_labels
 from detoxy.evaluation.scores import write_scores
 from detoxy.report.benchmark import Benchmark
-from detoxy.report.contents import Contents, Row
+from detoxy.report.contents import Contents, SystemRow
 from detoxy.report.robustness import robustness, tables
 from tests.report import folders
 
@@ -23,7 +23,7 @@ def write(work, name, toxic, harmless, trigger, deaf_to):
 
 
 def compared(work):
-    rows = [Row(name, name) for name in ("new", "old")]
+    rows = [SystemRow(name, name) for name in ("new", "old")]
     return robustness(Benchmark(Contents(rows, folders.SETS, False, [], stressed=["old", "new"]), work))
 
 

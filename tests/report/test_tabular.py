@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from detoxy.report.charts import axis
-from detoxy.report.layout import Cell, Line, Table, as_latex, as_markdown
+from detoxy.report.tabular import Cell, Line, Table, as_latex, as_markdown
 
 PIECES = [*"a_*|<>[]()!&#;`\\~: ", "b>", "amp;", "](x)"]
 

@@ -1,4 +1,4 @@
-"""A table of figures, and its forms in Markdown and LaTeX. The page has a third."""
+"""A table of metrics, and its forms in Markdown and LaTeX. The page has a third."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ class Cell:
     interval: list[float] | None = None
     # The standard deviation over seeds.
     spread: float | None = None
-    # Whether the figure is on fewer rows than the set has.
+    # Whether the metric is on fewer rows than the set has.
     short: bool = False
     # For the page: how strongly to tint the cell, from -1 to 1, and what hovering over it shows.
     tint: float = 0.0
@@ -99,7 +99,7 @@ def as_latex(table: Table, caption: str, label: str) -> Iterator[str]:
         return _latex(each.text) + "$^*$" * each.short + tail
 
     yield from (r"\begin{table*}[t]", rf"\caption{{{_latex(caption)}}}", rf"\label{{{label}}}", r"\smallskip")
-    # Every figure has as many digits, so they line up on the left whatever follows them.
+    # Every metric has as many digits, so they line up on the left whatever follows them.
     yield from (
         r"\resizebox{\textwidth}{!}{%",
         rf"\begin{{tabular}}{{l{'l' * len(table.headings)}}}",

@@ -1,20 +1,20 @@
-"""The one scorer: every figure of a system on a labelled set, for the report and for `detoxy evaluate`."""
+"""The one scorer: every metric of a system on a labelled set, for the report and for `detoxy evaluate`."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from detoxy.errors import UserError
-from detoxy.evaluation.metrics import Counts, Floats, evaluate
+from detoxy.evaluation.metrics import THRESHOLD, Counts, Floats, Mask, evaluate
 from detoxy.evaluation.resampling import paired, ranking_intervals, rate_intervals
 
-Mask = NDArray[np.bool_]
-Figures = dict[str, Any]
+Metrics = dict[str, Any]
+# Which metrics get intervals. Those of ranking take far longer than those of decisions.
+Intervals = Literal["none", "decisions", "all"]
 
 
 @dataclass(frozen=True)
@@ -67,43 +67,66 @@ def _ids(count: int, kind: str) -> str:
     return f"{count} {kind} id{'s' * (count != 1)}"
 
 
-def measure(truth: Truth, scores: Floats, rows: Mask, thorough: bool = False, whole: bool = False) -> Figures:
-    """The figures on some rows. Only a `whole` set gets the paper's macro-F1 when it has one class."""
+def measure(
+    truth: Truth,
+    scores: Floats,
+    rows: Mask,
+    intervals: Intervals = "decisions",
+    whole: bool = False,
+    flagged: Mask | None = None,
+) -> Metrics:
+    """The metrics on some rows. Only a `whole` set gets the paper's macro-F1 when it has one class.
+
+    `flagged` has the decisions, where they are not those of the usual threshold.
+    """
     labels, values, units = truth.labels[rows], scores[rows], truth.units[rows]
-    intervals = rate_intervals(labels, values, units, whole)
-    if thorough:
-        intervals |= ranking_intervals(labels, values, units)
+    decisions = values > THRESHOLD if flagged is None else flagged[rows]
+    ends = {} if intervals == "none" else rate_intervals(labels, decisions, units, whole)
+    if intervals == "all":
+        ends |= ranking_intervals(labels, values, units)
     return {
-        **evaluate(labels, values, whole),
+        **evaluate(labels, values, whole, decisions),
         "sentences": len(np.unique(units)) if truth.sentences else None,
-        "intervals": intervals,
+        "intervals": ends,
     }
 
 
 def measure_with_unseen(
-    truth: Truth, scores: Floats, rows: Mask, thorough: bool = False, whole: bool = False
-) -> Figures:
-    unseen = None if truth.unseen is None else measure(truth, scores, rows & truth.unseen, thorough)
-    return measure(truth, scores, rows, thorough, whole) | {"unseen": unseen}
+    truth: Truth,
+    scores: Floats,
+    rows: Mask,
+    intervals: Intervals = "decisions",
+    whole: bool = False,
+    flagged: Mask | None = None,
+) -> Metrics:
+    unseen = None
+    if truth.unseen is not None:
+        unseen = measure(truth, scores, rows & truth.unseen, intervals, flagged=flagged)
+    return measure(truth, scores, rows, intervals, whole, flagged) | {"unseen": unseen}
 
 
-def describe(truth: Truth, scores: Floats, thorough: bool = True) -> Figures:
-    """All rows and unseen ones. `thorough` adds the corpora, and intervals for the figures of ranking."""
-    scored = ~np.isnan(scores)
-    figures = measure_with_unseen(truth, scores, scored, thorough, whole=True)
-    figures["missing"] = int((~scored).sum())
-    if thorough:
-        figures["by_corpus"] = {
-            name: measure_with_unseen(truth, scores, rows & scored) for name, rows in truth.by_corpus.items()
+def describe(
+    truth: Truth, scores: Floats, intervals: Intervals = "all", threshold: float = THRESHOLD
+) -> Metrics:
+    """The metrics on all rows and on unseen ones and, if all `intervals` are wanted, on each corpus."""
+    scored, flagged = ~np.isnan(scores), scores > threshold
+    metrics = measure_with_unseen(truth, scores, scored, intervals, True, flagged)
+    metrics["missing"] = int((~scored).sum())
+    if intervals == "all":
+        metrics["by_corpus"] = {
+            name: measure_with_unseen(truth, scores, rows & scored, flagged=flagged)
+            for name, rows in truth.by_corpus.items()
         }
-    return figures
+    return metrics
 
 
-def compare(truth: Truth, first: Floats, second: Floats) -> Figures:
+def compare(truth: Truth, first: Floats, second: Floats, threshold: float = THRESHOLD) -> Metrics:
     """Paired tests on the rows that both scored: on `all`, and on the `unseen`. None if there are none."""
 
-    def on(rows: Mask) -> Figures | None:
-        return paired(truth.labels[rows], first[rows], second[rows], truth.units[rows])
+    def on(rows: Mask) -> Metrics | None:
+        return paired(
+            truth.labels[rows], first[rows] > threshold, second[rows] > threshold, truth.units[rows]
+        )
 
     both = ~np.isnan(first + second)
     return {"all": on(both), "unseen": None if truth.unseen is None else on(both & truth.unseen)}
