@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike, NDArray
 
 from detoxy.audio import Samples
 from detoxy.config.typed import Origin, convert, plain
@@ -18,11 +20,19 @@ from detoxy.models.device import Device
 from detoxy.models.encoder import Encoder
 from detoxy.versions import check_format
 
-# Format 1 has no language, and is English.
-FORMAT = 2
+# Format 1 has no language, and is English. Format 3 is written only where 2 cannot hold the model.
+FORMAT = 3
 MANIFEST, FBANK_OPTIONS = "export.json", "fbank.conf"
 # The trained linear layer, under the name that transformers' audio classifiers have for their first.
 HEAD = "projector"
+
+
+@dataclass(frozen=True)
+class Decision:
+    """From a model's output for one category to a probability, and above which that counts as yes."""
+
+    calibration: Calibration = field(default_factory=Calibration)
+    threshold: float = 0.5
 
 
 @dataclass(frozen=True)
@@ -37,6 +47,14 @@ class Export:
     notes: list[str] = field(default_factory=list)
     # Of its data, for its recogniser and the normaliser.
     language: str = "en"
+    # In the order of the model's columns.
+    categories: dict[str, Decision] = field(default_factory=dict)
+
+    def calibrate(self, probabilities: ArrayLike) -> NDArray[np.float64]:
+        """A model's rows of toxicity and then each category, calibrated."""
+        calibrations = [self.calibration, *(each.calibration for each in self.categories.values())]
+        columns = np.asarray(probabilities, np.float64).reshape(-1, len(calibrations)).T
+        return np.stack([each(column) for each, column in zip(calibrations, columns, strict=True)], 1)
 
     @property
     def asr(self) -> Path:
@@ -48,7 +66,9 @@ class Export:
 
     def write(self) -> None:
         fields = {key: value for key, value in plain(self).items() if key != "folder"}
-        write_json(self.folder / MANIFEST, {"format": FORMAT, **fields})
+        if not self.categories:
+            del fields["categories"]
+        write_json(self.folder / MANIFEST, {"format": FORMAT if self.categories else 2, **fields})
 
 
 def read_export(folder: Path) -> Export:
@@ -66,7 +86,7 @@ def read_export(folder: Path) -> Export:
 class SpeechScorer:
     """From a clip to its probability of being toxic before calibration, as stage 5 computes it."""
 
-    def __init__(self, export: Export, device: Device) -> None:
+    def __init__(self, export: Export, device: Device, trust_code: bool = False) -> None:
         weights = read_weights(export.folder)
         head = {part: weights[f"{HEAD}.{part}"] for part in ("weight", "bias")}
         self.device = device
@@ -76,15 +96,19 @@ class SpeechScorer:
             from detoxy.datadir.fbank import Fbank, read_options
 
             fbank = Fbank(read_options(export.folder / FBANK_OPTIONS))
-            self.model = VectorClassifier(head["weight"].shape[1])
+            self.model = VectorClassifier(head["weight"].shape[1], None, list(export.categories))
             self.features = lambda samples: torch.from_numpy(fbank(samples).mean(0)).to(device.where)
         else:
             encoder = Encoder(export.folder, device)
-            self.model, self.features = Wav2VecClassifier(encoder), encoder.cnn
+            self.model, self.features = Wav2VecClassifier(encoder, list(export.categories)), encoder.cnn
         self.model.head.load_state_dict(head)
         self.model.to(device.where).eval()
 
     @torch.no_grad()
-    def __call__(self, samples: Samples) -> float:
+    def probabilities(self, samples: Samples) -> list[float]:
+        """Toxicity, then each category."""
         with self.device.autocast():
-            return self.model.toxicity([self.features(samples)]).item()
+            return self.model.probabilities([self.features(samples)])[0].cpu().tolist()
+
+    def __call__(self, samples: Samples) -> float:
+        return self.probabilities(samples)[0]

@@ -102,8 +102,8 @@ class Wav2VecClassifier(Classifier):
 
     kind = "wav2vec"
 
-    def __init__(self, encoder: Encoder) -> None:
-        super().__init__(encoder.width)
+    def __init__(self, encoder: Encoder, categories: Sequence[str] = ()) -> None:
+        super().__init__(encoder.width, categories)
         self.encoder, self.transformer = encoder, encoder.transformer
 
     def embed(self, examples: list[Tensor]) -> Tensor:

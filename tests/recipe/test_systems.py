@@ -101,8 +101,8 @@ def test_an_export_of_fbank_gives_stage_5s_scores(recipe, tmp_path):
     exported, clips, scores = export(recipe, "fbank", tmp_path)
     assert list(map(SpeechScorer(exported, FP32), clips)) == pytest.approx(scores, abs=1e-4)
     manifest = exported.folder / "export.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 3}))
-    with pytest.raises(UserError, match="has format 3"):
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 4}))
+    with pytest.raises(UserError, match="has format 4"):
         read_export(exported.folder)
 
 
