@@ -6,8 +6,7 @@ import contextlib
 import sys
 from collections.abc import Sequence
 
-from detoxy.launch import cluster, local, node_gpus
-from detoxy.launch.receipts import SCHEDULERS
+from detoxy.launch import local, node_gpus
 from detoxy.launch.request import USAGE, LaunchError, parse
 from detoxy.launch.signals import Interrupted
 
@@ -38,8 +37,13 @@ def main(launcher: str, arguments: Sequence[str]) -> int:
             node_gpus.hold(int(arguments[0]), say)
             return 0
         request = parse(arguments)
-        kind = SCHEDULERS.get(launcher)
-        failed = cluster.run(kind, request, say) if kind else local.run(request, say)
+        if launcher == local.LAUNCHER:
+            failed = local.run(request, say)
+        else:
+            # run.pl starts for every job, and the schedulers' modules would be a third of that time.
+            from detoxy.launch import cluster, receipts
+
+            failed = cluster.run(receipts.SCHEDULERS[launcher], request, say)
     except (LaunchError, OSError) as error:
         say(str(error))
         return 1

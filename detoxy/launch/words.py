@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterable, Mapping
 
 _BARE = re.compile(r"\S+", re.ASCII)
-_SPECIAL = re.compile(r"[^\w@%+=:,./\-\x80-\U0010ffff]", re.ASCII)
+_SPECIAL = re.compile(r"(?![\w@%+=:,./-])[\x00-\x7f]")
 
 
 def join(words: Iterable[str]) -> str:

@@ -1,7 +1,6 @@
 """Starts the launchers the way a user does."""
 
 import fcntl
-import signal
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,15 +10,11 @@ UTILS = ROOT / "utils"
 AWKWARD_FOLDER = 'it\'s a "dir" $HOME `id` 100%a,b:c é'
 
 
-def _heed_hangups() -> None:
-    # If the tests run under nohup, the launcher would inherit that and ignore HUP.
-    signal.signal(signal.SIGHUP, signal.SIG_DFL)
-
-
 def start(
     launcher: str, *arguments: str, cwd: Path, env: Mapping[str, str] | None = None
 ) -> subprocess.Popen[str]:
-    command = [str(UTILS / launcher), *arguments]
+    # If the tests run under nohup, the launcher would inherit that and ignore HUP.
+    command = ["env", "--default-signal=HUP", str(UTILS / launcher), *arguments]
     return subprocess.Popen(
         command,
         cwd=cwd,
@@ -27,7 +22,6 @@ def start(
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
-        preexec_fn=_heed_hangups,
     )
 
 

@@ -24,12 +24,6 @@ sleep 300 & wait
 """
 
 
-@pytest.fixture(params=["slurm", "grid_engine"])
-def cluster(request: pytest.FixtureRequest) -> Cluster:
-    running: Cluster = request.getfixturevalue(request.param)
-    return running
-
-
 def train(cluster: Cluster, folder: Path, *options: str) -> tuple[subprocess.Popen[str], str]:
     """Return the launcher and the job's id, once the job runs."""
     program(folder, "trainer", TRAINER)
@@ -167,6 +161,7 @@ def test_grid_engines_memory_limit(grid_engine: Cluster, tmp_path: Path) -> None
     assert_killed(launcher, tmp_path, "over a memory or time limit")
 
 
+@pytest.mark.alone
 def test_slurm_loses_the_node(slurm: Cluster, tmp_path: Path) -> None:
     (tmp_path / "site.conf").write_text("command sbatch --nodelist=node1 --no-requeue\n")
     launcher, _ = train(slurm, tmp_path, "--config", "site.conf")
@@ -176,3 +171,4 @@ def test_slurm_loses_the_node(slurm: Cluster, tmp_path: Path) -> None:
         assert_killed(launcher, tmp_path, "node lost", last=False)
     finally:
         slurm.run("scontrol", "update", "NodeName=node1", "State=RESUME")
+        wait_for(lambda: slurm.run("sinfo", "-h", "-o", "%T").strip() == "idle")

@@ -2,6 +2,8 @@
 
 import sys
 
+import pytest
+
 from detoxy.launch import enclosing
 from tests.launch.clusters import wait_for
 from tests.launch.support import ROOT, UTILS, output, program
@@ -21,6 +23,7 @@ def inside_a_job(slurm, folder, launcher):
     return [(folder / node).read_text().split() for node in "01"]
 
 
+@pytest.mark.alone
 def test_a_job_inherits_nothing_of_the_outer_one(slurm, tmp_path):
     (tmp_path / "site.conf").write_text(
         (ROOT / "conf/slurm.conf").read_text() + "command sbatch --job-name=of-$SLURM_JOB_NAME\n"
@@ -29,12 +32,14 @@ def test_a_job_inherits_nothing_of_the_outer_one(slurm, tmp_path):
     assert nodes == [["node1", "of-outer", "none"], ["node2", "of-outer", "none"]]
 
 
+@pytest.mark.alone
 def test_a_job_sees_its_own_gpus_on_each_node(slurm, tmp_path):
     nodes = inside_a_job(slurm, tmp_path, "slurm.pl --gpu 2")
     # The outer job holds the first GPU of node1.
     assert [(node, gpus) for node, _, gpus in nodes] == [("node1", "1,2"), ("node2", "0,1")]
 
 
+@pytest.mark.alone
 def test_the_nodes_of_run_pl_stay_on_this_machine(slurm, tmp_path):
     assert inside_a_job(slurm, tmp_path, "run.pl") == [["node1", "outer", "0"]] * 2
 

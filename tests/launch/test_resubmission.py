@@ -10,10 +10,9 @@ from detoxy.launch.request import LaunchError
 from detoxy.launch.words import protect
 from tests.launch.clusters import wait_for
 from tests.launch.support import AWKWARD_FOLDER, ROOT, finish, is_locked, launch, output, program, start
-from tests.launch.test_cluster import cluster, train
+from tests.launch.test_cluster import train
 from tests.processes import kill, tree
 
-__all__ = ["cluster"]
 pytestmark = pytest.mark.slow
 # The first time it runs, it waits to be warned.
 WARNED = """
@@ -56,6 +55,7 @@ def test_on_grid_engine_a_job_is_warned_and_then_submitted_again(grid_engine, tm
     assert "task 1: time limit" in errors
 
 
+@pytest.mark.alone
 def test_the_time_limit_of_a_grid_engine_queue_is_known_for_one(grid_engine, tmp_path):
     grid_engine.run("qconf", "-mattr", "queue", "h_rt", "0:0:2", "all.q")
     try:
@@ -66,6 +66,7 @@ def test_the_time_limit_of_a_grid_engine_queue_is_known_for_one(grid_engine, tmp
     assert "task 1: time limit" in errors
 
 
+@pytest.mark.alone
 def test_a_pre_empted_job_saves_and_is_submitted_again(slurm, tmp_path):
     launcher, _ = train(slurm, tmp_path, "--resubmit", "1")
     slurm.run("sbatch", "--partition=urgent", "--nodes=2", "--exclusive", "--output=/dev/null", "--wrap=true")

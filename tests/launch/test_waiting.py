@@ -17,6 +17,7 @@ def told(launcher):
     return match.groups()
 
 
+@pytest.mark.alone
 def test_what_no_host_offers_fails_and_leaves_nothing_in_the_queue(grid_engine, tmp_path):
     cases = {
         "--gpu 9": "offers only hc:gpu=8",
@@ -36,6 +37,7 @@ def test_what_no_host_offers_fails_and_leaves_nothing_in_the_queue(grid_engine, 
     assert not grid_engine.run("qstat", "-s", "p")
 
 
+@pytest.mark.alone
 def test_grid_engine_jobs_that_may_yet_start(grid_engine, tmp_path):
     def submit(*options):
         return start(
@@ -65,11 +67,12 @@ def test_a_job_that_slurm_requeues_and_holds(slurm, tmp_path, state, reason):
     launcher, job = train(slurm, tmp_path)
     slurm.run("scontrol", "requeuehold", *state, job)
     assert re.match(f"held .*{reason}", told(launcher)[1])
-    wait_for(lambda: "COMPLETING" not in slurm.run("squeue", "--format=%T"))
+    wait_for(lambda: "COMPLETING" not in slurm.run("squeue", f"--jobs={job}", "--format=%T"))
     slurm.run("scontrol", "release", job)
     assert finish(launcher)[0] == 0
 
 
+@pytest.mark.alone
 def test_a_slurm_job_that_waits_for_a_drained_node(slurm, tmp_path):
     slurm.run("scontrol", "update", "NodeName=node2", "State=DRAIN", "Reason=test")
     try:
