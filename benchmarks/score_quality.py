@@ -49,7 +49,7 @@ def _truth(case: Path, names: list[str]) -> tuple[list[int], list[str]]:
     return [labels[name] for name in names], [texts[name] for name in names] if texts else []
 
 
-def figures(case: Path, lines: list[dict[str, Any]]) -> dict[str, Any]:
+def metrics(case: Path, lines: list[dict[str, Any]]) -> dict[str, Any]:
     labels, texts = _truth(case, [line["file"] for line in lines])
     found: dict[str, Any] = {"n": len(lines), "no_speech": sum(not line["segments"] for line in lines)}
     found["review"] = sum(line["verdict"] == "review" for line in lines)
@@ -59,14 +59,18 @@ def figures(case: Path, lines: list[dict[str, Any]]) -> dict[str, Any]:
     if any(labels):
         found["macro_f1"] = macro_f1(labels, [line["toxic"] for line in lines])
         found["auc"] = auc(labels, [line["score"] for line in lines])
-    heard = {
+    hypotheses = {
         str(at): " ".join(each.get("text", "") for each in line["segments"]) for at, line in enumerate(lines)
     }
-    if texts and any(words.strip() for words in heard.values()):
-        said = dict(zip(heard, texts, strict=True))
-        kept = [word in normalise(heard[at]) for at in said for word in SWEARING.findall(normalise(said[at]))]
+    if texts and any(words.strip() for words in hypotheses.values()):
+        references = dict(zip(hypotheses, texts, strict=True))
+        kept = [
+            word in normalise(hypotheses[at])
+            for at in references
+            for word in SWEARING.findall(normalise(references[at]))
+        ]
         found |= {
-            "wer": word_errors(said, heard).rate,
+            "wer": word_errors(references, hypotheses).rate,
             "swear_words": len(kept),
             "swear_words_kept": sum(kept),
         }
@@ -77,7 +81,7 @@ def main(out: Path, case: list[Path], *, model: Path | None = None) -> None:
     for each in case:
         if not (kept := out / f"{model.name + '-' if model else ''}{each.stem}.json").exists():
             write_json(kept, _scored(each, ["--model", model] if model else []))
-        print(json.dumps({"case": each.name} | figures(each, read_json(kept))), flush=True)
+        print(json.dumps({"case": each.name} | metrics(each, read_json(kept))), flush=True)
 
 
 if __name__ == "__main__":

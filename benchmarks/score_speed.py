@@ -31,7 +31,7 @@ def main(speech: Path, *, clips: int = 48, minutes: float = 6) -> None:
         ):
             sound = sum(measure(Source(str(file))) for file in files)
             runs = {"detoxy": score(*files), "transformers": timed(STOCK, *files)}
-            figures = {
+            timings = {
                 system: {
                     "seconds": round(run.seconds, 1),
                     "cpu_seconds": round(run.cpu_seconds, 1),
@@ -42,7 +42,7 @@ def main(speech: Path, *, clips: int = 48, minutes: float = 6) -> None:
             }
             speedup = round(runs["transformers"].seconds / runs["detoxy"].seconds, 2)
             print(
-                json.dumps({"case": name, "sound_seconds": round(sound), "speedup": speedup} | figures),
+                json.dumps({"case": name, "sound_seconds": round(sound), "speedup": speedup} | timings),
                 flush=True,
             )
 

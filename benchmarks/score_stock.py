@@ -21,10 +21,10 @@ def main(files: list[Path]) -> None:
         # Decoded here, since the pipeline would need FFmpeg's program. It needs times to pass 30 s.
         samples = read(Source(str(file)))
         # Greedy, as ours is: the pipeline's own default is a slower search with five beams.
-        heard: Any = recognise(
+        hypothesis: Any = recognise(
             samples, return_timestamps=len(samples) > 30 * SAMPLE_RATE, generate_kwargs={"num_beams": 1}
         )
-        texts = [chunk["text"] for chunk in heard.get("chunks") or [heard]]
+        texts = [chunk["text"] for chunk in hypothesis.get("chunks") or [hypothesis]]
         print(json.dumps({"file": str(file), "segments": classify(texts, truncation=True)}))
 
 

@@ -8,6 +8,7 @@ from detoxy.config.schema import TextModel
 from detoxy.config.typed import load
 from detoxy.training.cascade import train_text
 from detoxy.training.ranks import run_on_devices
+from detoxy.training.sentences import TextSet
 
 
 def main(
@@ -23,9 +24,8 @@ def main(
     precision: str = "auto",
     ngpu: int = 0,
 ) -> None:
-    work = partial(
-        train_text, load(TextModel, settings), train, dev, init, out, seed, heard=heard, language=language
-    )
+    sets = [TextSet(train, dev, language=language, recognisers=heard)]
+    work = partial(train_text, load(TextModel, settings), sets, init, out, seed)
     run_on_devices(work, precision, ngpu)
 
 

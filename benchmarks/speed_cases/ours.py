@@ -66,13 +66,14 @@ def text(given: Inputs, timing: Timing) -> None:
     import transformers.models.bert.modeling_bert  # noqa: F401
 
     from detoxy.training.cascade import train_text
+    from detoxy.training.sentences import TextSet
 
     # Repeated sentences stay in, so that both sides train on the same rows.
     config = replace(_for(VOICED.text["db"], 1, inputs.TEXTS_IN_BATCH), distinct=False)
     out, model, sets = Path(tempfile.mkdtemp(dir=given.work)), locate(BERT), given.work / "data" / "text"
     _import_optimiser()
     with timing.clock():
-        train_text(config, sets / "train", sets / "dev", model, out, 1, choose_device())
+        train_text(config, [TextSet(sets / "train", sets / "dev")], model, out, 1, choose_device())
 
 
 def decode(given: Inputs, timing: Timing) -> None:

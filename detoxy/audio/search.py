@@ -4,10 +4,8 @@ import logging
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeVar
 
 log = logging.getLogger(__name__)
-T = TypeVar("T")
 
 # The suffix of the folder that holds the copies of recordings which a page of scores plays.
 PAGE_AUDIO = ".detoxy-audio"
@@ -22,23 +20,21 @@ SUFFIXES = frozenset(
 )
 
 
-class Found(list[T]):
-    """Recordings, with what else their folders held."""
+class Found(list[Path]):
+    """Recordings, and which of their folders could not be searched."""
 
     def __init__(self) -> None:
         super().__init__()
-        # How many files are neither audio nor video.
-        self.passed_over = 0
         # Folders that cannot be listed. Each is in the list too, so that it fails in its turn.
         self.unreadable: list[Path] = []
 
 
-def find_audio(paths: Iterable[str | Path]) -> Found[Path]:
+def find_audio(paths: Iterable[str | Path]) -> Found:
     """The audio and video files below each folder, sorted, in the order of `paths` and each once.
 
     A path that is not a folder is kept whatever its name, so that the decoder can say what is wrong with it.
     """
-    found: Found[Path] = Found()
+    found = Found()
     for path in dict.fromkeys(map(Path, paths)):
         if not os.path.isdir(path):
             found.append(path)
@@ -50,7 +46,6 @@ def find_audio(paths: Iterable[str | Path]) -> Found[Path]:
             (files if _is_recording(file) else others).append(file)
         found += sorted(files + unreadable)
         found.unreadable += unreadable
-        found.passed_over += len(others)
         if others:
             count = "1 file" if len(others) == 1 else f"{len(others)} files"
             example = min(others).relative_to(path)

@@ -34,6 +34,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the export/ folder of a run (default: published weights for English, downloaded once)",
     )
     parser.add_argument(
+        "--trust-code",
+        action="store_true",
+        help="let --model run the Python file of its own architecture; only for a folder that you trust",
+    )
+    parser.add_argument(
         "--format",
         choices=["table", "jsonl", "csv", "audacity", "vtt", "scores"],
         help="what is printed (default: table); --json is jsonl, and scores is what `detoxy evaluate` reads",
@@ -131,19 +136,30 @@ def _with_bar(
 
 
 def _printed(
-    results: Iterable["Result | Failure"], names: list[str], arguments: argparse.Namespace
+    results: Iterable["Result | Failure"],
+    names: list[str],
+    arguments: argparse.Namespace,
+    categories: Sequence[str] = (),
 ) -> Iterator["Result | Failure"]:
     from tqdm import tqdm
 
-    from detoxy.detection.formats import FORMATS, damage_notice, failure_notice, label_files, remark, spans
+    from detoxy.detection.formats import (
+        FORMATS,
+        View,
+        damage_notice,
+        failure_notice,
+        label_files,
+        remark,
+        spans,
+    )
     from detoxy.detection.results import Failure
     from detoxy.files import write_lines
 
-    form = FORMATS[arguments.format]
+    form, view = FORMATS[arguments.format], View(arguments.all, categories)
     targets = label_files(names, arguments.out_dir, form.suffix) if arguments.out_dir and form.suffix else {}
-    header = [form.header] if form.header else []
+    header = [form.header(view)] if form.header else []
     for result in results:
-        lines = list(form.lines(result, arguments.all))
+        lines = list(form.lines(result, view))
         if isinstance(result, Failure):
             if not arguments.json:
                 _say(failure_notice(result))
@@ -189,11 +205,13 @@ def run(arguments: argparse.Namespace) -> int:
                 threshold=arguments.threshold,
                 precision=arguments.precision,
                 device=arguments.device,
+                trust_code=arguments.trust_code,
             )
         for note in detector.system.notes:
             _say(note)
         kept, faults, verdicts = [], 0, Counter[str]()
-        for result in _printed(_with_bar(detector, inputs, arguments.channels), names, arguments):
+        results = _with_bar(detector, inputs, arguments.channels)
+        for result in _printed(results, names, arguments, list(detector.categories)):
             faults += isinstance(result, Failure) or bool(result.damaged)
             verdicts["failed" if isinstance(result, Failure) else result.verdict] += 1
             if arguments.html:

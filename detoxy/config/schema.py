@@ -131,6 +131,14 @@ class Probe:
 
 
 @dataclass(frozen=True)
+class Adapter:
+    """LoRA on every linear layer: a change of that rank, multiplied by `alpha / rank`."""
+
+    rank: Count = 8
+    alpha: Count = 16
+
+
+@dataclass(frozen=True)
 class TextModel:
     """A classifier of text. `otherwise` is used untrained when the corpus in `train` is not set."""
 
@@ -141,6 +149,8 @@ class TextModel:
     # Recognisers whose output on train is trained on too and, with `augment`, that on its degraded copies.
     heard_by: list[str] = field(default_factory=list)
     augment: bool = False
+    # With one, the weights of `model` stay as they are.
+    adapter: Adapter | None = None
     training: Training = Training()
     resources: Resources = Resources(4, 16, gpu=True)
 

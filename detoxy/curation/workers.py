@@ -40,12 +40,10 @@ def _transcribe(folder: Path, device: Device, language: str) -> Worker:
 
 def _toxicity(folder: Path, device: Device, language: str) -> Worker:
     from detoxy.models.text import load_text_classifier
-    from detoxy.training.cascade import score_texts
+    from detoxy.models.text_scorer import TextScorer
 
-    model = load_text_classifier(folder).to(device.where).eval()
-    return lambda texts, title: score_texts(
-        model, [normalise(text, language) for text in texts], device, title
-    )
+    scorer = TextScorer(load_text_classifier(folder), device, language)
+    return lambda texts, title: scorer(texts, title)[:, 0].tolist()
 
 
 def _sentiment(folder: Path, device: Device, language: str) -> Worker:

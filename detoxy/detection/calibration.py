@@ -20,22 +20,26 @@ def log_odds(scores: ArrayLike) -> NDArray[np.float64]:
 
 @dataclass(frozen=True)
 class Calibration:
-    """Platt's scaling: a straight line in log-odds."""
+    """Platt's scaling: a straight line in log-odds.
+
+    A score of exactly 0 is that of a clip with no words. It is no opinion of the model's, so it stays 0 and
+    has no part in the fit.
+    """
 
     slope: float = 1.0
     offset: float = 0.0
 
     def __call__(self, scores: ArrayLike) -> NDArray[np.float64]:
-        calibrated: NDArray[np.float64] = np.exp(
-            -np.logaddexp(0, -(self.slope * log_odds(scores) + self.offset))
-        )
-        return calibrated
+        calibrated = np.exp(-np.logaddexp(0, -(self.slope * log_odds(scores) + self.offset)))
+        return np.where(np.asarray(scores) > 0, calibrated, 0.0)
 
     @classmethod
     def fit(cls, labels: ArrayLike, scores: ArrayLike) -> "Calibration":
         from scipy.optimize import minimize
 
-        toxic, odds = np.asarray(labels) == 1, log_odds(scores)
+        if not (scored := np.asarray(scores) > 0).any():
+            return cls()
+        toxic, odds = np.asarray(labels)[scored] == 1, log_odds(scores)[scored]
         # Platt's softened targets keep the slope finite when dev is separated without error.
         targets = np.where(toxic, (toxic.sum() + 1) / (toxic.sum() + 2), 1 / ((~toxic).sum() + 2))
         centre, spread = odds.mean(), max(odds.std(), 1e-3)

@@ -59,9 +59,9 @@ class DefaultText(TextClassifier):
         attack = output.logits[:, self.attacks].amax(1, keepdim=True).sigmoid()
         return torch.cat([middle, output.hidden_states[-1][:, 0], attack], 1)
 
-    def toxicity(self, examples: list[Tensor]) -> Tensor:
+    def probabilities(self, examples: list[Tensor]) -> Tensor:
         # In fp32 whatever the device: the layer magnifies directions in which the states hardly vary.
         with autocast(examples[0].device, torch.float32):
             features = self.embed(examples)
-            odds: Tensor = self.head(features[:, :-1])[:, 0] + ATTACK_WEIGHT * features[:, -1]
+            odds: Tensor = self.head(features[:, :-1]) + ATTACK_WEIGHT * features[:, -1:]
         return odds.sigmoid()

@@ -11,15 +11,17 @@ from numpy.typing import ArrayLike
 
 from detoxy.audio import SAMPLE_RATE
 from detoxy.audio.source import Source
+from detoxy.detection.decision import Thresholds
 from detoxy.detection.inputs import Array, Input, Stored, find_inputs
 from detoxy.detection.judges import Doubt, Judgement
-from detoxy.detection.listening import End, Heard, Item, Stream, listen
+from detoxy.detection.listening import End, Item, Stream, StreamPassage, listen
 from detoxy.detection.neighbours import Neighbours, Phrase
-from detoxy.detection.results import Failure, Result, Segment, Unchecked, rounded
+from detoxy.detection.results import Failure, Result, Segment, Unchecked
 from detoxy.detection.systems import load_system
 from detoxy.detection.verdicts import Findings
 from detoxy.errors import UserError
 from detoxy.models.device import choose_device
+from detoxy.models.text_scorer import Probabilities
 from detoxy.parallel import ahead
 
 PathName = str | os.PathLike[str]
@@ -45,7 +47,7 @@ def _batches(items: Iterable[Item]) -> Iterator[list[Item]]:
     samples, share = 0, _FIRST_SHARE
     for item in items:
         batch.append(item)
-        samples += len(item.passage.samples) if isinstance(item, Heard) else 0
+        samples += len(item.passage.samples) if isinstance(item, StreamPassage) else 0
         if max(len(batch) / _BATCH_ITEMS, samples / SAMPLE_RATE / _BATCH_SECONDS) >= share:
             yield batch
             batch, samples, share = [], 0, min(share * _GROWTH, 1)
@@ -57,7 +59,7 @@ def _with_phrases(batches: Iterable[list[_Judged]]) -> Iterator[list[_Judged]]:
     neighbours: dict[Stream, Neighbours] = defaultdict(Neighbours)
     for batch in batches:
         for judged in batch:
-            if not isinstance(judged.item, Heard):
+            if not isinstance(judged.item, StreamPassage):
                 neighbours.clear()
                 continue
             for span, phrases in judged.spans:
@@ -66,12 +68,22 @@ def _with_phrases(batches: Iterable[list[_Judged]]) -> Iterator[list[_Judged]]:
         yield batch
 
 
+def _span(item: StreamPassage, found: Judgement | Doubt, thresholds: Thresholds) -> Segment | Unchecked:
+    start, end = (round(item.offset + time, 3) for time in (found.start, found.end))
+    channel, track = item.stream.channel, item.stream.track
+    if isinstance(found, Doubt):
+        return Unchecked(start, end, found.reason, channel, track)
+    decided = thresholds.decide(found.probabilities)
+    return Segment(start, end, text=found.text, channel=channel, track=track, **decided)
+
+
 class Detector:
     """Finds toxic speech in recordings.
 
     `model` is a folder that stage 8 exported. With none, published weights are downloaded the first time.
     A score above `threshold` is toxic; by default that is the model's own.
     `device` is `cpu`, `cuda`, `cuda:N`, or `auto` for a GPU if there is one that works.
+    `trust_code` lets an export of a user's own architecture run the Python file that it holds.
     """
 
     def __init__(
@@ -81,14 +93,17 @@ class Detector:
         threshold: float | None = None,
         precision: str = "auto",
         device: str = "auto",
+        trust_code: bool = False,
     ) -> None:
         if threshold is not None and not 0 <= threshold <= 1:
             raise UserError(f"the threshold is {threshold:g}; expected a number from 0 to 1")
         if precision not in PRECISIONS:
             raise UserError(f"the precision is {precision!r}; expected one of {', '.join(PRECISIONS)}")
         self.device = choose_device(precision, name=str(device))
-        self.system = load_system(None if model is None else Path(model), self.device)
-        self.threshold = self.system.threshold if threshold is None else threshold
+        self.system = load_system(None if model is None else Path(model), self.device, trust_code)
+        self.threshold = self.system.thresholds.toxic if threshold is None else threshold
+        # The threshold of each of the model's categories, by name. Most models have none.
+        self.categories = dict(self.system.thresholds.categories)
 
     def score(
         self, audio: PathName | ArrayLike, rate: int | None = None, *, channels: bool = False
@@ -126,21 +141,24 @@ class Detector:
     ) -> Iterator[Result | Failure]:
         """`on_progress` is told how many recordings are done, counting a part of the current one."""
         items = (item for each in inputs for item in listen(each, channels, self.system.whole))
-        findings, done, share = Findings(self.threshold, self.system.power), 0, 0.0
-        for batch, scores in self._judged(items):
+        thresholds = Thresholds(self.threshold, self.categories)
+        findings, done, share = Findings(thresholds, self.system.power), 0, 0.0
+        for batch, rows in self._judged(items, thresholds):
             for judged in batch:
                 for span, phrases in judged.spans:
-                    findings.add(span, judged.item.level if isinstance(judged.item, Heard) else 0)
+                    findings.add(span, judged.item.level if isinstance(judged.item, StreamPassage) else 0)
                     for phrase in phrases:
-                        findings.join(phrase, rounded(scores[phrase.words]))
-                if isinstance(item := judged.item, Heard):
+                        findings.join(phrase, rows[phrase.words])
+                if isinstance(item := judged.item, StreamPassage):
                     on_progress(done + (share := max(share, item.share)))
                 else:
                     on_progress(done := done + 1)
                     yield findings.result(item, once=not channels) if isinstance(item, End) else item
-                    findings, share = Findings(self.threshold, self.system.power), 0.0
+                    findings, share = Findings(thresholds, self.system.power), 0.0
 
-    def _judged(self, items: Iterable[Item]) -> Iterator[tuple[list[_Judged], dict[str, float]]]:
+    def _judged(
+        self, items: Iterable[Item], thresholds: Thresholds
+    ) -> Iterator[tuple[list[_Judged], dict[str, Probabilities]]]:
         """Batches in order, each with the scores of its phrases."""
         threads = torch.get_num_threads()
         # A batch for each thread is faster than all threads on each batch.
@@ -148,31 +166,23 @@ class Detector:
 
         def judge(batch: list[Item]) -> list[_Judged]:
             torch.set_num_threads(threads // workers)
-            heard = [each.passage for each in batch if isinstance(each, Heard)]
-            found = iter(self.system.judge(heard))
+            passages = [each.passage for each in batch if isinstance(each, StreamPassage)]
+            found = iter(self.system.judge(passages))
             return [
-                _Judged(each, [(self._span(each, one), []) for one in next(found)])
-                if isinstance(each, Heard)
+                _Judged(each, [(_span(each, one, thresholds), []) for one in next(found)])
+                if isinstance(each, StreamPassage)
                 else _Judged(each)
                 for each in batch
             ]
 
-        def read(batch: list[_Judged]) -> tuple[list[_Judged], dict[str, float]]:
+        def score_phrases(batch: list[_Judged]) -> tuple[list[_Judged], dict[str, Probabilities]]:
             torch.set_num_threads(threads // workers)
             texts = [each.words for judged in batch for _, phrases in judged.spans for each in phrases]
-            scores = self.system.score_words(texts) if self.system.score_words else []
-            return batch, dict(zip(texts, scores, strict=True))
+            rows = list(self.system.cascade.score_texts(texts)) if self.system.cascade else []
+            return batch, dict(zip(texts, rows, strict=True))
 
         try:
             judged = ahead(judge, _batches(items), workers, depth=2 * workers)
-            yield from ahead(read, _with_phrases(judged), workers, depth=workers)
+            yield from ahead(score_phrases, _with_phrases(judged), workers, depth=workers)
         finally:
             torch.set_num_threads(threads)
-
-    def _span(self, heard: Heard, found: Judgement | Doubt) -> Segment | Unchecked:
-        start, end = (round(heard.offset + time, 3) for time in (found.start, found.end))
-        channel, track = heard.stream.channel, heard.stream.track
-        if isinstance(found, Doubt):
-            return Unchecked(start, end, found.reason, channel, track)
-        score = rounded(found.score)
-        return Segment(start, end, score, score > self.threshold, found.text, channel, track)

@@ -6,12 +6,22 @@ import io
 import json
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from detoxy.detection.results import Channel, Failure, Reason, Result, Segment, Unchecked, as_json
+from detoxy.datadir.categories import format_categories
+from detoxy.detection.results import (
+    Channel,
+    Failure,
+    Reason,
+    Result,
+    Segment,
+    Unchecked,
+    as_json,
+    independent,
+)
 from detoxy.errors import UserError
 from detoxy.text.table import guarded
 
@@ -33,6 +43,16 @@ REASONS: dict[Reason, str] = {
     "language": "speech in another language",
     "unclear": "the words are unclear",
 }
+
+
+@dataclass(frozen=True)
+class View:
+    """What is the same for all the results of a run."""
+
+    # Whether harmless segments are wanted too, where a format leaves them out.
+    everything: bool = False
+    # The names of the model's.
+    categories: Sequence[str] = ()
 
 
 def printable(text: str) -> str:
@@ -60,6 +80,8 @@ def remark(result: Result) -> str:
     if len(result.segments) > 1 and (flagged := sum(segment.toxic for segment in result.segments)):
         doubt = "" if result.toxic else ", too little for its length"
         notes.append(f"{flagged} of {len(result.segments)} segments flagged{doubt}")
+    if result.detected:
+        notes.append(f"detected: {printable(', '.join(result.detected))}")
     if reasons := dict.fromkeys(each.reason for each in result.unchecked):
         notes.append(f"not all checked: {', '.join(reasons)}")
     return "; ".join(notes)
@@ -84,9 +106,28 @@ def place(part: Segment | Unchecked | Channel) -> str:
     return " ".join(f"{name} {number}" for name, number in numbers.items() if number)
 
 
+def is_notable(segment: Segment) -> bool:
+    """A category, such as swearing, may be detected in a segment that is not toxic."""
+    return segment.toxic or bool(independent(segment.detected or []))
+
+
+def ranked(span: Segment | Unchecked) -> list[tuple[str, float, bool]]:
+    """Each category's name and score, and whether it is detected. Those come first, and the highest first."""
+    if isinstance(span, Unchecked) or not span.categories:
+        return []
+    rows = ((name, score, name in (span.detected or ())) for name, score in span.categories.items())
+    return sorted(rows, key=lambda row: (not row[2], -row[1]))
+
+
+def _categories(span: Segment | Unchecked) -> str:
+    return ", ".join(
+        f"{printable(name)} {score:.2f}{'*' * detected}" for name, score, detected in ranked(span)
+    )
+
+
 def spans(result: Result, everything: bool = True) -> list[Segment | Unchecked]:
-    """In order of time: what is unchecked, the flagged segments and, with `everything`, the others."""
-    shown: list[Segment | Unchecked] = [each for each in result.segments if everything or each.toxic]
+    """In order of time: what is unchecked, the notable segments and, with `everything`, the others."""
+    shown: list[Segment | Unchecked] = [each for each in result.segments if everything or is_notable(each)]
     return sorted([*shown, *result.unchecked], key=lambda each: each.start)
 
 
@@ -105,11 +146,12 @@ def _labels(result: Result, everything: bool) -> Iterator[tuple[float, float, st
     for span in spans(result, everything):
         # Labels have no place for a recording's verdict but the spans that are its cause.
         is_cause = result.verdict == "review" and (isinstance(span, Unchecked) or span.toxic)
-        parts = (*_mark(span), _words(span), "(review)" * is_cause)
+        categories = _categories(span)
+        parts = (*_mark(span), _words(span), categories and f"[{categories}]", "(review)" * is_cause)
         yield span.start, span.end, " ".join(filter(None, parts))
 
 
-def _table(result: Result | Failure, everything: bool) -> Iterator[str]:
+def _table(result: Result | Failure, view: View) -> Iterator[str]:
     if isinstance(result, Failure):
         return
     notes = [
@@ -119,12 +161,19 @@ def _table(result: Result | Failure, everything: bool) -> Iterator[str]:
     note = f"  ({'; '.join(filter(None, notes))})" if any(notes) else ""
     verdict = "TOXIC" if result.toxic else result.verdict
     yield f"{verdict:<7}  {result.score:5.2f}  {clock(result.duration):>17}  {printable(result.file)}{note}"
-    for span in spans(result, everything):
+    for span in spans(result, view.everything):
         (mark, score), times = _mark(span), f"{clock(span.start)}-{clock(span.end)}"
-        yield f"  {mark}{score:>{12 - len(mark)}}  {times:>17}    {_words(span)}".rstrip()
+        head = f"  {mark}{score:>{12 - len(mark)}}  {times:>17}    "
+        first, *rest = list(filter(None, (_words(span), _categories(span)))) or [""]
+        yield from ((head + first).rstrip(), *(" " * len(head) + line for line in rest))
 
 
-def _jsonl(result: Result | Failure, everything: bool) -> Iterator[str]:
+def _table_header(view: View) -> str:
+    legend = ", and categories (* is above its own threshold)" if view.categories else ""
+    return f"{'verdict':<7}  score  {'time':>17}  file or words{legend}"
+
+
+def _jsonl(result: Result | Failure, view: View) -> Iterator[str]:
     yield json.dumps(as_json(result))
 
 
@@ -134,50 +183,71 @@ def _cell(value: object) -> object:
     return int(value) if isinstance(value, bool) else value
 
 
-def _csv(result: Result | Failure, everything: bool) -> Iterator[str]:
+def _columns(view: View) -> list[str]:
+    # With a prefix, since a category may be called `text` or `error`.
+    more = ["detected", *(f"category_{name}" for name in view.categories)] if view.categories else []
+    return [*_COLUMNS, *more, *(f"file_{name}" for name in more)]
+
+
+def _category_cells(part: Result | Segment, prefix: str = "") -> dict[str, object]:
+    scores = {f"{prefix}category_{name}": score for name, score in (part.categories or {}).items()}
+    return {f"{prefix}detected": " ".join(part.detected or []), **scores}
+
+
+def _csv_line(values: Iterable[object]) -> str:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(map(_cell, values))
+    return line.getvalue()
+
+
+def _csv(result: Result | Failure, view: View) -> Iterator[str]:
     rows: list[dict[str, object]] = [vars(result)]
     if isinstance(result, Result):
         whole = {"file": result.file, "file_score": result.score, "file_toxic": result.toxic}
-        whole["verdict"] = result.verdict
-        rows = [whole | vars(span) for span in spans(result)] or [whole]
-        rows = [row | {"unchecked": row.get("reason")} for row in rows]
-    for row in rows:
-        line = io.StringIO()
-        csv.writer(line, lineterminator="").writerow(_cell(row.get(column)) for column in _COLUMNS)
-        yield line.getvalue()
+        whole |= {"verdict": result.verdict, **_category_cells(result, "file_")}
+        rows = [
+            whole
+            | vars(span)
+            | (_category_cells(span) if isinstance(span, Segment) else {"unchecked": span.reason})
+            for span in spans(result)
+        ] or [whole]
+    columns = _columns(view)
+    yield from (_csv_line(map(row.get, columns)) for row in rows)
 
 
-def _scores(result: Result | Failure, everything: bool) -> Iterator[str]:
+def _scores(result: Result | Failure, view: View) -> Iterator[str]:
     if isinstance(result, Result):
-        yield f"{printable(result.file)} {result.score:.6f}"
+        pairs = printable(format_categories(result.categories or {}))
+        yield f"{printable(result.file)} {result.score:.6f} {pairs}".rstrip()
 
 
-def _audacity(result: Result | Failure, everything: bool) -> Iterator[str]:
+def _audacity(result: Result | Failure, view: View) -> Iterator[str]:
     if isinstance(result, Result):
-        yield from (f"{start:.6f}\t{end:.6f}\t{label}" for start, end, label in _labels(result, everything))
+        yield from (
+            f"{start:.6f}\t{end:.6f}\t{label}" for start, end, label in _labels(result, view.everything)
+        )
 
 
-def _vtt(result: Result | Failure, everything: bool) -> Iterator[str]:
+def _vtt(result: Result | Failure, view: View) -> Iterator[str]:
     if isinstance(result, Result):
         yield "WEBVTT"
-        for *times, label in _labels(result, everything):
+        for *times, label in _labels(result, view.everything):
             span = " --> ".join(clock(time, 3, hours=True) for time in times)
             yield from ("", span, html.escape(label, quote=False))
 
 
 @dataclass(frozen=True)
 class Format:
-    # The flag asks for harmless segments too, where a format leaves them out.
-    lines: Callable[[Result | Failure, bool], Iterator[str]]
-    header: str | None = None
+    lines: Callable[[Result | Failure, View], Iterator[str]]
+    header: Callable[[View], str] | None = None
     # Of a format that holds only one recording.
     suffix: str | None = None
 
 
 FORMATS = {
-    "table": Format(_table, f"{'verdict':<7}  score  {'time':>17}  file or words"),
+    "table": Format(_table, _table_header),
     "jsonl": Format(_jsonl),
-    "csv": Format(_csv, ",".join(_COLUMNS)),
+    "csv": Format(_csv, lambda view: _csv_line(_columns(view))),
     "scores": Format(_scores),
     # Suffixes of their own, so that nobody's subtitles or transcripts are overwritten.
     "audacity": Format(_audacity, suffix=".detoxy.txt"),

@@ -19,7 +19,7 @@ from detoxy.audio import Samples, decode
 from detoxy.audio.decode import Damage, Info
 from detoxy.audio.mix import whole_seconds
 from detoxy.audio.resampling import HIGHEST_RATE, LOWEST_RATE
-from detoxy.audio.search import Found, find_audio
+from detoxy.audio.search import find_audio
 from detoxy.audio.source import Source
 from detoxy.audio.spikes import without_spikes
 from detoxy.audio.unpack import Outputs
@@ -172,11 +172,8 @@ def _listed(path: Path, stack: ExitStack) -> list[Input]:
     ]
 
 
-def _folder(name: str, found: Found[Input]) -> list[Input]:
-    files = find_audio([name])
-    found.passed_over += files.passed_over
-    found.unreadable += files.unreadable
-    if not files:
+def _folder(name: str) -> list[Input]:
+    if not (files := find_audio([name])):
         # Its wav.scp is not read unasked, because it may hold commands.
         listing = Path(name, "wav.scp")
         hint = f"; to score what it lists, name {listing}" if listing.exists() else ""
@@ -184,7 +181,7 @@ def _folder(name: str, found: Found[Input]) -> list[Input]:
     return [Stored(str(file), Source(str(file))) for file in files]
 
 
-def _expanded(name: str, stack: ExitStack, found: Found[Input]) -> list[Input]:
+def _expanded(name: str, stack: ExitStack) -> list[Input]:
     path = Path(name)
     if not name:
         raise UserError("a path is empty")
@@ -196,24 +193,23 @@ def _expanded(name: str, stack: ExitStack, found: Found[Input]) -> list[Input]:
         with path.open("rb") as pipe:
             return [_copied(pipe, name, name, stack)]
     if path.is_dir():
-        return _folder(name, found)
+        return _folder(name)
     return _listed(path, stack) if path.suffix.lower() == ".scp" else [Stored(name, Source(name))]
 
 
 @contextmanager
-def find_inputs(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Found[Input]]:
+def find_inputs(paths: Iterable[str | os.PathLike[str]]) -> Iterator[list[Input]]:
     """The recordings that the paths stand for, in order and each once.
 
     A command of a wav.scp runs when it is first read, and its output is kept until the context ends.
     """
     with ExitStack() as stack:
-        found: Found[Input] = Found()
+        found: list[Input] = []
         for name in dict.fromkeys(os.fspath(path) for path in paths):
             try:
-                found += _expanded(name, stack, found)
+                found += _expanded(name, stack)
             except UserError as error:
                 found.append(Refused(name, str(error)))
             except OSError as error:
                 found.append(Refused(name, f"{error.filename or name} cannot be read ({error.strerror})"))
-        found[:] = dict.fromkeys(found)
-        yield found
+        yield list(dict.fromkeys(found))

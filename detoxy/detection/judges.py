@@ -3,14 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from detoxy.audio import Samples
 from detoxy.audio.segmenter import Passage, SpeechSegment
-from detoxy.detection.calibration import Calibration
-from detoxy.detection.exported import SpeechScorer
 from detoxy.detection.results import Reason
-from detoxy.detection.words import WordScorer
 from detoxy.models.asr import Asr
 from detoxy.models.hypothesis import Hypothesis
 from detoxy.models.language import LanguageCheck
+from detoxy.models.text_scorer import Probabilities
 
 # Seconds of speech that the VAD must find: to need no second opinion, and where none is to be had.
 _CERTAIN, _SOME = 0.5, 0.12
@@ -20,7 +19,7 @@ _CERTAIN, _SOME = 0.5, 0.12
 class Judgement:
     start: float
     end: float
-    score: float
+    probabilities: Probabilities
     text: str | None = None
 
 
@@ -36,9 +35,10 @@ Judge = Callable[[Sequence[Passage]], list[list[Judgement | Doubt]]]
 
 
 @dataclass(frozen=True)
-class Cascade:
+class CascadeJudge:
     asr: Asr
-    score_words: WordScorer
+    # A calibrated row for each text.
+    score_texts: Callable[[Sequence[str]], Probabilities]
     # Whether a passage's words are scored as one text, as stage 6 scores a clip's.
     whole: bool = False
 
@@ -50,7 +50,7 @@ class Cascade:
     def __call__(self, passages: Sequence[Passage]) -> list[list[Judgement | Doubt]]:
         recognised = self.asr.recognise(passages)
         texts = list(map(self._texts, recognised))
-        scores = iter(self.score_words([each.text for own in texts for each in own]))
+        scores = iter(self.score_texts([each.text for own in texts for each in own]))
         return [
             [
                 *(Judgement(each.start, each.end, next(scores), each.text) for each in own),
@@ -61,19 +61,16 @@ class Cascade:
 
 
 @dataclass(frozen=True)
-class EndToEnd:
-    scorer: SpeechScorer
-    calibration: Calibration
+class SpeechJudge:
+    # A clip's calibrated row.
+    score_clip: Callable[[Samples], Probabilities]
 
     def __call__(self, passages: Sequence[Passage]) -> list[list[Judgement | Doubt]]:
-        scores = self.calibration([self.scorer(each.samples) for each in passages])
-        return [
-            [Judgement(each.start, each.end, score)] for each, score in zip(passages, scores, strict=True)
-        ]
+        return [[Judgement(each.start, each.end, self.score_clip(each.samples))] for each in passages]
 
 
 @dataclass(frozen=True)
-class Screened:
+class ScreenedJudge:
     """A judge that is spared music and noise, and whose verdict on another language is doubted.
 
     That speech is scored all the same, so that an export gives a clip the score that it got in the report.

@@ -31,18 +31,15 @@ class Stream:
 
 
 @dataclass(frozen=True)
-class Heard:
+class StreamPassage:
     passage: Passage
     stream: Stream
     # What makes its times those of the recording that a span was taken from.
     offset: float
     # The share of the work on its recording that is done with it.
     share: float
-
-    @property
-    def level(self) -> float:
-        """In decibels. It is the median, since an echo may share its passage with a few loud words."""
-        return float(np.median(np.concatenate([part.powers for part in self.passage.parts])))
+    # In decibels, where it may have to be told from its echo in another stream.
+    level: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -53,13 +50,18 @@ class End:
     damage: list[Unchecked]
 
 
-Item = Heard | End | Failure
+Item = StreamPassage | End | Failure
 
 
 def _passage(samples: Samples, parts: list[SpeechSegment]) -> Passage:
     # A file of floats may be on the scale of 16-bit integers. Lossy codecs overshoot 1 by a little.
     peak = abs(samples).max()
     return Passage(samples / peak if peak > 2 else samples, parts)
+
+
+def _level(passage: Passage) -> float:
+    """The median, since an echo may share its passage with a few loud words."""
+    return float(np.median(np.concatenate([part.powers for part in passage.parts])))
 
 
 class _Cutter:
@@ -92,7 +94,7 @@ class _Cutter:
         )
 
 
-class Track:
+class SoundTrack:
     """A sound track. What goes wrong in reading it is noted, and costs only the rest of it."""
 
     def __init__(self, recording: Input, index: int, whole: Info) -> None:
@@ -150,12 +152,12 @@ class Track:
                         yield stream, passage
 
 
-def tracks_of(recording: Input) -> list[Track]:
+def tracks_of(recording: Input) -> list[SoundTrack]:
     info = recording.describe()
-    return [Track(recording, index, info) for index in range(info.tracks)]
+    return [SoundTrack(recording, index, info) for index in range(info.tracks)]
 
 
-def end_of(recording: Input, tracks: list[Track]) -> End:
+def end_of(recording: Input, tracks: list[SoundTrack]) -> End:
     """Once they have been gone through. Raises a UserError if nothing could be read."""
     if not (duration := max(track.seconds for track in tracks)):
         raise UserError(tracks[0].error or f"{recording.name} is damaged, and nothing of it can be read")
@@ -175,7 +177,10 @@ def listen(recording: Input, apart: bool, whole: bool) -> Iterator[Item]:
             track.choose_streams(apart)
             for stream, passage in track.passages(whole):
                 share = min(passage.end / track.info.duration, 1) if track.info.duration else 0
-                yield Heard(passage, stream, recording.start, (track.index + share) / len(tracks))
+                level = 0.0 if apart or stream == Stream() else _level(passage)
+                yield StreamPassage(
+                    passage, stream, recording.start, (track.index + share) / len(tracks), level
+                )
         yield end_of(recording, tracks)
     except UserError as error:
         yield Failure(recording.name, str(error))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from detoxy.detection.results import Segment
-from detoxy.detection.words import sentences
+from detoxy.models.text_scorer import sentences
 
 # Seconds between segments, which have margins, so the pause itself is up to half a second longer.
 _LONGEST_GAP = 2.0

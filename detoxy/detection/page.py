@@ -17,7 +17,18 @@ from detoxy.audio.decode import Damage
 from detoxy.audio.mix import mix_down
 from detoxy.audio.search import PAGE_AUDIO
 from detoxy.detection.detector import Detector
-from detoxy.detection.formats import REASONS, clock, counted, failure_notice, place, printable, remark, spans
+from detoxy.detection.formats import (
+    REASONS,
+    clock,
+    counted,
+    failure_notice,
+    is_notable,
+    place,
+    printable,
+    ranked,
+    remark,
+    spans,
+)
 from detoxy.detection.inputs import Input
 from detoxy.detection.privacy import without_paths
 from detoxy.detection.results import Failure, Result
@@ -108,7 +119,8 @@ def write_page(
         lstrip_blocks=True,
     )
     environment.filters |= {
-        each.__name__: each for each in (clock, counted, failure_notice, place, printable, remark, spans)
+        each.__name__: each
+        for each in (clock, counted, failure_notice, is_notable, place, printable, ranked, remark, spans)
     }
     folder = path.with_suffix(PAGE_AUDIO)
     with atomic(folder) as sounds, atomic(path) as scratch, scratch.open("w", encoding="utf-8") as stream:
@@ -120,6 +132,7 @@ def write_page(
             failures=[result for result in shown if isinstance(result, Failure)],
             system=detector.system,
             threshold=detector.threshold,
+            categories=detector.categories,
             reasons=REASONS,
             open_at_first=_OPEN_AT_FIRST,
         )

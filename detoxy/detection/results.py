@@ -1,11 +1,13 @@
 """What scoring a recording gives, and how its segments make its verdict."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from detoxy.datadir.categories import exclusive_classes
 from detoxy.detection.calibration import log_odds
 
 # Scores are rounded before they are judged, so that what is printed agrees with the verdict.
@@ -29,6 +31,9 @@ class Segment:
     channel: int | None = None
     # Counted from 1, where there are several sound tracks.
     track: int | None = None
+    # Both are None from a model with no categories: the score of each, and those above their own thresholds.
+    categories: dict[str, float] | None = field(default=None, hash=False)
+    detected: list[str] | None = field(default=None, hash=False)
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,9 @@ class Result:
     channels: list[Channel] | None = None
     unchecked: list[Unchecked] = field(default_factory=list)
     verdict: Verdict = field(init=False)
+    # As a segment's, for the whole recording.
+    categories: dict[str, float] | None = None
+    detected: list[str] | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "verdict", verdict_of(self.toxic, self.segments, self.unchecked))
@@ -84,12 +92,19 @@ def verdict_of(toxic: bool, segments: Sequence[Segment], unchecked: Sequence[Unc
     return "review" if unchecked or any(each.toxic for each in segments) else "ok"
 
 
+def independent(categories: Sequence[str]) -> list[str]:
+    """Those that are not exclusive classes, of which even harmless speech has one."""
+    classes = {place for places in exclusive_classes(categories).values() for place in places}
+    return [name for place, name in enumerate(categories) if place not in classes]
+
+
 def as_json(value: Any) -> Any:
     """A result or a failure as plain data, without the fields that do not apply."""
     if isinstance(value, list):
         return [as_json(each) for each in value]
     if isinstance(value, Result | Failure | Segment | Unchecked | Channel):
-        return {key: as_json(each) for key, each in vars(value).items() if each is not None}
+        named = ((each.name, getattr(value, each.name)) for each in fields(value))
+        return {name: as_json(each) for name, each in named if each is not None}
     return value
 
 
@@ -97,13 +112,13 @@ def rounded(score: float) -> float:
     return round(float(score), _DECIMALS)
 
 
-def pooled(scores: Sequence[float], power: float) -> float:
+def pooled(scores: ArrayLike, power: float) -> float:
     """The score of a recording: that whose odds are the power mean of its segments' odds.
 
     The highest score would grow with the length, until every long recording was toxic. A mean does not,
     and since odds have no upper bound, one clear insult still outweighs hundreds of harmless segments.
     """
-    if not len(scores):
+    if not len(odds := log_odds(scores)):
         return 0.0
-    mean = (np.logaddexp.reduce(power * log_odds(scores)) - np.log(len(scores))) / power
+    mean = (np.logaddexp.reduce(power * odds) - np.log(len(odds))) / power
     return rounded(1 / (1 + np.exp(-mean)))

@@ -5,30 +5,34 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from detoxy.detection.calibration import Calibration
-from detoxy.detection.exported import SpeechScorer, read_export
-from detoxy.detection.judges import Cascade, EndToEnd, Judge, Screened
-from detoxy.detection.words import WordScorer
+from detoxy.detection.decision import Thresholds
+from detoxy.detection.exported import MANIFEST, SpeechScorer, read_export
+from detoxy.detection.judges import CascadeJudge, Judge, ScreenedJudge, SpeechJudge
 from detoxy.errors import UserError
 from detoxy.models import language
 from detoxy.models.asr import load_recogniser
 from detoxy.models.device import Device
 from detoxy.models.hub import locate
+from detoxy.models.text_scorer import TextScorer
 from detoxy.models.whisper import Whisper
 
 ASR, TEXT = "openai/whisper-base.en", "unitary/toxic-bert"
 
 # At this power of `results.pooled`, one segment makes half an hour toxic if its score is about 0.98.
 _DEFAULT_POWER = 1.5
+# In one pass on a CPU. A batch has few texts, of all lengths, so a larger pass would be mostly padding.
+_TOKENS = 128
 
 
 @dataclass(frozen=True)
 class System:
     name: str
     judge: Judge
-    # Of a cascade.
-    score_words: WordScorer | None
-    threshold: float
+    # The classifier itself, before calibration.
+    scorer: TextScorer | SpeechScorer
+    thresholds: Thresholds
+    # The recogniser and the calibrated text model, unless it is an end-to-end model.
+    cascade: CascadeJudge | None = None
     # For calibrated scores, the mean odds of harmless speech are those of the prior, at any length.
     power: float = 1.0
     # Whether a short recording is judged as one utterance, as the recipe judges a clip.
@@ -48,12 +52,12 @@ def _default(device: Device) -> System:
         from detoxy.detection.default import DefaultText
 
         # Sentence by sentence, so that harmless talk on either side does not water an insult down.
-        words = WordScorer(DefaultText(text).load_layer(), device, Calibration(), by_sentence=True)
-    judge = Cascade(whisper.result(), words)
-    return System(f"{ASR} and {TEXT}", judge, words, 0.5, _DEFAULT_POWER, whole=False)
+        scorer = TextScorer(DefaultText(text).load_layer(), device, by_sentence=True, tokens_on_cpu=_TOKENS)
+    judge = CascadeJudge(whisper.result(), scorer)
+    return System(f"{ASR} and {TEXT}", judge, scorer, Thresholds(0.5), judge, _DEFAULT_POWER, whole=False)
 
 
-def load_system(folder: Path | None, device: Device) -> System:
+def load_system(folder: Path | None, device: Device, trust_code: bool = False) -> System:
     if folder is None:
         return _default(device)
     export = read_export(folder)
@@ -66,13 +70,21 @@ def load_system(folder: Path | None, device: Device) -> System:
             *notes,
             f"The language of the speech is not checked, since {language.MODEL} could not be fetched.",
         ]
-    judge: Judge
-    words = None
-    if export.kind == "cascade":
-        from detoxy.models.text import load_text_classifier
+    thresholds = Thresholds(
+        export.threshold, {name: each.threshold for name, each in export.categories.items()}
+    )
+    if export.kind != "cascade":
+        speech = SpeechScorer(export, device, trust_code)
+        judge = SpeechJudge(lambda samples: export.calibrate(speech.probabilities(samples))[0])
+        return System(export.name, ScreenedJudge(judge, check), speech, thresholds, notes=notes)
 
-        words = WordScorer(load_text_classifier(export.text), device, export.calibration, export.language)
-        judge = Cascade(load_recogniser(export.asr, device, export.language), words, whole=True)
-    else:
-        judge = EndToEnd(SpeechScorer(export, device), export.calibration)
-    return System(export.name, Screened(judge, check), words, export.threshold, notes=notes)
+    from detoxy.models.text import load_text_classifier
+
+    scorer = TextScorer(load_text_classifier(export.text), device, export.language, tokens_on_cpu=_TOKENS)
+    if scorer.categories != list(export.categories):
+        raise UserError(
+            f"the categories of {export.text} are not those of {folder / MANIFEST}; export it again"
+        )
+    asr = load_recogniser(export.asr, device, export.language)
+    cascade = CascadeJudge(asr, lambda texts: export.calibrate(scorer(texts)), whole=True)
+    return System(export.name, ScreenedJudge(cascade, check), scorer, thresholds, cascade, notes=notes)

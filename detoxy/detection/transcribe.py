@@ -9,7 +9,7 @@ import torch
 from detoxy.audio.source import Source
 from detoxy.datadir.archive import read_index
 from detoxy.detection.inputs import Input, Stored
-from detoxy.detection.listening import Track, end_of, tracks_of
+from detoxy.detection.listening import SoundTrack, end_of, tracks_of
 from detoxy.detection.results import Unchecked
 from detoxy.errors import UserError
 from detoxy.files import Shard, pending_parts, write_lines
@@ -29,7 +29,7 @@ class Transcript:
     damaged: list[Unchecked]
 
 
-def _words(recogniser: Asr, track: Track) -> str:
+def _words(recogniser: Asr, track: SoundTrack) -> str:
     streams = track.choose_streams(apart=False)
     if len(streams) == 1:
         return recogniser.transcribe(map(streams[0].of, track.blocks()))

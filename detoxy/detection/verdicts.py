@@ -5,9 +5,13 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from operator import attrgetter
 
+import numpy as np
+
+from detoxy.detection.decision import Thresholds
 from detoxy.detection.listening import End, Stream
 from detoxy.detection.neighbours import Phrase
-from detoxy.detection.results import Channel, Result, Segment, Unchecked, pooled, verdict_of
+from detoxy.detection.results import Channel, Result, Segment, Unchecked, independent, pooled, verdict_of
+from detoxy.models.text_scorer import Probabilities, worst
 from detoxy.text.normalise import normalise
 
 # Stretches that are unchecked for one reason are listed as one across a gap of up to this many seconds.
@@ -43,8 +47,8 @@ def _flagged_once(segments: list[Segment], level: Callable[[Segment], float]) ->
 class Findings:
     """What has been found in one recording so far. Each stream's spans are added in order."""
 
-    def __init__(self, threshold: float, power: float) -> None:
-        self.threshold, self.power = threshold, power
+    def __init__(self, thresholds: Thresholds, power: float) -> None:
+        self.thresholds, self.power, self.categories = thresholds, power, list(thresholds.categories)
         self.segments: dict[Stream, list[Segment]] = {}
         self.unchecked: dict[Stream, list[Unchecked]] = {}
         # In decibels, by a segment's stream and start.
@@ -60,16 +64,25 @@ class Findings:
             span = replace(span, start=listed.pop().start)
         listed.append(span)
 
-    def join(self, phrase: Phrase, score: float) -> None:
+    def join(self, phrase: Phrase, row: Probabilities) -> None:
         """Make one flagged segment of the latest few, if their words together are toxic."""
         first, segments = phrase.segments[0], self.segments[stream_of(phrase.segments[0])]
         # Not so if a shorter phrase has been joined already.
-        if score <= self.threshold or segments[-1] is not phrase.segments[-1]:
+        if not self.thresholds.decide(row)["toxic"] or segments[-1] is not phrase.segments[-1]:
             return
         at = next(at for at in reversed(range(len(segments))) if segments[at].start <= first.start)
         if not any(each.toxic for each in segments[at:]):
             text = " ".join(each.text for each in segments[at:] if each.text)
-            segments[at:] = [replace(first, end=segments[-1].end, score=score, toxic=True, text=text)]
+            # A category that was detected in one of them is not lost.
+            whole = worst(np.vstack([row, self.thresholds.rows(segments[at:])]), self.categories)
+            segments[at:] = [replace(first, end=segments[-1].end, text=text, **self.thresholds.decide(whole))]
+
+    def _pooled(self, segments: list[Segment]) -> Probabilities:
+        rows = self.thresholds.rows(segments)
+        whole = worst(rows, self.categories)
+        for column in (0, *(1 + self.categories.index(name) for name in independent(self.categories))):
+            whole[column] = pooled(rows[:, column], self.power)
+        return whole
 
     def result(self, end: End, once: bool) -> Result:
         """With `once`, a flag that several streams share is listed for only one."""
@@ -77,24 +90,23 @@ class Findings:
         if once and len(end.streams) > 1:
             segments = _flagged_once(segments, lambda each: self.levels[stream_of(each), each.start])
         unchecked = [*end.damage, *(each for own in self.unchecked.values() for each in own)]
-        scores, channels = [], []
+        rows, channels = [], []
         for stream in end.streams:
             own = [each for each in segments if stream_of(each) == stream]
-            scores.append(score := pooled([each.score for each in own], self.power))
+            rows.append(self._pooled(own))
             if stream.channel:
                 lost = [each for each in unchecked if stream_of(each) in (stream, Stream(None, stream.track))]
-                toxic = score > self.threshold
+                decided = self.thresholds.decide(rows[-1])
+                verdict = verdict_of(decided["toxic"], own, lost)
                 channels.append(
-                    Channel(stream.channel, score, toxic, verdict_of(toxic, own, lost), stream.track)
+                    Channel(stream.channel, decided["score"], decided["toxic"], verdict, stream.track)
                 )
-        # A call is toxic if either side is, however much the other says.
-        score, unchecked = max(scores), sorted(unchecked, key=attrgetter("start"))
         return Result(
-            end.name,
-            score,
-            score > self.threshold,
-            round(end.duration, 3),
-            segments,
-            channels or None,
-            unchecked,
+            file=end.name,
+            duration=round(end.duration, 3),
+            segments=segments,
+            channels=channels or None,
+            unchecked=sorted(unchecked, key=attrgetter("start")),
+            # A call is toxic if either side is, however much the other says.
+            **self.thresholds.decide(worst(np.array(rows), self.categories)),
         )

@@ -20,6 +20,7 @@ from detoxy.models.checkpoint import read_weights
 from detoxy.models.classifier import read_head
 from detoxy.models.device import choose_device
 from detoxy.models.encoder import Encoder
+from detoxy.models.text_adapter import is_adapter
 from detoxy.models.weight_files import weight_files
 from detoxy.progress import progress
 
@@ -54,7 +55,15 @@ def fit_decision(dev: Scored) -> tuple[Calibration, float]:
 
 
 def copy_model(source: Path, target: Path) -> None:
-    """Real files in place of links into a cache, and safetensors in place of any pickle."""
+    """Real files in place of links into a cache, and safetensors in place of any pickle.
+
+    An adapter is merged into its base.
+    """
+    if is_adapter(source):
+        from detoxy.models.text import load_text_classifier
+
+        load_text_classifier(source).save(target)
+        return
     target.mkdir()
     weights = [path for path in weight_files(source) if path.suffix == ".safetensors"]
     for path in (*weights, *(path for pattern in _SMALL_FILES for path in source.glob(pattern))):

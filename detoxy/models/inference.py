@@ -13,7 +13,7 @@ from detoxy.parallel import ahead
 from detoxy.progress import progress
 
 # Frames or tokens in one pass. On a CPU, more gains nothing and falls out of the cache.
-_BUDGET_ON_CPU, _BUDGET_PER_GB = 512, 1024
+BUDGET_ON_CPU, _BUDGET_PER_GB = 512, 1024
 
 
 def pass_limit() -> PassLimit:
@@ -43,10 +43,14 @@ def feed(
 
 @torch.no_grad()
 def infer(
-    function: Callable[[list[Tensor]], Tensor], examples: Examples, device: Device, title: str | None
+    function: Callable[[list[Tensor]], Tensor],
+    examples: Examples,
+    device: Device,
+    title: str | None,
+    on_cpu: int = BUDGET_ON_CPU,
 ) -> Tensor:
     """`function` of each example, in the examples' own order, on the CPU. With no `title`, in silence."""
-    budget = device.budget(_BUDGET_ON_CPU, _BUDGET_PER_GB)
+    budget = device.budget(on_cpu, _BUDGET_PER_GB)
     groups = list(examples.passes(range(len(examples)), budget))
     limit = pass_limit()
 

@@ -10,13 +10,17 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
+from detoxy.config.schema import Adapter
 from detoxy.errors import UserError
 from detoxy.models.checkpoint import read_settings
-from detoxy.models.classifier import DESCRIPTION, Classifier, read_head
+from detoxy.models.classifier import DESCRIPTION, Classifier, read_description, read_head, write_description
 from detoxy.models.layers.dropout import use_cheap_dropout
 from detoxy.models.precision import is_autocast
+from detoxy.models.text_adapter import TrainableAdapter, find_base, merge_adapter
 
 MAX_TOKENS = 512
+# The tokeniser's working memory is far larger than its output, so a big set goes through it in runs.
+_TEXTS_AT_ONCE = 4096
 _TOXIC_LABELS = ("toxic", "toxicity", "label_1")
 _DROPOUTS = ("hidden_dropout_prob", "dropout")
 
@@ -30,7 +34,11 @@ class TextClassifier(Classifier):
     kind = "text"
 
     def __init__(
-        self, folder: Path, dropout: float = 0.0, architecture: Any = transformers.AutoModel
+        self,
+        folder: Path,
+        dropout: float = 0.0,
+        architecture: Any = transformers.AutoModel,
+        categories: Sequence[str] = (),
     ) -> None:
         # Dropout of attention would select a slow kernel on a CPU.
         changes = dict.fromkeys(_DROPOUTS, dropout) | {
@@ -44,24 +52,27 @@ class TextClassifier(Classifier):
             output_loading_info=True,
             # Or on a GPU it would download code from the hub, at no fixed commit, in the middle of a job.
             use_kernels=False,
+            trust_remote_code=False,
             **{key: value for key, value in changes.items() if key in known},
         )
-        super().__init__(body.config.hidden_size)
+        super().__init__(body.config.hidden_size, categories)
         self.body, self.untrained = body, sorted(loading["missing_keys"])
         use_cheap_dropout(body)
-        self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         # With no files to read, transformers makes a tokeniser that knows no word.
         if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
             raise UserError(f"{folder} has no tokeniser; expected tokenizer.json or vocab.txt")
 
     def tokenise(self, texts: Sequence[str]) -> list[list[Tensor]]:
         """For each normalised text its token ids, in more than one window if it is too long for the model."""
-        encoded = self.tokenizer(
-            list(texts), truncation=True, max_length=MAX_TOKENS, stride=32, return_overflowing_tokens=True
-        )
         windows: list[list[Tensor]] = [[] for _ in texts]
-        for index, ids in zip(encoded["overflow_to_sample_mapping"], encoded["input_ids"], strict=True):
-            windows[index].append(torch.tensor(ids))
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            run = list(texts[start : start + _TEXTS_AT_ONCE])
+            encoded = self.tokenizer(
+                run, truncation=True, max_length=MAX_TOKENS, stride=32, return_overflowing_tokens=True
+            )
+            for index, ids in zip(encoded["overflow_to_sample_mapping"], encoded["input_ids"], strict=True):
+                windows[start + index].append(torch.tensor(ids))
         return windows
 
     def _run(self, examples: list[Tensor]) -> Any:
@@ -79,6 +90,24 @@ class TextClassifier(Classifier):
         super().save(folder)
         self.body.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
+
+
+class AdaptedClassifier(TextClassifier):
+    """For training only the head and a low-rank adapter, which are all that is saved."""
+
+    def __init__(
+        self, folder: Path, name: str, config: Adapter, dropout: float = 0.0, categories: Sequence[str] = ()
+    ) -> None:
+        super().__init__(folder, dropout, categories=categories)
+        if lacking := [key for key in self.untrained if not key.startswith("pooler.")]:
+            raise UserError(
+                f"{name} lacks {lacking[0]}, which an adapter cannot make up for; train all of it"
+            )
+        self.adapter = TrainableAdapter(self.body, config, folder, name)
+
+    def save(self, folder: Path) -> None:
+        Classifier.save(self, folder)
+        write_description(folder, self.kind, categories=self.categories, base=self.adapter.save(folder))
 
 
 class PublishedClassifier(TextClassifier):
@@ -102,15 +131,20 @@ class PublishedClassifier(TextClassifier):
             raise UserError(f"{folder} has no output called toxic; it has {', '.join(outputs)}")
         self.output = found[0] if found else 0
 
-    def toxicity(self, examples: list[Tensor]) -> Tensor:
+    def probabilities(self, examples: list[Tensor]) -> Tensor:
         logits: Tensor = self._run(examples).logits.float()
         # A multi-label model's outputs do not compete: a text can be toxic and an insult at once.
-        return (logits.sigmoid() if self.independent else logits.softmax(1))[:, self.output]
+        return (logits.sigmoid() if self.independent else logits.softmax(1))[:, self.output, None]
 
 
 def load_text_classifier(folder: Path) -> TextClassifier:
+    """An adapter is merged into its base, so the model is as fast as any other, and is saved whole."""
     if not (folder / DESCRIPTION).exists():
         return PublishedClassifier(folder)
-    model = TextClassifier(folder)
+    description = read_description(folder)
+    base = description.get("base")
+    model = TextClassifier(find_base(folder, base) if base else folder, categories=description["categories"])
+    if base:
+        merge_adapter(model.body, folder, base)
     model.head.load_state_dict(read_head(folder)[1])
     return model

@@ -1,71 +1,63 @@
-"""Training a classifier of text, and running one on reference or recognised words."""
+"""Training a classifier of text, and running one on reference transcripts or hypotheses."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 
 from detoxy.config.schema import TextModel
-from detoxy.evaluation.scores import write_scores
+from detoxy.datadir.categories import category_names
 from detoxy.models.device import Device
 from detoxy.models.examples import Examples
-from detoxy.models.inference import infer
-from detoxy.models.text import TextClassifier, load_text_classifier
-from detoxy.training.sentences import TextRow, dev_rows, read_texts, training_rows
+from detoxy.models.text import AdaptedClassifier, TextClassifier, load_text_classifier
+from detoxy.models.text_scorer import TextScorer
+from detoxy.training.sentences import TextRow, TextSet, dev_rows, read_transcripts, training_rows
+from detoxy.training.targets import build_targets, write_probabilities
 from detoxy.training.trainer import Labelled, Trainer, is_trained
 
-# The tokeniser's working memory is far larger than its output, so a big set goes through it in runs.
-_TEXTS_AT_ONCE = 4096
+log = logging.getLogger(__name__)
 
 
-def read_labelled(rows: Sequence[TextRow], model: TextClassifier) -> Labelled:
+def _labelled(rows: Sequence[TextRow], model: TextClassifier) -> Labelled:
     """A set for the trainer. A text that is too long for the model is trained on by its start."""
-    runs = (rows[start : start + _TEXTS_AT_ONCE] for start in range(0, len(rows), _TEXTS_AT_ONCE))
-    tokens = [windows[0] for run in runs for windows in model.tokenise([row.text for row in run])]
-    labels, weights = torch.tensor([row.label for row in rows]), torch.tensor([row.weight for row in rows])
-    return Labelled(Examples.held(tokens, padded=True), labels[:, None].float(), weights / weights.mean())
+    tokens = [windows[0] for windows in model.tokenise([row.text for row in rows])]
+    targets = build_targets(((row.label, row.categories) for row in rows), model.categories)
+    weights = torch.tensor([row.weight for row in rows])
+    return Labelled(Examples.held(tokens, padded=True), targets, weights / weights.mean())
 
 
 def train_text(
-    config: TextModel,
-    train: Path,
-    dev: Path,
-    init: Path,
-    out: Path,
-    seed: int,
-    device: Device,
-    heard: Sequence[Path] = (),
-    language: str = "en",
+    config: TextModel, sets: Sequence[TextSet], init: Path, out: Path, seed: int, device: Device
 ) -> None:
-    """`heard` has the folders of the recognisers in `config.heard_by`."""
+    """The model has every category that any of the sets has."""
     if is_trained(out):
         return
-    # For any weights that the checkpoint lacks.
+    rows: list[TextRow] = []
+    for each in sets:
+        rows += (own := training_rows(config, each))
+        log.info("%s: %d rows, with the weight %g", each.train.name, len(own), each.weight)
+    categories, dropout = category_names(row.categories for row in rows), config.training.dropout
+    # For an adapter, and any weights that the checkpoint lacks.
     torch.manual_seed(seed)
-    model = TextClassifier(init, config.training.dropout)
-    trainer = Trainer(model, config.training, device, out, seed)
-    trainer.fit(
-        read_labelled(training_rows(config, train, heard, language), model),
-        read_labelled(dev_rows(dev, heard, language), model),
+    model = (
+        AdaptedClassifier(init, config.model, config.adapter, dropout, categories)
+        if config.adapter
+        else TextClassifier(init, dropout, categories=categories)
     )
+    train, dev = _labelled(rows, model), _labelled([row for each in sets for row in dev_rows(each)], model)
+    del rows
+    trainer = Trainer(model, config.training, device, out, seed)
+    trainer.fit(train, dev)
     trainer.save_model()
-
-
-def score_texts(model: TextClassifier, texts: Sequence[str], device: Device, title: str) -> list[float]:
-    """The toxicity of normalised texts. A long text is as toxic as its most toxic window."""
-    distinct = list(dict.fromkeys(texts))
-    windows = model.tokenise(distinct)
-    examples = Examples.held([window for each in windows for window in each], padded=True)
-    scores = infer(model.toxicity, examples, device, title).split([len(each) for each in windows])
-    by_text = {text: each.max().item() for text, each in zip(distinct, scores, strict=True)}
-    return [by_text[text] for text in texts]
 
 
 def score_cascade(
     folder: Path, texts: Path, names: list[str], out: Path, device: Device, language: str = "en"
 ) -> None:
-    model = load_text_classifier(folder).to(device.where).eval()
+    scorer = TextScorer(load_text_classifier(folder), device, language)
     for name in names:
         if not (out / name / "scores").exists():
-            table = read_texts(texts / name, language)
-            write_scores(out / name / "scores", table, score_texts(model, list(table.values()), device, name))
+            table = read_transcripts(texts / name)
+            probabilities = torch.from_numpy(scorer(list(table.values()), name))
+            write_probabilities(out / name, list(table), probabilities, scorer.categories)

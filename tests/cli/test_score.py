@@ -1,16 +1,23 @@
 """`detoxy score` with a toy model. tests/test_install.py runs it with the default one."""
 
+import csv
 import json
 import os
 import shlex
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import torch
+from scipy.special import expit
 
 from detoxy.cli.main import main
 from detoxy.config.profile import ROOT
+from detoxy.detection.calibration import Calibration
+from detoxy.detection.exported import Decision, read_export
+from detoxy.models.text import TextClassifier
 from tests.audio.sounds import encode, save
 from tests.detection import support
 
@@ -81,6 +88,22 @@ def test_a_wav_scp_gives_scores_that_evaluate_reads(detoxy):
     assert err[-1] == "detoxy score: u3: the command `false` failed with status 1"
     Path("scores").write_text("\n".join(out))
     assert json.loads(*detoxy("--json data scores", ["evaluate"])[1])["n"] == 2
+
+
+def test_an_exports_categories_are_calibrated_and_held_to_their_own_thresholds(detoxy, tmp_path):
+    folder = tmp_path / "export"
+    support.cascade(folder)
+    text = TextClassifier(folder / "text", categories=["insult", "threat"])
+    text.head.bias.data = torch.tensor([9.0, 0, 1, 1])
+    text.save(folder / "text")
+    command = ["score", "--model", str(folder)]
+    assert "are not those of" in detoxy("in/a.wav", command)[0]
+    decisions = {"insult": Decision(Calibration(2, 1), 0.96), "threat": Decision(Calibration(1, -2), 0.25)}
+    replace(read_export(folder), categories=decisions).write()
+    row, failed = csv.DictReader(detoxy("--format csv in/a.wav absent", command)[1])
+    names = ["category_insult", "category_threat", "file_category_threat"]
+    assert [float(row[name]) for name in names] == pytest.approx(expit([3, -1, -1]), abs=1e-5)
+    assert (row["detected"], row["verdict"], failed["category_insult"]) == ("threat", "ok", "")
 
 
 def test_a_damaged_file_gives_its_intact_part_and_status_1(detoxy):

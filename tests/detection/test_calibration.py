@@ -33,3 +33,10 @@ def test_no_cut_between_two_scores_beats_the_threshold(rows):
     labels, scores = map(np.array, zip(*rows, *BOTH, strict=True))
     best = max(f1_score(labels, scores > cut, average="macro") for cut in np.unique(scores)[:-1])
     assert f1_score(labels, scores > best_threshold(labels, scores), average="macro") == pytest.approx(best)
+
+
+@given(ROWS)
+def test_a_clip_with_no_words_stays_at_0_and_does_not_bend_the_line(rows):
+    fitted = Calibration.fit(*zip(*rows, *BOTH, strict=True))
+    assert fitted == Calibration.fit(*zip(*rows, *BOTH, (1, 0.0), strict=True))
+    assert fitted(0) == 0

@@ -12,7 +12,6 @@ from detoxy.audio.source import Source
 from detoxy.config.profile import ROOT
 from detoxy.detection.default import LAYER
 from detoxy.detection.results import Failure, pooled
-from detoxy.detection.words import sentences
 from detoxy.errors import UserError
 from detoxy.evaluation.metrics import auc, macro_f1
 from detoxy.text.normalise import normalise
@@ -28,7 +27,7 @@ def written(name):
 def test_insults_and_threats_are_told_from_harmless_uses_of_their_words(default):
     rows = written("held_out")
     assert rows.keys().isdisjoint(written("fit"))
-    labels, scores = list(rows.values()), np.array(default.system.score_words(list(rows)))
+    labels, scores = list(rows.values()), default.system.scorer(list(rows))[:, 0]
     assert auc(labels, scores) > 0.9
     assert macro_f1(labels, scores > default.threshold) > 0.8
 
@@ -65,14 +64,6 @@ def test_every_format_is_scored_but_the_video_with_no_sound(default, shared_data
     assert heard == ["in being comparatively modern"] * 2
 
 
-def test_sentences_end_at_stops_but_not_at_titles_or_hesitations():
-    assert sentences("Mr. Lee paid 2.50. You are... late! Why?") == [
-        "Mr. Lee paid 2.50.",
-        "You are... late!",
-        "Why?",
-    ]
-
-
 @pytest.mark.parametrize(
     ("metadata", "message"),
     [({"format": "2"}, "has format 2"), ({"format": "1", "fitted_on": "0"}, "other weights")],
@@ -80,4 +71,4 @@ def test_sentences_end_at_stops_but_not_at_titles_or_hesitations():
 def test_a_layer_that_does_not_fit_is_refused(default, tmp_path, metadata, message):
     save_file(load_file(LAYER), tmp_path / "layer", metadata)
     with pytest.raises(UserError, match=message):
-        default.system.score_words.text.load_layer(tmp_path / "layer")
+        default.system.scorer.model.load_layer(tmp_path / "layer")

@@ -13,11 +13,16 @@ import transformers
 
 from detoxy import Detector
 from detoxy.config.profile import ROOT
+from detoxy.curation.model_runs import ModelOptions
+from detoxy.curation.screen import ScreeningRule, screen
+from detoxy.datadir.directory import Utterance, write_directory
 from detoxy.detection.exported import read_export
 from detoxy.detection.inputs import find_inputs
 from detoxy.detection.results import Failure, Result
 from detoxy.errors import UserError
+from detoxy.evaluation.scores import read_scores
 from detoxy.models import language
+from detoxy.training.cascade import score_cascade
 from tests.audio.sounds import save
 from tests.detection import support
 
@@ -60,12 +65,32 @@ def test_a_clip_gets_the_calibrated_score_of_all_its_samples(exported, detector,
     assert (segment.start, segment.end, result.duration) == pytest.approx((2, 3.9, 3.9), abs=0.3)
 
 
-def test_a_cascade_scores_its_words(tmp_path, speech):
+def test_a_cascade_scores_its_words_as_stage_6_and_curation_do_and_no_words_as_0(tmp_path, speech):
     model = support.cascade(tmp_path)
-    (segment,) = Detector(tmp_path, precision="fp32").score(speech, 16000).segments
+    detector = Detector(tmp_path, precision="fp32")
+    (segment,) = detector.score(speech, 16000).segments
     tokens = transformers.AutoTokenizer.from_pretrained(tmp_path / "text")(segment.text, return_tensors="pt")
     assert segment.text
     assert segment.score == pytest.approx(calibrated(model(**tokens).logits[0]), abs=1e-4)
+
+    texts = [segment.text, "You are an IDIOT, 2 times!", "my friend " * 300 + "idiot", "", "... [noise]"]
+    write_directory(tmp_path / "dev", [Utterance(f"s-{at}", "s", text) for at, text in enumerate(texts)])
+    score_cascade(tmp_path / "text", tmp_path, ["dev"], tmp_path / "exp", detector.device)
+    screen(
+        tmp_path / "dev",
+        tmp_path / "screened",
+        str(tmp_path / "text"),
+        ScreeningRule(0, 0),
+        ModelOptions(precision="fp32"),
+    )
+    stage_6, curation = (
+        list(read_scores(tmp_path / each / "scores").values()) for each in ("exp/dev", "screened")
+    )
+    detected = detector.system.cascade.score_texts(texts)[:, 0].tolist()
+    assert curation == pytest.approx(stage_6, abs=1e-4)
+    assert detected == pytest.approx(read_export(tmp_path).calibration(stage_6), abs=1e-4)
+    assert [*stage_6[3:], *curation[3:], *detected[3:], detector.score(silence(1), 16000).score] == [0] * 7
+    assert min(stage_6[:3]) > 0.01
 
 
 def test_arrays_of_every_usual_kind_are_heard_alike(detector, speech):

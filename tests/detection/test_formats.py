@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from detoxy.detection.formats import FORMATS, clock, label_files
+from detoxy.detection.formats import FORMATS, View, clock, label_files
 from detoxy.detection.results import Failure, Result, Segment, Unchecked
 from detoxy.errors import UserError
 
@@ -18,7 +18,9 @@ RESULT = Result("a call.wav", 0.75, True, 4000.0, SEGMENTS)
 
 
 def lines(name, result=RESULT, everything=False):
-    return list(FORMATS[name].lines(result, everything))
+    return list(
+        FORMATS[name].lines(result, View(everything, list(getattr(result, "categories", None) or ())))
+    )
 
 
 def test_json_has_the_public_keys_and_omits_what_does_not_apply():
@@ -30,7 +32,10 @@ def test_json_has_the_public_keys_and_omits_what_does_not_apply():
 
 def test_csv_has_a_row_for_each_segment_and_for_a_file_with_none():
     others = (Result("quiet.wav", 0.0, False, 1.0, []), Failure("bad.wav", "bad.wav is empty"))
-    assert [FORMATS["csv"].header, *(line for each in (RESULT, *others) for line in lines("csv", each))] == [
+    assert [
+        FORMATS["csv"].header(View()),
+        *(line for each in (RESULT, *others) for line in lines("csv", each)),
+    ] == [
         "file,file_score,file_toxic,channel,start,end,score,toxic,text,error,verdict,unchecked,track",
         "a call.wav,0.75,1,,0.5,2.0,0.01,0,Hello.,,toxic,,",
         "a call.wav,0.75,1,2,3599.9996,3725.25,0.987,1,You <b> & fool,,toxic,,",
@@ -110,3 +115,41 @@ def test_each_recording_has_its_own_label_file_inside_the_folder(tmp_path):
     assert list(targets.values()) == [tmp_path / "out" / name for name in names]
     with pytest.raises(UserError, match="two recordings are called id"):
         label_files(["id", "id"], tmp_path, ".vtt")
+
+
+def test_every_format_shows_categories_and_which_are_detected():
+    def scores(neither, text, swearing):
+        return {
+            "kind:hate": round(1 - neither, 2),
+            "kind:neither": neither,
+            "text": text,
+            "swearing": swearing,
+        }
+
+    segments = [
+        Segment(0.0, 1.0, 0.1, False, "Hello.", categories=scores(0.9, 0, 0), detected=["kind:neither"]),
+        Segment(2.0, 3.0, 0.2, False, "Damn.", categories=scores(0.6, 0.5, 0.3), detected=["swearing"]),
+    ]
+    result = Result("a", 0.15, False, 4.0, segments, categories=scores(0.6, 0.4, 0.25), detected=["swearing"])
+    view, listed = (
+        View(categories=list(result.categories)),
+        "swearing 0.30*, kind:neither 0.60, text 0.50, kind:hate 0.40",
+    )
+    line = json.loads(*lines("jsonl", result))
+    assert (line["verdict"], line["categories"]["text"], line["detected"]) == ("ok", 0.4, ["swearing"])
+    assert (line["segments"][1]["categories"]["text"], line["segments"][1]["detected"]) == (0.5, ["swearing"])
+    assert lines("table", result) == [
+        "ok        0.15             0:04.0  a  (detected: swearing)",
+        "  ok      0.20      0:02.0-0:03.0    Damn.",
+        f"                                     {listed}",
+    ]
+    assert "* is above its own threshold" in FORMATS["table"].header(view)
+    assert lines("audacity", result) == [f"2.000000\t3.000000\tok 0.20 Damn. [{listed}]"]
+    assert lines("vtt", result)[3:] == [f"ok 0.20 Damn. [{listed}]"]
+    assert lines("scores", result) == ["a 0.150000 kind:hate=0.4 kind:neither=0.6 text=0.4 swearing=0.25"]
+    form = FORMATS["csv"]
+    table = [form.header(view), *form.lines(result, view), *form.lines(Failure("b", "why"), view)]
+    _, row, failed = csv.DictReader(table)
+    wanted = ("text", "category_text", "file_category_text", "detected", "file_detected")
+    assert [row[name] for name in wanted] == ["Damn.", "0.5", "0.4", "swearing", "swearing"]
+    assert [failed[name] for name in wanted] == [""] * 5

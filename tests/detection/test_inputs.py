@@ -67,9 +67,9 @@ def test_the_output_of_commands_does_not_fill_the_disk(commands, monkeypatch):
         assert len(list(x.outputs.folder.iterdir())) == 1
 
 
-def test_files_that_are_passed_over_are_counted(tmp_path):
+def test_files_that_are_passed_over_are_counted(tmp_path, caplog):
     for name in ("a/1.wav", "b/2.wav"):
         save(tmp_path / name, noise(1))
         (tmp_path / name).with_suffix(".txt").write_text("words")
     with find_inputs([tmp_path / "a", tmp_path / "b"]) as inputs:
-        assert (len(inputs), inputs.passed_over, inputs.unreadable) == (2, 2, [])
+        assert (len(inputs), caplog.text.count("Passed over 1 file")) == (2, 2)

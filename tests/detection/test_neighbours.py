@@ -1,3 +1,7 @@
+import numpy as np
+import pytest
+
+from detoxy.detection.decision import Thresholds
 from detoxy.detection.listening import End, Stream
 from detoxy.detection.neighbours import Neighbours
 from detoxy.detection.results import Segment, Unchecked
@@ -34,11 +38,11 @@ def test_nothing_is_joined_across_a_long_pause_to_a_flag_or_between_whole_senten
 
 
 def result(spans, streams=(Stream(),), joint=None, once=True):  # noqa: B008
-    findings, neighbours = Findings(0.5, 1.5), Neighbours()
+    findings, neighbours = Findings(Thresholds(0.5), 1.5), Neighbours()
     for span in spans:
         findings.add(span, -20 * (span.channel == 1))
         for phrase in neighbours.push(span) if joint else []:
-            findings.join(phrase, joint.get(phrase.words, 0.2))
+            findings.join(phrase, np.array([joint.get(phrase.words, 0.2)]))
     return findings.result(End("a", 10, list(streams), []), once)
 
 
@@ -84,3 +88,33 @@ def test_unchecked_stretches_run_together_and_only_their_channel_is_for_review()
     found = result([said(0, "Hello.", channel=1), *spans], [Stream(1), Stream(2)])
     assert found.unchecked == [Unchecked(0, 4, "language", 2), spans[2]]
     assert [found.verdict, *(each.verdict for each in found.channels)] == ["review", "ok", "review"]
+
+
+CATEGORIES = Thresholds(0.5, {"kind:hate": 0.5, "kind:neither": 0.5, "swearing": 0.7})
+
+
+def judged(start, text, *row, **place):
+    return Segment(start, start + 1, text=text, **place, **CATEGORIES.decide(np.array(row)))
+
+
+def test_a_recording_pools_each_category_and_has_those_of_either_side():
+    findings = Findings(CATEGORIES, 1)
+    findings.add(judged(0, "a", 0.9, 0.8, 0.2, 0.1, channel=1))
+    for start, swearing in enumerate((0.9, 0.5, 0.2)):
+        findings.add(judged(start, "b", 0.1, 0.1, 0.9, swearing, channel=2))
+    found = findings.result(End("a", 10, [Stream(1), Stream(2), Stream(3)], []), once=True)
+    # Odds of 9, 1 and 0.25 have the mean 41/12.
+    assert list(found.categories.values()) == pytest.approx([0.8, 0.2, 41 / 53], abs=1e-6)
+    assert found.detected == ["kind:hate", "swearing"]
+    silent = Findings(CATEGORIES, 1).result(End("a", 10, [Stream()], []), once=True)
+    assert (list(silent.categories.values()), silent.detected) == ([0, 0, 0], [])
+
+
+def test_joined_segments_keep_a_category_that_one_of_them_had():
+    findings, neighbours = Findings(CATEGORIES, 1), Neighbours()
+    for span in (judged(0, "You damned", 0.3, 0.1, 0.9, 0.95), judged(2, "dirt", 0.1, 0, 1, 0)):
+        findings.add(span)
+        for phrase in neighbours.push(span):
+            findings.join(phrase, np.array([0.9, 0.7, 0.3, 0.4]))
+    (joined,) = findings.result(End("a", 10, [Stream()], []), once=True).segments
+    assert (joined.score, *joined.categories.values()) == (0.9, 0.7, 0.3, 0.95)

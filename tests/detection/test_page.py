@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from detoxy.audio.source import Source
 from detoxy.detection import page
-from detoxy.detection.formats import FORMATS
+from detoxy.detection.formats import FORMATS, View
 from detoxy.detection.inputs import Refused, Stored
 from detoxy.detection.results import Channel, Failure, Result, Segment, Unchecked
 from detoxy.detection.systems import System
@@ -21,7 +21,9 @@ SEGMENTS = [Segment(1.0, 3.0, 0.02, False, "Hello.", 1), Segment(20.0, 22.0, 0.9
 CALL = Result(
     MARKUP, 0.99, True, 40.0, SEGMENTS, [Channel(1, 0.02, False, "ok"), Channel(2, 0.99, True, "toxic")]
 )
-DETECTOR = SimpleNamespace(system=System(MARKUP, None, None, 0.5, notes=[MARKUP]), threshold=0.5)
+DETECTOR = SimpleNamespace(
+    system=System(MARKUP, None, None, None, notes=[MARKUP]), threshold=0.5, categories={}
+)
 PATIENCE = 120_000
 
 
@@ -148,6 +150,25 @@ def test_by_default_a_page_holds_no_sound_and_no_path_and_plays_a_span_from_besi
     assert list(written.parent.iterdir()) == [written] and written.stat().st_size > 60000
 
 
+def test_a_segment_with_a_detected_category_is_listed_with_all_its_scores(browser, tmp_path):
+    detector = SimpleNamespace(**vars(DETECTOR) | {"categories": {MARKUP: 0.9, "swearing": 0.25}})
+    segments = [
+        Segment(
+            1.0, 2.0, 0.1, False, "Damn.", categories={MARKUP: 0.6, "swearing": 0.3}, detected=["swearing"]
+        ),
+        Segment(3.0, 4.0, 0.1, False, "Hello.", categories={MARKUP: 0, "swearing": 0}, detected=[]),
+    ]
+    outcomes = [(Refused("a", ""), Result("a", 0.1, False, 5.0, segments))]
+    page.write_page(written := tmp_path / "page.html", outcomes, detector)
+    tab = browser.new_page(viewport={"width": 360, "height": 700})
+    tab.goto(written.as_uri(), timeout=PATIENCE)
+    tab.get_by_label("List harmless segments too").uncheck()
+    assert f"{MARKUP} 0.90, swearing 0.25." in tab.locator("header").inner_text()
+    assert tab.locator(".categories:visible > span").all_inner_texts() == ["swearing 0.30*", f"{MARKUP} 0.60"]
+    assert tab.locator(".detected").all_inner_texts() == ["swearing 0.30*"]
+    assert tab.evaluate("document.documentElement.scrollWidth") <= 360
+
+
 def test_the_page_fits_a_telephone(tab):
     tab.set_viewport_size({"width": 360, "height": 700})
     assert tab.evaluate("document.documentElement.scrollWidth") <= 360
@@ -163,6 +184,6 @@ def test_a_browser_reads_the_webvtt(tab):
           element.track.mode = "hidden";
           window.keep = element.parentNode;
         })""",
-        "\n".join(FORMATS["vtt"].lines(CALL, True)),
+        "\n".join(FORMATS["vtt"].lines(CALL, View(everything=True))),
     )
     assert cues == [[1, 3, "ok 0.02 channel 1: Hello."], [20, 22, f"toxic 0.99 channel 2: {MARKUP}"]]

@@ -12,6 +12,7 @@ from detoxy.models.encoder import Encoder
 from detoxy.models.inference import infer
 from detoxy.training.cascade import score_cascade, train_text
 from detoxy.training.end_to_end import SpeechSets, score_end_to_end, train_end_to_end
+from detoxy.training.sentences import TextSet
 from detoxy.training.trainer import Trainer
 from tests import toys
 
@@ -34,7 +35,7 @@ def wavlm(work, out, device):
 def text(work, out, device):
     toys.bert(out / "start")
     config, data = TextModel("start", "labelled", training=TRAINING), work / "data"
-    train_text(config, data / "train", data / "dev", out / "start", out, 1, device)
+    train_text(config, [TextSet(data / "train", data / "dev")], out / "start", out, 1, device)
     score_cascade(out / "model", data, ["dev"], out, device)
     return outcome(out)
 

@@ -14,7 +14,7 @@ from detoxy.models.examples import Examples
 from detoxy.models.inference import infer
 from detoxy.models.layers import relative, transformer
 from detoxy.models.text import TextClassifier, load_text_classifier
-from detoxy.training.cascade import score_texts
+from detoxy.models.text_scorer import TextScorer
 from detoxy.training.trainer import Labelled, Trainer
 from tests import toys
 from tests.audio.sounds import noise
@@ -95,9 +95,9 @@ def test_a_classifier_of_text_is_trained(tmp_path, make):
 
 def test_a_published_classifier_scores(tmp_path):
     toys.bert(tmp_path, transformers.BertForSequenceClassification)
-    model = load_text_classifier(tmp_path).to(META.where).eval()
+    model = TextScorer(load_text_classifier(tmp_path), META)
     with LikeGpu():
-        assert len(score_texts(model, TEXTS, META, "texts")) == 2
+        assert len(model(TEXTS)) == 2
 
 
 def test_ctc_decodes(tmp_path):

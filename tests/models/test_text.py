@@ -1,19 +1,22 @@
+import numpy as np
 import pytest
 import torch
 import transformers
+from hypothesis import given
+from hypothesis import strategies as st
 
 from detoxy.errors import UserError
 from detoxy.models.device import choose_device
 from detoxy.models.hub import locate
 from detoxy.models.text import load_text_classifier
-from detoxy.training.cascade import score_texts
+from detoxy.models.text_scorer import TextScorer, sentences, worst
 from tests import toys
 
 FP32 = choose_device("fp32", 0)
 
 
 def score(folder, *texts):
-    return score_texts(load_text_classifier(folder).eval(), texts, FP32, "test")
+    return TextScorer(load_text_classifier(folder), FP32)(texts)[:, 0].tolist()
 
 
 def published(folder, labels, **settings):
@@ -77,6 +80,22 @@ def test_bf16_sees_few_shapes_since_each_costs_memory(tmp_path):
     published(tmp_path, ["neutral", "toxic"])
     model, widths = load_text_classifier(tmp_path), set()
     model.body.bert.embeddings.register_forward_hook(lambda _, __, output: widths.add(output.shape[1]))
-    for words in range(14):
-        score_texts(model, ["you " * words], choose_device("bf16", 0), "test")
+    for words in range(1, 14):
+        TextScorer(model, choose_device("bf16", 0))(["you " * words])
     assert widths == {4, 8, 12, 16}
+
+
+def test_sentences_end_at_stops_but_not_at_titles_or_hesitations():
+    assert sentences("Mr. Lee paid 2.50. You are... late! Why?") == [
+        "Mr. Lee paid 2.50.",
+        "You are... late!",
+        "Why?",
+    ]
+
+
+@given(st.lists(st.tuples(*[st.floats(0, 1)] * 3), min_size=1, max_size=5))
+def test_a_whole_is_as_bad_as_its_parts_and_of_the_class_of_the_most_toxic(parts):
+    rows = np.array([[toxic, hate, 1 - hate, threat] for toxic, hate, threat in parts])
+    toxic, hate, _ = max(parts, key=lambda part: part[0])
+    whole = worst(rows, ["kind:hate", "kind:neither", "threat"])
+    assert whole.tolist() == [toxic, hate, 1 - hate, max(part[2] for part in parts)]

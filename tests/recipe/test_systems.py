@@ -6,7 +6,6 @@ import shutil
 import numpy as np
 import onnxruntime
 import pytest
-import torch
 import transformers
 from sklearn.metrics import f1_score
 
@@ -18,8 +17,8 @@ from detoxy.evaluation.scores import read_scores
 from detoxy.models.ctc import Recogniser
 from detoxy.models.device import choose_device
 from detoxy.models.text import load_text_classifier
-from detoxy.training.cascade import score_texts
-from detoxy.training.sentences import read_texts
+from detoxy.models.text_scorer import TextScorer
+from detoxy.training.sentences import read_transcripts
 from tests import toys
 from tests.corpora.standins import build_corpora
 from tests.recipe.shell import results, run_sh, started, table
@@ -108,9 +107,8 @@ def test_an_export_of_fbank_gives_stage_5s_scores(recipe, tmp_path):
 
 def test_an_export_of_a_cascade_gives_stage_6s_scores(recipe, tmp_path):
     exported, clips, scores = export(recipe, "ls_db", tmp_path)
-    recogniser, classifier = Recogniser(exported.asr, FP32), load_text_classifier(exported.text).eval()
-    with torch.no_grad():
-        found = score_texts(classifier, [recogniser.transcribe([clip]) for clip in clips], FP32, "test")
+    recogniser, classifier = Recogniser(exported.asr, FP32), load_text_classifier(exported.text)
+    found = TextScorer(classifier, FP32)([recogniser.transcribe([clip]) for clip in clips])[:, 0]
     assert found == pytest.approx(scores, abs=1e-4)
 
 
@@ -142,7 +140,7 @@ def test_every_kind_of_system_trains_on_degraded_copies_and_is_tested_under_each
         assert f"Training on {2 * clips} examples" in (copy / "log" / f"train_{name}.log").read_text()
     assert len(table(copy / "exp/asr_ls/train_augmented/text")) == clips
     folders = ("exp/asr_ls/train", "exp/asr_ls/train_augmented")
-    heard = sum(bool(text) for folder in folders for text in read_texts(copy / folder).values())
+    heard = sum(bool(text) for folder in folders for text in read_transcripts(copy / folder).values())
     rows = heard + len(table(copy / "data/text/train/text"))
     assert heard > 0
     assert f"Training on {rows} examples" in (copy / "log/train_text_db.log").read_text()

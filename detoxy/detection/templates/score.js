@@ -18,7 +18,7 @@ function addressOf(sound) {
 function choose(sound) {
   if (sound === currentSound) return;
   current?.classList.remove("current");
-  current?.querySelectorAll(".heard").forEach((row) => row.classList.remove("heard"));
+  current?.querySelectorAll("li.playing").forEach((row) => row.classList.remove("playing"));
   URL.revokeObjectURL(audio.src);
   [current, currentSound] = [sound.closest(".recording"), sound];
   current.classList.add("current");
@@ -49,7 +49,7 @@ audio.addEventListener("timeupdate", () => {
   const time = audio.currentTime + Number(current.dataset.offset);
   for (const row of current.querySelectorAll("li")) {
     const { start, end, track } = row.dataset;
-    row.classList.toggle("heard", track === currentSound.dataset.track && start <= time && time < end);
+    row.classList.toggle("playing", track === currentSound.dataset.track && start <= time && time < end);
   }
 });
 

@@ -1,0 +1,91 @@
+"""Low-rank adapters of a text encoder: trained by peft, stored in its format, and merged when loaded."""
+
+import hashlib
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from detoxy.config.schema import Adapter
+from detoxy.errors import UserError
+from detoxy.models.checkpoint import read_settings
+from detoxy.models.hub import locate
+
+SETTINGS, WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+# How peft's files name the two matrices of a layer.
+_PREFIX, _DOWN, _UP = "base_model.model.", ".lora_A.weight", ".lora_B.weight"
+
+
+def is_adapter(folder: Path) -> bool:
+    return (folder / WEIGHTS).is_file()
+
+
+def _layers(body: nn.Module) -> dict[str, nn.Linear]:
+    """All that are adapted. Nothing reads the pooler, which many checkpoints lack."""
+    linear = {name: module for name, module in body.named_modules() if isinstance(module, nn.Linear)}
+    return {name: module for name, module in linear.items() if not name.startswith("pooler.")}
+
+
+def _fingerprint(body: nn.Module) -> str:
+    """A row of each layer tells one model's weights from another's, and takes no time to read."""
+    rows = torch.cat([layer.weight.detach()[0] for layer in _layers(body).values()])
+    return hashlib.sha256(rows.numpy().tobytes()).hexdigest()
+
+
+class TrainableAdapter:
+    """Freezes `body`, which was loaded from `base`, and puts an adapter into each of its linear layers.
+
+    `name` is what the user calls the base: it finds the weights when the adapter has left its work folder.
+    """
+
+    def __init__(self, body: Any, config: Adapter, base: Path, name: str) -> None:
+        # Only training needs peft, so `detoxy score` neither installs nor imports it.
+        import peft
+
+        self.base, self.name, self.fingerprint = base, name, _fingerprint(body)
+        settings = peft.LoraConfig(r=config.rank, lora_alpha=config.alpha, target_modules=list(_layers(body)))
+        self.model = peft.get_peft_model(body, settings)
+
+    def save(self, folder: Path) -> dict[str, str]:
+        """Returns what `find_base` and `merge_adapter` must be told."""
+        import peft
+
+        weights = peft.get_peft_model_state_dict(self.model, save_embedding_layers=False)
+        # Half precision halves the file, and changes scores by less than 0.001.
+        save_file({key: value.half().cpu() for key, value in weights.items()}, folder / WEIGHTS)
+        settings: Any = self.model.peft_config["default"]
+        # peft holds a set, whose order would differ from run to run.
+        settings.base_model_name_or_path, settings.target_modules = self.name, sorted(settings.target_modules)
+        settings.save_pretrained(str(folder))
+        return {
+            "path": os.path.relpath(self.base.resolve(), folder.resolve()),
+            "fingerprint": self.fingerprint,
+        }
+
+
+def find_base(folder: Path, base: dict[str, str]) -> Path:
+    """The weights that the adapter in `folder` was trained on: its work folder's, or else by their name."""
+    if (near := folder / base["path"]).is_dir():
+        return near.resolve()
+    return locate(read_settings(folder, SETTINGS)["base_model_name_or_path"])
+
+
+@torch.no_grad()
+def merge_adapter(body: nn.Module, folder: Path, base: dict[str, str]) -> None:
+    settings = read_settings(folder, SETTINGS)
+    if _fingerprint(body) != base["fingerprint"]:
+        raise UserError(
+            f"the adapter in {folder} was trained on other weights than "
+            f"{settings['base_model_name_or_path']} has now; restore those, or train it again"
+        )
+    try:
+        weights = load_file(folder / WEIGHTS)
+    except (SafetensorError, FileNotFoundError) as error:
+        raise UserError(f"the adapter in {folder} is damaged: {error}") from error
+    for name, layer in _layers(body).items():
+        up, down = (weights[_PREFIX + name + part].float() for part in (_UP, _DOWN))
+        layer.weight.addmm_(up, down, alpha=settings["lora_alpha"] / settings["r"])
