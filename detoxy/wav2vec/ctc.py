@@ -74,7 +74,7 @@ def train_ctc(
         _write_lists(settings, config, convolutions(start.shape, init), data, dump, out, language)
         describe_encoder(start, out / _ENCODER)
     # The few clips that are held out when no set is named are too few to choose by.
-    train(config, out, start.load_into, keep_best=settings.valid is not None, ngpu=run.ngpu)
+    train(config, start.shape, out, start, keep_best=settings.valid is not None, run=run)
 
 
 def _write_lists(

@@ -10,6 +10,7 @@ from detoxy.wav2vec import collapse
 from detoxy.wav2vec.architecture import convolutions, count_frames, transformers_config
 from detoxy.wav2vec.filterbank import start_as_filterbank
 from detoxy.wav2vec.manifest import Row, write_manifests
+from detoxy.wav2vec.resumable import Initialiser
 from detoxy.wav2vec.settings import Run, Tree, build_config
 from detoxy.wav2vec.to_fairseq import Start
 from detoxy.wav2vec.trainer import claim_gpus, train
@@ -25,10 +26,9 @@ def pretrain(settings: Pretrain, dump: Path, out: Path, init: Path | None, run: 
     claim_gpus(run.ngpu)
     config = build_config(settings.fairseq, run, _DECIDED)
     config.criterion.log_keys = list(dict.fromkeys([*config.criterion.log_keys, *collapse.LOG_KEYS]))
-    initialise = start_as_filterbank if settings.filterbank else None
+    initialise: Initialiser | None = start_as_filterbank if settings.filterbank else None
     if init:
-        start = Start.read(init)
-        initialise = start.load_into
+        initialise = start = Start.read(init)
         config.model.update(start.shape)
         config.task.normalize = start.normalize
     # Find out now, not days later, that the model cannot be converted.
@@ -47,4 +47,4 @@ def pretrain(settings: Pretrain, dump: Path, out: Path, init: Path | None, run: 
     if on_first_node():
         write_manifests(out, dump, settings.mix, settings.valid, run.seed, rows)
     # The targets are learnt too, so losses of different checkpoints do not compare: the last is kept.
-    train(config, out, initialise, keep_best=False, ngpu=run.ngpu)
+    train(config, config.model, out, initialise, keep_best=False, run=run)

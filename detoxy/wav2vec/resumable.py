@@ -21,6 +21,7 @@ from detoxy.errors import UserError
 from detoxy.files import atomic
 from detoxy.training.saving import Saver, write_checkpoint
 from detoxy.wav2vec.collapse import count_collapsed
+from detoxy.wav2vec.fast.trainer import FastTrainer
 from detoxy.wav2vec.splitting import SplittingTrainer
 from detoxy.wav2vec.updates import AssigningTrainer
 
@@ -39,9 +40,12 @@ def save(state: Any, filename: str, async_write: bool = False) -> None:
 
 
 def _copy(source: str, target: str, overwrite: bool) -> bool:
-    """fairseq's own writes over checkpoint_last.pt in place."""
+    """fairseq's own writes over checkpoint_last.pt in place. Here none is changed once it is written."""
     with atomic(Path(target)) as scratch:
-        shutil.copyfile(source, scratch)
+        try:
+            os.link(source, scratch)
+        except OSError:
+            shutil.copyfile(source, scratch)
     return True
 
 
@@ -73,7 +77,7 @@ class SeededCrops(FileAudioDataset):
         return wav[start : start + target_size]
 
 
-class ResumableTrainer(AssigningTrainer, SplittingTrainer):
+class ResumableTrainer(AssigningTrainer, SplittingTrainer, FastTrainer):
     saver: Saver
     collapsed_updates = 0
 

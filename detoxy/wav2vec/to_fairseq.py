@@ -91,7 +91,7 @@ class Start:
                 for ours, theirs in shared:
                     merged[ours] = values[theirs]
 
-    def load_into(self, model: Any, task: Any) -> None:
+    def __call__(self, model: Any, task: Any) -> None:
         """Fill a pre-training model, or a CTC model, whose task has a dictionary."""
         symbols = task.target_dictionary.symbols if task.target_dictionary else None
         tensors = self._tensors()

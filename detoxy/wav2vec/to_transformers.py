@@ -4,6 +4,7 @@ import dataclasses
 import filecmp
 import pickle
 import re
+import zipfile
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,8 @@ _PRETRAINED, _CTC = "wav2vec2", "wav2vec_ctc"
 def _read(path: Path) -> dict[str, Any]:
     with path.open("rb") as stream:
         try:
-            state = torch.load(stream, map_location="cpu", weights_only=True)
+            # Mapped, so that the optimiser's two thirds are never read. PyTorch's older format cannot be.
+            state = torch.load(path, mmap=zipfile.is_zipfile(stream), map_location="cpu", weights_only=True)
         except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, ValueError, OSError) as error:
             if found := re.search(r"GLOBAL (\S+)", str(error)):
                 raise UserError(

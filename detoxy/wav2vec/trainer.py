@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 import warnings
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -15,10 +16,13 @@ from omegaconf import OmegaConf
 from detoxy.errors import UserError
 from detoxy.files import write_lines
 from detoxy.models.cuda import check_gpus
+from detoxy.models.device import choose_device, keep_freed_memory
 from detoxy.training import ranks
 from detoxy.wav2vec.compat import gather_as_objects
+from detoxy.wav2vec.fast.registers import blank_transformer, choose_parts, fast_parts
 from detoxy.wav2vec.resumable import Initialiser, train_resumably
-from detoxy.wav2vec.settings import CHECKPOINTS
+from detoxy.wav2vec.settings import CHECKPOINTS, Run
+from detoxy.wav2vec.to_fairseq import Start
 from detoxy.wav2vec.to_transformers import export
 from detoxy.wav2vec.updates import share_updates
 
@@ -51,28 +55,42 @@ def _train(config: Any, batches: list[int], start: Initialiser | None) -> None:
             progress_bar._tensorboard_writers.popitem()[1].close()
 
 
-def _rank(config: Any, batches: list[int], out: Path, start: Initialiser | None) -> None:
+def _rank(
+    config: Any, encoder: Any, batches: list[int], out: Path, start: Initialiser | None, run: Run
+) -> None:
     settings = config.distributed_training
+    device = choose_device(run.precision, 0 if config.common.cpu else run.ngpu)
+    precision = choose_parts(config, encoder, device, run.precision)
+    if ranks.is_leader():
+        write_lines(out / "fairseq.yaml", OmegaConf.to_yaml(config).splitlines())
     settings.distributed_rank = ranks.rank()
     if not config.common.cpu:
         settings.device_id = torch.cuda.current_device()
     gather_as_objects()
     # The first node has written the manifests by now. Listing the folder makes an NFS client see them.
     os.listdir(out)
-    with contextlib.chdir(out):
+    keep_freed_memory()
+    with contextlib.chdir(out), contextlib.ExitStack() as stack:
+        if precision:
+            log.info("Training on %s", replace(device, dtype=precision))
+            stack.enter_context(fast_parts(precision))
+        if isinstance(start, Start):
+            stack.enter_context(blank_transformer())
         _train(config, batches, start)
 
 
-def train(config: Any, out: Path, start: Initialiser | None, keep_best: bool, ngpu: int) -> None:
-    """Train on the manifests that the first node has put in `out`, and leave `out/model`."""
+def train(config: Any, encoder: Any, out: Path, start: Initialiser | None, keep_best: bool, run: Run) -> None:
+    """Train on the manifests that the first node has put in `out`, and leave `out/model`.
+
+    `encoder` is the model's shape, in the keys of pre-training's `model` section.
+    """
     OmegaConf.set_struct(config, True)
-    batches = share_updates(config, ranks.nodes() * max(ngpu, 1))
+    batches = share_updates(config, ranks.nodes() * max(run.ngpu, 1))
     count = config.distributed_training.distributed_world_size
     if ranks.on_first_node():
-        write_lines(out / "fairseq.yaml", OmegaConf.to_yaml(config).splitlines())
         log.info("Ranks: %d; batches of each in an update: %s", count, config.optimization.update_freq)
-    work = partial(_rank, config, batches, out.absolute(), start)
-    ranks.run_ranks(work, ngpu, count, cuda=not config.common.cpu)
+    work = partial(_rank, config, encoder, batches, out.absolute(), start, run)
+    ranks.run_ranks(work, run.ngpu, count, cuda=not config.common.cpu)
     if not ranks.on_first_node():
         return
     last, best = (out / CHECKPOINTS / f"checkpoint_{name}.pt" for name in ("last", "best"))

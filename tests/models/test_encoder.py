@@ -11,7 +11,7 @@ from detoxy.errors import UserError
 from detoxy.models.classifier import Wav2VecClassifier
 from detoxy.models.device import choose_device
 from detoxy.models.encoder import Encoder
-from detoxy.models.layers import relative, transformer
+from detoxy.models.layers import attention, relative, transformer
 from tests import toys
 
 FP32 = choose_device("fp32", 0)
@@ -84,8 +84,8 @@ def test_the_attention_for_gpus_equals_that_for_cpus():
     query, key, value = torch.randn(3, 30, 2, 8, generator=torch.Generator().manual_seed(0))
     lengths = [7, 1, 22]
     torch.testing.assert_close(
-        transformer.attend_padded(query, key, value, lengths),
-        transformer.attend_apart(query, key, value, lengths),
+        attention.attend_padded(query, key, value, lengths),
+        attention.attend_apart(query, key, value, lengths),
     )
 
 

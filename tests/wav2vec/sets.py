@@ -2,6 +2,7 @@
 
 import numpy as np
 import soundfile
+import torch
 from fairseq.models.wav2vec import Wav2Vec2Config, Wav2Vec2Model
 from omegaconf import OmegaConf
 from safetensors.numpy import load_file
@@ -65,6 +66,19 @@ def fine_tuning(config="tiny", train="noise", valid=None, units="letters", **fai
 
 def new_model(**config):
     return Wav2Vec2Model(OmegaConf.merge(Wav2Vec2Config, config))
+
+
+def shaken(model):
+    """New norms and biases are all alike, which would hide a mix-up between them."""
+    torch.manual_seed(0)
+    with torch.no_grad():
+        for parameter in model.parameters():
+            parameter += 0.1 * torch.randn_like(parameter)
+    return model.eval()
+
+
+def last(out):
+    return out / "checkpoints" / "checkpoint_last.pt"
 
 
 def weights(out):

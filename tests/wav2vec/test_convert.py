@@ -22,22 +22,9 @@ from detoxy.wav2vec.ctc import train_ctc
 from detoxy.wav2vec.settings import Run
 from detoxy.wav2vec.to_fairseq import Start
 from detoxy.wav2vec.to_transformers import convert_checkpoint
-from tests.wav2vec.sets import SMALL, fine_tuning, new_model
+from tests.wav2vec.sets import SMALL, fine_tuning, last, new_model, shaken
 
 AUDIO = torch.randn(1, 8000, generator=torch.Generator().manual_seed(0))
-
-
-def shaken(model):
-    """New norms and biases are all alike, which would hide a mix-up between them."""
-    torch.manual_seed(0)
-    with torch.no_grad():
-        for parameter in model.parameters():
-            parameter += 0.1 * torch.randn_like(parameter)
-    return model.eval()
-
-
-def last(out):
-    return out / "checkpoints" / "checkpoint_last.pt"
 
 
 def fairseq_model(out):
@@ -101,7 +88,7 @@ def save_stock(model, folder, normalise=True):
 def into_fairseq(folder):
     start = Start.read(folder)
     model = new_model(quantize_targets=True, **start.shape).eval()
-    start.load_into(model, Namespace(target_dictionary=None))
+    start(model, Namespace(target_dictionary=None))
     return model
 
 

@@ -21,26 +21,28 @@ def cramped(start, most, training, model, task):
     """The last rank has room for `most` clips. In training it fails late, with some gradients made."""
     start(model, task)
     projection = next(each for name, each in model.named_modules() if name.endswith("post_extract_proj"))
+    batches = []
+    model.register_forward_pre_hook(lambda *given: batches.append(given[2]["source"]), with_kwargs=True)
 
     def check(module, inputs, frames):
-        if len(frames) > most and module.training == training and ranks.rank() == ranks.count() - 1:
+        if len(batches[-1]) > most and module.training == training and ranks.rank() == ranks.count() - 1:
             frames.register_hook(fail) if training else fail()
-        # fairseq changes these frames in place, which would lose the hook.
-        return frames.clone()
 
     projection.register_forward_hook(check)
 
 
+def leave_room(monkeypatch, module, most, training=True, processes=0):
+    def train(config, encoder, out, start, keep_best, run):
+        begin = partial(cramped, start, most, training)
+        trainer.train(config, encoder, out, begin, keep_best, Run(ngpu=processes))
+
+    monkeypatch.setattr(module, "train", train)
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+
+
 @pytest.fixture
 def cramp(monkeypatch):
-    def apply(module, most, training=True, processes=0):
-        def train(config, out, start, keep_best, ngpu):
-            trainer.train(config, out, partial(cramped, start, most, training), keep_best, processes)
-
-        monkeypatch.setattr(module, "train", train)
-
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    return apply
+    return partial(leave_room, monkeypatch)
 
 
 def tune(work, encoder, out):
@@ -57,7 +59,9 @@ def tune(work, encoder, out):
 
 @pytest.fixture(scope="module")
 def roomy(work, encoder):
-    return tune(work, encoder, work / "exp" / "roomy")
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        leave_room(monkeypatch, ctc, most=100)
+        return tune(work, encoder, work / "exp" / "roomy")
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,15 @@ from detoxy.wav2vec.ctc import train_ctc
 from detoxy.wav2vec.pretrain import pretrain
 from detoxy.wav2vec.settings import Run
 from tests.disks import files_of_at_most
-from tests.wav2vec.sets import brief_pretraining, curve, fine_tuning, make_noise_set, pretraining, weights
+from tests.wav2vec.sets import (
+    brief_pretraining,
+    curve,
+    fine_tuning,
+    last,
+    make_noise_set,
+    pretraining,
+    weights,
+)
 
 ROOT = Path(__file__).parents[2]
 
@@ -31,7 +39,7 @@ def same(first, second):
 
 
 def updates(out):
-    return torch.load(out / "checkpoints" / "checkpoint_last.pt")["optimizer_history"][-1]["num_updates"]
+    return torch.load(last(out))["optimizer_history"][-1]["num_updates"]
 
 
 def interrupt(monkeypatch, at):
@@ -116,7 +124,7 @@ def test_updates_that_are_cut_between_clips_resume_in_mid_epoch(work, out, monke
     interrupt(monkeypatch, at=2)
     with pytest.raises(KeyboardInterrupt):
         pretrain(settings, work / "dump", out, None, Run())
-    place = torch.load(out / "checkpoints" / "checkpoint_last.pt")["extra_state"]["train_iterator"]
+    place = torch.load(last(out))["extra_state"]["train_iterator"]
     assert place["iterations_in_epoch"] > 0
     pretrain(settings, work / "dump", out, None, Run())
     assert same(out, whole)
@@ -128,7 +136,7 @@ def test_a_checkpoint_with_its_place_in_fairseqs_own_batches_resumes(work, out, 
     interrupt(monkeypatch, at=1)
     with pytest.raises(KeyboardInterrupt):
         pretrain(brief_pretraining(3), work / "dump", out, None, Run())
-    saved = torch.load(path := out / "checkpoints" / "checkpoint_last.pt")
+    saved = torch.load(path := last(out))
     state = saved["extra_state"]
     del state["collapsed_updates"]
     state["ranks"], state["train_iterator"]["iterations_in_epoch"] = state.pop("assigned_ranks"), 64
@@ -229,8 +237,42 @@ def test_sentencepiece_units_in_bf16(work, out, encoder):
     assert len(vocabulary) == len(weights(out)["lm_head.bias"])
     assert "▁cab" in vocabulary
     assert "|" not in vocabulary
+    # The weights are kept in fp32, so the precision may change.
+    train_ctc(fine_tuning(units="sentencepiece", optimization={"max_update": 3}), *arguments[1:], Run())
+    assert updates(out) == 3
+
+
+def test_fairseqs_own_model_runs_what_ours_does_not_implement(work, out, caplog):
+    settings = brief_pretraining(model={"cross_sample_negatives": 2})
+    with caplog.at_level("INFO", "detoxy"):
+        pretrain(settings, work / "dump", out, None, Run(precision="bf16"))
+    assert "own model, which is slower, since fairseq.model.cross_sample_negatives is 2" in caplog.text
     with pytest.raises(UserError, match="same --precision"):
-        train_ctc(*arguments, Run())
+        pretrain(settings, work / "dump", out, None, Run())
+
+
+@pytest.mark.parametrize("saved_in", ["fp32", "bf16", "fp16"])
+def test_a_run_of_fairseqs_own_parts_goes_on_as_it_would_have(work, out, monkeypatch, saved_in):
+    """Release 0.1.0 trained with those, and in fp16 kept Adam's moments as one vector."""
+    run = Run(precision="bf16" if saved_in == "bf16" else "fp32")
+    steady = {"lr_scheduler": {"_name": "fixed", "warmup_updates": 0}, "model": {"feature_grad_mult": 1.0}}
+    with monkeypatch.context() as patches:
+        patches.setattr(trainer, "choose_parts", lambda *_: None)
+        pretrain(brief_pretraining(1, **steady), work / "dump", out, None, run)
+        saved = torch.load(last(out))
+        pretrain(brief_pretraining(2, **steady), work / "dump", out, None, run)
+    expected, adam = torch.load(last(out))["last_optimizer_state"]["state"], saved["last_optimizer_state"]
+    if saved_in == "fp16":
+        saved["optimizer_history"][-1]["optimizer_name"], adam["loss_scale"] = "FP16Optimizer", 128.0
+        states = [adam["state"][index] for index in adam["param_groups"][0]["params"]]
+        flat = {key: torch.cat([each[key].flatten() for each in states]) for key in ("exp_avg", "exp_avg_sq")}
+        adam["state"], adam["param_groups"][0]["params"] = {0: flat | {"step": 1}}, [0]
+    torch.save(saved, last(out))
+    pretrain(brief_pretraining(2, **steady), work / "dump", out, None, run)
+    found = torch.load(last(out))["last_optimizer_state"]["state"]
+    assert {each["step"] for each in found.values()} == {2}
+    if saved_in != "bf16":
+        torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-3)
 
 
 def test_only_the_gpus_that_were_asked_for(monkeypatch):

@@ -1,0 +1,93 @@
+"""What fairseq's trainer does differently around the fast parts."""
+
+from functools import cached_property
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from fairseq import checkpoint_utils
+from fairseq.trainer import Trainer
+
+from detoxy.wav2vec.fast.model import FastWav2Vec2
+
+Metrics = list[dict[str, Any]]
+
+
+def _on_host(passes: Metrics) -> Metrics:
+    """The metrics of all passes of an update, fetched from the device together."""
+    tensors = [each.double() for metrics in passes for each in metrics.values() if torch.is_tensor(each)]
+    numbers = iter(torch.stack(tensors).tolist() if tensors else [])
+    return [
+        {key: next(numbers) if torch.is_tensor(each) else each for key, each in metrics.items()}
+        for metrics in passes
+    ]
+
+
+def _from_mixed_precision(state: dict[str, Any], weights: list[torch.Tensor]) -> None:
+    """Make a checkpoint of fairseq's fp16 or bf16 one of plain Adam, which is what their optimiser wraps."""
+    history, optimiser = state["optimizer_history"][-1], state.get("last_optimizer_state")
+    if (
+        history["optimizer_name"] != "FP16Optimizer"
+        or not optimiser
+        or state["cfg"]["optimizer"]["_name"] != "adam"
+    ):
+        return
+    history["optimizer_name"] = "FairseqAdam"
+    (group,) = optimiser["param_groups"]
+    if len(group["params"]) == 1:
+        # In fp16, all weights are one long vector.
+        flat, sizes = optimiser["state"][0], [weight.numel() for weight in weights]
+        moments = zip(weights, flat["exp_avg"].split(sizes), flat["exp_avg_sq"].split(sizes), strict=True)
+        group["params"] = list(range(len(weights)))
+        optimiser["state"] = {
+            index: {
+                "step": flat["step"],
+                "exp_avg": first.view_as(weight),
+                "exp_avg_sq": second.view_as(weight),
+            }
+            for index, (weight, first, second) in enumerate(moments)
+        }
+
+
+class FastTrainer(Trainer):
+    @cached_property
+    def _encoder(self) -> FastWav2Vec2 | None:
+        """None if fairseq's own model is trained."""
+        return next((each for each in self.get_model().modules() if isinstance(each, FastWav2Vec2)), None)
+
+    def _prepare_sample(self, sample: Any, is_dummy: bool = False) -> Any:
+        """Lengths stay on the host, where they can be read without waiting for the device."""
+        if not (self._encoder and isinstance(sample, dict) and "target_lengths" in sample):
+            return super()._prepare_sample(sample, is_dummy)
+        inputs = {"source": sample["net_input"]["source"]}
+        moved, _ = super()._prepare_sample({"net_input": inputs, "target": sample["target"]}, is_dummy)
+        return sample | moved | {"net_input": sample["net_input"] | moved["net_input"]}, False
+
+    def train_step(self, samples: list[Any]) -> Any:
+        # Autocast keeps its bf16 weights until the outermost block ends, so all passes share them.
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=False):
+            return super().train_step(samples)
+
+    def clip_grad_norm(self, clip_norm: float) -> Any:
+        if self._encoder and self._encoder.feature_grad_mult <= 0:
+            # Ranks fill missing gradients with zeros, and weight decay would then shrink the frozen CNN.
+            self._encoder.feature_extractor.zero_grad()
+        return super().clip_grad_norm(clip_norm)
+
+    def _aggregate_logging_outputs(self, passes: Metrics, *others: Any, **options: Any) -> Any:
+        return super()._aggregate_logging_outputs(_on_host(passes), *others, **options)
+
+    def _reduce_and_log_stats(self, passes: Metrics, *others: Any) -> Any:
+        return super()._reduce_and_log_stats(_on_host(passes), *others)
+
+    def load_checkpoint(self, *arguments: Any, **options: Any) -> Any:
+        read = checkpoint_utils.load_checkpoint_to_cpu
+
+        def read_for_adam(*arguments: Any, **options: Any) -> Any:
+            state = read(*arguments, **options)
+            if self._encoder:
+                _from_mixed_precision(state, list(self.get_model().parameters()))
+            return state
+
+        with patch.object(checkpoint_utils, "load_checkpoint_to_cpu", read_for_adam):
+            return super().load_checkpoint(*arguments, **options)

@@ -1,0 +1,174 @@
+"""The fast parts against fairseq's own. A seed gives both the same masks, noise and distractors."""
+
+import copy
+from contextlib import nullcontext
+
+import numpy as np
+import pytest
+import torch
+from fairseq import checkpoint_utils, optim
+from omegaconf import OmegaConf
+
+from detoxy.models.layers import cnn
+from detoxy.wav2vec.fast import model as fast_model
+from detoxy.wav2vec.fast.registers import fast_parts
+from tests.wav2vec.sets import last, shaken
+
+DROPOUTS = ("dropout", "attention_dropout", "activation_dropout", "dropout_input", "dropout_features")
+
+
+def load(out, precision=None, **options):
+    """The model and criterion of a run, without dropout: the fast ones in `precision`, or else fairseq's."""
+    options = dict.fromkeys(DROPOUTS, 0.0) | options
+    with fast_parts(precision) if precision else nullcontext():
+        (model,), config, task = checkpoint_utils.load_model_ensemble_and_task([str(last(out))], options)
+        criterion = task.build_criterion(config.criterion)
+    assert any(isinstance(each, fast_model.FastWav2Vec2) for each in model.modules()) == bool(precision)
+    assert type(criterion).__module__.startswith("detoxy" if precision else "fairseq")
+    return shaken(model).train(), criterion
+
+
+def crops(clips=3, samples=12000):
+    source = 0.1 + torch.randn(clips, samples, generator=torch.Generator().manual_seed(0))
+    return {"id": torch.arange(clips), "net_input": {"source": source}}
+
+
+def transcribed(*lengths):
+    batch, units = crops(len(lengths), max(lengths)), torch.tensor([5, 3, 4][: len(lengths)])
+    padding = torch.arange(max(lengths)) >= torch.tensor(lengths)[:, None]
+    batch["net_input"]["source"][padding] = 0
+    batch["net_input"]["padding_mask"] = padding
+    target = torch.tensor([[5, 6, 6, 7, 4], [7, 5, 4, 1, 1], [6, 5, 7, 4, 1]])[: len(lengths)]
+    return batch | {"target": target, "target_lengths": units, "ntokens": int(units.sum())}
+
+
+def learn(model, criterion, *batches, seed=0):
+    """The metrics of the last batch, and the gradients of the mean loss."""
+    model.zero_grad()
+    torch.manual_seed(seed)
+    np.random.seed(seed)
+    total = 0
+    for batch in batches:
+        loss, size, metrics = criterion(model, batch)
+        loss.backward()
+        total += size
+    gradients = {name: each.grad / total for name, each in model.named_parameters() if each.grad is not None}
+    return {key: float(value) for key, value in metrics.items()}, gradients
+
+
+def assert_same_gradients(found, expected):
+    """Within 1e-4, as a share of each tensor's largest gradient if that is above 1."""
+    assert found.keys() == expected.keys()
+    for name, gradient in expected.items():
+        margin = 1e-4 * max(float(gradient.abs().max()), 1)
+        torch.testing.assert_close(found[name], gradient, atol=margin, rtol=0, msg=f"{name}: {{}}".format)
+
+
+def assert_learn_alike(ours, theirs, batch, seed=0):
+    (metrics, gradients), (expected_metrics, expected) = (
+        learn(*each, batch, seed=seed) for each in (ours, theirs)
+    )
+    assert metrics == pytest.approx(expected_metrics, rel=1e-5)
+    assert_same_gradients(gradients, expected)
+    return gradients
+
+
+def test_pretraining_has_the_loss_and_gradients_of_fairseq(published, monkeypatch):
+    monkeypatch.setattr(cnn, "_FRAMES_IN_TRAINING", 16)
+    ours, theirs = (load(published[1], each, encoder_layerdrop=0.5) for each in (torch.float32, None))
+    reached = {len(assert_learn_alike(ours, theirs, crops(), seed)) for seed in range(5)}
+    assert len(reached) > 1
+    assert max(reached) == len(list(theirs[0].parameters()))
+    for model, _ in (ours, theirs):
+        model.eval()
+    assert_learn_alike(ours, theirs, crops())
+
+
+def test_distractors_with_the_codes_of_the_target_are_ruled_out_as_in_fairseq(published):
+    ours, theirs = (load(published[1], each) for each in (torch.float32, None))
+    for model, _ in (ours, theirs):
+        model.quantizer.weight_proj.bias.data.view(2, -1)[:, :2] += 100
+    assert 0.1 < ours[0](**crops()["net_input"])["x"].isinf().float().mean() < 0.9
+    assert_learn_alike(ours, theirs, crops())
+
+
+@pytest.mark.parametrize("options", [{}, {"feature_grad_mult": 0.1, "mask_channel_before": True}])
+def test_ctc_has_the_loss_and_gradients_of_fairseq(published, options):
+    options = {"mask_channel_prob": 0.3, "mask_channel_length": 4} | options
+    ours, theirs = (load(published[2], each, **options) for each in (torch.float32, None))
+    # In BASE, fairseq's group norm takes in the padding. The next test has that case.
+    batch = transcribed(12000, 7001, 9500) if published[0] == "large" else transcribed(9000, 9000, 9000)
+    gradients = assert_learn_alike(ours, theirs, batch)
+    assert list(gradients) == ["w2v_encoder.proj.weight", "w2v_encoder.proj.bias"] or published[0] == "base"
+    for model, _ in (ours, theirs):
+        model.set_num_updates(10_000)
+    gradients = assert_learn_alike(ours, theirs, batch, seed=1)
+    assert any("feature_extractor" in name for name in gradients) == ("feature_grad_mult" in options)
+    for model, _ in (ours, theirs):
+        model.eval()
+    assert "w_errors" in learn(*ours, batch)[0]
+    assert_learn_alike(ours, theirs, batch)
+
+
+def test_a_padded_batch_teaches_what_its_clips_teach_fairseq_one_by_one(published, monkeypatch):
+    options = {"apply_mask": False, "encoder_layerdrop": 0.0, "freeze_finetune_updates": 0}
+    ours, theirs = (load(published[2], each, **options) for each in (torch.float32, None))
+    lengths = (12000, 7001, 9500)
+    batch = transcribed(*lengths)
+    alone = [
+        {key: batch[key][row, None] for key in ("id", "target", "target_lengths")}
+        | {"net_input": {key: each[row, None, :length] for key, each in batch["net_input"].items()}}
+        for row, length in enumerate(lengths)
+    ]
+    expected = learn(*theirs, *alone)[1]
+    # Room for the frames of the first clip only.
+    monkeypatch.setattr(fast_model, "CACHE_BYTES", 40 * 16 * 4)
+    computed, packed = [], cnn.Cnn.packed
+    monkeypatch.setattr(cnn.Cnn, "packed", lambda *given: computed.extend(given[2]) or packed(*given))
+    for _ in range(2):
+        assert_same_gradients(learn(*ours, batch)[1], expected)
+    assert computed == [*lengths, *lengths[1:]]
+
+
+def test_bf16_is_close_to_fp32(published):
+    for out, batch in ((published[1], crops()), (published[2], transcribed(12000, 7001, 9500))):
+        results = []
+        for precision in (torch.float32, torch.bfloat16):
+            model, criterion = load(out, precision, freeze_finetune_updates=0)
+            if hasattr(model, "quantizer"):
+                # Or rounding would change a code now and then.
+                model.quantizer.weight_proj.weight.data *= 1e-3
+            metrics, gradients = learn(model, criterion, batch)
+            results.append((metrics["loss"], torch.cat([each.flatten() for each in gradients.values()])))
+        (loss, exact), (rough_loss, rough) = results
+        assert rough_loss == pytest.approx(loss, rel=0.01)
+        assert 0 < (rough - exact).norm() / exact.norm() < 0.1
+
+
+@pytest.mark.parametrize("most", [0.0, 0.5])
+def test_adam_takes_the_steps_of_fairseqs_and_each_goes_on_from_the_other(most):
+    config = {"_name": "adam", "adam_betas": [0.9, 0.98], "adam_eps": 1e-2, "weight_decay": 0.1}
+
+    def train(*are_fast):
+        torch.manual_seed(0)
+        weights, state, norms = (
+            [torch.randn(shape, requires_grad=True) for shape in ((7, 5), (33,))],
+            None,
+            [],
+        )
+        for step, is_fast in enumerate(are_fast):
+            with fast_parts(torch.float32) if is_fast else nullcontext():
+                adam = optim.build_optimizer(OmegaConf.create(config | {"lr": [0.1], "tpu": False}), weights)
+            if state:
+                adam.load_state_dict(copy.deepcopy(state))
+            adam.zero_grad()
+            # The second is a layer that is dropped in every other step.
+            for weight in weights[: 1 + step % 2]:
+                weight.grad = torch.randn_like(weight)
+            adam.multiply_grads(0.25)
+            norms.append(adam.clip_grad_norm(most))
+            adam.step()
+            state = adam.state_dict()
+        return weights, norms, state["state"]
+
+    torch.testing.assert_close(train(True, True, False, True, True), train(*[False] * 5))
