@@ -41,6 +41,13 @@ class Labels:
     tables: Path | None = None
     further: list[Path] = field(default_factory=list)
     data: Path | None = None
+    # A corpus of text, such as convabuse, as the labelled sets. They then have no audio.
+    corpus: str | None = None
+    # What the columns of the tables are, as the options of `detoxy import` say it.
+    label: list[str] = field(default_factory=list)
+    categories: list[str] = field(default_factory=list)
+    attributes: list[str] = field(default_factory=list)
+    harmless: list[str] = field(default_factory=list)
     # For a table in `data`: leave out the rows whose audio cannot be read.
     skip_unreadable: bool = False
     audio: Literal["corpora", "synthetic"] = "corpora"

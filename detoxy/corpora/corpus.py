@@ -4,10 +4,14 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from detoxy.audio.source import Source
 from detoxy.corpora.search import Tree
+from detoxy.datadir.categories import Categories
 from detoxy.datadir.directory import UNKNOWN_SPEAKER as UNKNOWN_SPEAKER
+from detoxy.datadir.directory import Utterance, if_split, majority
+from detoxy.text.normalise import normalise
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +24,10 @@ class Row:
     label: int
     start: float | None = None
     end: float | None = None
+    # As an Utterance has them.
+    share: float | None = None
+    categories: Categories = field(default_factory=dict, hash=False)
+    attributes: Mapping[str, str] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +73,23 @@ class Root:
     variable: str
     where: str
     archives: Mapping[str, Archive] = field(default_factory=dict)
+    # Whether it is so small that it is downloaded unless the variable is set.
+    small: bool = False
+
+
+def github_root(
+    variable: str, repository: str, commit: str, folder: str, files: Mapping[str, tuple[str, str]]
+) -> Root:
+    """A few megabytes in a repository's folder. `files` has the name and the SHA-256 of each part."""
+    archives = {
+        part: Archive(
+            f"https://raw.githubusercontent.com/{repository}/{commit}/{folder}/{name}",
+            0.002,
+            f"sha256:{digest}",
+        )
+        for part, (name, digest) in files.items()
+    }
+    return Root(variable, f"https://github.com/{repository}", archives, small=True)
 
 
 # The one archive of a corpus that has no parts.
@@ -90,6 +115,42 @@ class Corpus:
     @cached_property
     def name(self) -> str:
         return key(self.title)
+
+
+@dataclass(frozen=True)
+class TextCorpus:
+    """Labelled text with no audio."""
+
+    root: Root
+    # The rows of each split that it has, given what the root names. With no splits, all are `train`.
+    read: Callable[[Path], dict[str, list[Utterance]]]
+    # Its other splits, each with the share of train that is cut off for it if `read` gives none.
+    held_out: Mapping[str, float] = field(default_factory=lambda: {"dev": 0.1, "test": 0.1})
+    # Texts that this makes equal stay in one split.
+    sentence: Callable[[str], str] = normalise
+    # By id, the share of raters who marked each word, under `<its number>:<category>`.
+    spans: Callable[[Path], Mapping[str, Categories]] | None = None
+    # The size of its sets.
+    disk_gb: float = 0.01
+
+    @property
+    def splits(self) -> list[str]:
+        return ["train", *self.held_out]
+
+
+def labelled_text(
+    name: str, text: str, share: float, categories: Categories, attributes: Mapping[str, str] | None = None
+) -> Utterance:
+    """A row of a text corpus, which is its own speaker."""
+    return Utterance(
+        name,
+        name,
+        text,
+        majority(share),
+        share=if_split(share),
+        categories=categories,
+        attributes=attributes or {},
+    )
 
 
 def key(title: str) -> str:

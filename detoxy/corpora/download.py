@@ -101,7 +101,7 @@ def fetch_archive(archive: Archive, folder: Path) -> None:
         packed = folder.with_name(f".{folder.name}.archive")
         download(archive.url, packed, archive.checksum)
         with atomic(folder) as scratch:
-            if archive.url.endswith(".parquet"):
+            if archive.url.endswith((".parquet", ".csv")):
                 scratch.mkdir()
                 shutil.copyfile(packed, scratch / archive.url.rpartition("/")[2])
             else:

@@ -1,7 +1,13 @@
-"""Every speech corpus. To add one, write its module, list it here and give it a variable in db.sh."""
+"""Every corpus.
+
+To add one of speech, write its module, list it here and give it a variable in db.sh. One of text needs only
+its module, in `text/`.
+"""
+
+import importlib
+import pkgutil
 
 from detoxy.corpora import (
-    civil_comments,
     cmu_mosei,
     cmu_mosi,
     commonvoice,
@@ -15,9 +21,10 @@ from detoxy.corpora import (
     msp_podcast,
     social_iq,
     switchboard,
+    text,
     vctk,
 )
-from detoxy.corpora.corpus import Corpus, Root
+from detoxy.corpora.corpus import Corpus, Root, TextCorpus
 
 CORPORA: dict[str, Corpus] = {
     module.CORPUS.name: module.CORPUS
@@ -26,6 +33,10 @@ CORPORA: dict[str, Corpus] = {
         *(meld, msp_improv, msp_podcast, social_iq, switchboard, vctk),
     )
 }
+TEXT_CORPORA: dict[str, TextCorpus] = {
+    module.name: importlib.import_module(f"{text.__name__}.{module.name}").CORPUS
+    for module in pkgutil.iter_modules(text.__path__)
+}
 # By their variable in db.sh.
 ROOTS: dict[str, Root] = {root.variable: root for corpus in CORPORA.values() for root in corpus.roots}
-ROOTS[civil_comments.ROOT.variable] = civil_comments.ROOT
+ROOTS |= {corpus.root.variable: corpus.root for corpus in TEXT_CORPORA.values()}

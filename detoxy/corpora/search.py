@@ -82,6 +82,17 @@ class Tree:
         return Tree(found[0])
 
 
+def find_file(root: Path, name: str) -> Path:
+    """A file that must be below `root`. A root that is itself a file stands for the folder that it is in."""
+    if root.is_file():
+        found = str(root.with_name(name)) if root.with_name(name).is_file() else None
+    else:
+        found = Tree(root).find(name)
+    if found is None:
+        raise UserError(f"there is no {name} below {root}")
+    return Path(found)
+
+
 def read_lines(path: str | Path) -> Iterator[str]:
     """The lines of a corpus's own text file that are not blank. A stray byte costs one character."""
     with open(path, encoding="utf-8-sig", errors="replace", newline="\n") as stream:

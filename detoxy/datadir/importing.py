@@ -1,11 +1,12 @@
-"""`detoxy import`: a user's table of clips and labels as a data directory."""
+"""`detoxy import`: a user's table of labelled clips, or of labelled text, as a data directory."""
 
+import hashlib
 import logging
 import os
 import re
 import tempfile
-from collections import defaultdict
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -13,9 +14,12 @@ from pathlib import Path
 
 from detoxy.audio import MissingProgram
 from detoxy.audio.decode import measure
+from detoxy.audio.search import SUFFIXES
 from detoxy.audio.source import Source
+from detoxy.datadir.annotations import AnnotatedTable, TableForm, read_annotated
 from detoxy.datadir.archive import MISSING
-from detoxy.datadir.directory import UNKNOWN_SPEAKER, Utterance, length_fault, write_directory
+from detoxy.datadir.columns import LabelColumns
+from detoxy.datadir.directory import UNKNOWN_SPEAKER, Utterance, length_fault, majority, write_directory
 from detoxy.datadir.lengths import recording_lengths
 from detoxy.datadir.refresh import refresh
 from detoxy.datadir.tables import format_location
@@ -23,21 +27,24 @@ from detoxy.datadir.validate import LONGEST_OVERSHOOT, overshoot
 from detoxy.errors import UserError
 from detoxy.files import write_lines
 from detoxy.progress import progress
-from detoxy.text.table import Row, parse_label, parse_seconds, read_rows
+from detoxy.text.table import Row, parse_seconds
 
 log = logging.getLogger(__name__)
 
-_OPTIONAL = ("id", "text", "speaker", "start", "end")
 _HEADINGS = {
     "audio": ("file", "file name", "path", "file path", "audio file", "audio path", "wav"),
-    "label": ("toxic", "is toxic"),
     "id": ("utterance id", "utt id"),
     "text": ("transcript", "transcription", "sentence"),
     "speaker": ("speaker id", "spk", "client id"),
     "start": ("start time", "starting", "start (s)", "start (sec)", "start (seconds)", "begin"),
     "end": ("end time", "ending", "end (s)", "end (sec)", "end (seconds)", "stop"),
 }
-_ALIASES = {heading: name for name, headings in _HEADINGS.items() for heading in headings}
+_FORM = TableForm(
+    list(_HEADINGS),
+    {heading: name for name, headings in _HEADINGS.items() for heading in headings},
+    required=[("audio", "text")],
+    label=[["label"], ["toxic", "is toxic"], ["toxicity"], ["class"]],
+)
 # Ignoring one of these would put a label on the wrong stretch of sound.
 _ABOUT_TIME = re.compile(r"(start|begin|end|stop|onset|offset)(?![a-z])", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"0,[0-9]+|[0-9]+,([0-9]{1,2}|[0-9]{4,})")
@@ -51,55 +58,95 @@ class Imported:
     seconds: float
     with_text: int
     skipped: int
+    # For each category, the utterances for which it is `known`, and of those the ones that have it: `yes`.
+    categories: dict[str, dict[str, int]]
+    # For each attribute, how many values it has.
+    attributes: dict[str, int]
+
+    def further_labels(self) -> list[str]:
+        """A line for each category and attribute."""
+        return [
+            *(
+                f"{name}: {each['yes']} of the {each['known']} for which it is known"
+                for name, each in self.categories.items()
+            ),
+            *(f"{name}: {count} groups" for name, count in self.attributes.items()),
+        ]
 
 
-def read_clips(table: Path) -> list[Utterance]:
-    """A table's rows, with no audio decoded."""
-    return [utterance for _, utterance in _named(_read(table, []))]
+def read_clips(table: Path, columns: LabelColumns | None = None) -> list[Utterance]:
+    """A table's rows, with no audio decoded. Those of a table of text have no source."""
+    return [utterance for _, utterance in _named(_read(table, columns))]
 
 
-def import_table(table: Path, folder: Path, skip_unreadable: bool = False) -> Imported:
+def import_table(
+    table: Path, folder: Path, skip_unreadable: bool = False, columns: LabelColumns | None = None
+) -> Imported:
     """Decode every row's audio, and write the directory only if all is well."""
-    unused: list[str] = []
-    rows = _read(table, unused)
-    if unused:
-        log.warning("These columns are not used: %s", ", ".join(map(repr, unused)))
-    utterances, faults = _decoded(_named(rows))
+    read = _read(table, columns)
+    for note in read.notes:
+        log.warning("%s", note)
+    clips = _named(read)
+    utterances, faults = _decoded(clips) if "audio" in read.names else ([each for _, each in clips], [])
     if not utterances:
         raise UserError(f"{faults[0]}; no row has usable audio (paths are relative to the table)")
     if faults and not skip_unreadable:
         raise UserError(
-            f"{faults[0]} ({len(faults)} of {len(rows)} rows have no usable audio; "
+            f"{faults[0]} ({len(faults)} of {len(clips)} rows have no usable audio; "
             "--skip-unreadable lists them and goes on)"
         )
-    _check_speakers(rows)
+    _check_speakers([row for row, _ in clips])
     _write(table, folder, in_speaker_order(utterances), faults)
+    return _counted(utterances, len(faults))
+
+
+def _counted(utterances: list[Utterance], skipped: int) -> Imported:
+    known: dict[str, list[int]] = defaultdict(list)
+    groups: dict[str, set[str]] = defaultdict(set)
+    for each in utterances:
+        for name, share in each.categories.items():
+            known[name].append(majority(share))
+        for name, value in each.attributes.items():
+            groups[name].add(value)
     return Imported(
         len(utterances),
         sum(each.label == 1 for each in utterances),
         len({each.speaker for each in utterances}),
         round(sum(each.duration or 0 for each in utterances), 3),
         sum(bool(each.text) for each in utterances),
-        len(faults),
+        skipped,
+        {name: {"known": len(known[name]), "yes": sum(known[name])} for name in sorted(known)},
+        {name: len(groups[name]) for name in sorted(groups)},
     )
 
 
-def _read(table: Path, unused: list[str]) -> list[Row]:
-    """`unused` is given the headings that mean nothing here."""
-    rows = list(read_rows(table, ("audio", "label"), _OPTIONAL, aliases=_ALIASES, on_unused=unused.extend))
-    if not rows:
+def _read(table: Path, columns: LabelColumns | None) -> AnnotatedTable:
+    read = read_annotated(table, _FORM, columns or LabelColumns())
+    if not (rows := [row for row, _ in read.rows]):
         raise UserError(f"{table} has a header but no rows")
-    _check_columns(table, rows, unused)
+    if "audio" in read.names:
+        _check_times(table, rows, list(read.others))
+    else:
+        _check_no_audio(table, read)
     _check_merged_speakers(rows)
-    return rows
+    return read
 
 
-def _check_columns(table: Path, rows: list[Row], unused: list[str]) -> None:
+def _check_times(table: Path, rows: list[Row], others: list[str]) -> None:
     timed = any(row["start"] and row["end"] for row in rows)
     started = any(row["start"] for row in rows)
-    for heading in unused:
+    for heading in others:
         if not timed and (_ABOUT_TIME.match(heading) or (started and heading.lower().startswith("dur"))):
             raise UserError(f"{table} has the column '{heading}'; give times as start and end, in seconds")
+
+
+def _check_no_audio(table: Path, read: AnnotatedTable) -> None:
+    """A table whose recordings are under another heading is not a table of text."""
+    for heading, cells in read.others.items():
+        if 2 * sum(Path(cell).suffix.lower() in SUFFIXES for cell in cells) > len(cells):
+            raise UserError(f"{table} has no column audio; if '{heading}' names the files, call it audio")
+    if read.names & {"start", "end"}:
+        raise UserError(f"{table} has times but no column audio; add it, or remove start and end")
 
 
 def _check_merged_speakers(rows: list[Row]) -> None:
@@ -161,27 +208,42 @@ def recording_ids(locations: set[str]) -> dict[str, str]:
     return {location: f"{number:07d}_{ids[location]}" for number, location in enumerate(paths)}
 
 
-def _named(rows: list[Row]) -> list[tuple[Row, Utterance]]:
+def _clips(rows: list[Row]) -> Iterator[Utterance]:
     # One time such as 0,5 settles that 1,125 in the same table is not in the thousands.
     commas = any(_DECIMAL_COMMA.fullmatch(row[column]) for row in rows for column in ("start", "end"))
     sources = [_source(row, partial(parse_seconds, decimal_comma=commas)) for row in rows]
     recordings = recording_ids({source.location for source in sources})
-    has_text = any(row["text"] for row in rows)
-    named: dict[str, tuple[Row, Utterance]] = {}
-    for row, source in zip(rows, sources, strict=True):
+    for source in sources:
         name = recording = recordings[source.location]
         if source.start or source.end is not None:
             end = "end" if source.end is None else f"{round(source.end * 1000):08d}"
             name = f"{recording}_{round(source.start * 1000):08d}-{end}"
-        name = one_word(row["id"]) or name
+        # With no speaker, a recording's clips at least stay together when the data is split.
+        yield Utterance(name, recording, source=source, recording=recording)
+
+
+def _sentences(rows: list[Row]) -> Iterator[Utterance]:
+    """Named by their words, so that a row keeps its id when others are added, and its twins stay with it."""
+    seen: Counter[str] = Counter()
+    for row in rows:
+        name = hashlib.blake2b(" ".join(row["text"].casefold().split()).encode(), digest_size=8).hexdigest()
+        seen[name] += 1
+        yield Utterance(f"{name}-{seen[name]}", name)
+
+
+def _named(read: AnnotatedTable) -> list[tuple[Row, Utterance]]:
+    rows = [row for row, _ in read.rows]
+    has_text = any(row["text"] for row in rows) or "audio" not in read.names
+    unnamed = _clips(rows) if "audio" in read.names else _sentences(rows)
+    named: dict[str, tuple[Row, Utterance]] = {}
+    for (row, annotation), utterance in zip(read.rows, unnamed, strict=True):
+        name = one_word(row["id"]) or utterance.id
         if name in named:
             raise row.error(
                 f"{name} is also on line {named[name][0].line}; each clip needs one row and its own id"
             )
-        # With no speaker, a recording's clips at least stay together when the data is split.
-        speaker = one_word(row["speaker"]) or recording
-        text, label = row["text"] if has_text else None, row.parse("label", parse_label)
-        named[name] = row, Utterance(name, speaker, text, label, source=source, recording=recording)
+        speaker, text = one_word(row["speaker"]) or utterance.speaker, row["text"] if has_text else None
+        named[name] = row, annotation.on(replace(utterance, id=name, speaker=speaker, text=text))
     return list(named.values())
 
 

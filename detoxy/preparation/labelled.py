@@ -13,6 +13,8 @@ from detoxy.corpora.registry import CORPORA
 from detoxy.corpora.release import TABLES
 from detoxy.corpora.search import Tree
 from detoxy.corpora.tables import read_tables
+from detoxy.datadir.categories import category_names, with_classes
+from detoxy.datadir.columns import LabelColumns, check_found, in_profile_terms
 from detoxy.datadir.directory import Utterance, write_directory
 from detoxy.datadir.split import SHARES, TRIGGER_SET, split
 from detoxy.errors import UserError
@@ -44,6 +46,7 @@ class Settings:
     # The sets that can have no audio, and are not scored.
     unscored: list[str] = field(default_factory=list)
     language: str = "en"
+    columns: LabelColumns = field(default_factory=LabelColumns)
 
 
 # A row's utterance, and why it has no source if it has none.
@@ -65,7 +68,16 @@ def _fault(row: Row) -> str | None:
 
 def _utterance(row: Row, speaker: str) -> Utterance:
     speaker = speaker_id(speaker)
-    return Utterance(f"{speaker}-{row.name}", speaker, row.text, row.label, row.corpus)
+    return Utterance(
+        f"{speaker}-{row.name}",
+        speaker,
+        row.text,
+        row.label,
+        row.corpus,
+        share=row.share,
+        categories=row.categories,
+        attributes=row.attributes,
+    )
 
 
 def _in_corpus(corpus: Corpus, root: Path | None, rows: Sequence[Row]) -> dict[Row, Placed]:
@@ -132,12 +144,28 @@ def _dealt(
     return {**tables, **{name: [pool[each.id] for each in rows] for name, rows in dealt.sets.items()}}
 
 
+def _read(settings: Settings) -> tuple[dict[str, list[Row]], list[str]]:
+    """Each set's rows, and what the user should know of how their columns were read."""
+    tables, notes = {}, list[str]()
+    try:
+        for name in settings.sets:
+            paths = [path for folder in settings.folders if (path := folder / TABLES[name]).exists()]
+            tables[name] = read_tables(paths, settings.columns, notes)
+        categories = category_names(row.categories for rows in tables.values() for row in rows)
+        attributes = {name for rows in tables.values() for row in rows for name in row.attributes}
+        check_found(settings.columns, categories, attributes)
+    except UserError as error:
+        raise UserError(in_profile_terms(str(error))) from error
+    for rows in tables.values() if categories else ():
+        rows[:] = (replace(row, categories=with_classes(row.categories, categories)) for row in rows)
+    return tables, list(map(in_profile_terms, notes))
+
+
 def prepare_text(settings: Settings, texts: Path, candidates: Path, clips: Path) -> None:
     """Write `texts/<set>`, `texts/rows.tsv`, `candidates/<set>` and the held-out audio."""
-    tables = {
-        name: read_tables([path for folder in settings.folders if (path := folder / TABLES[name]).exists()])
-        for name in settings.sets
-    }
+    tables, notes = _read(settings)
+    for note in notes:
+        log.warning("%s", note)
     located = locate([row for rows in tables.values() for row in rows], settings.roots)
     if settings.disjoint:
         tables = _dealt(tables, located, settings)

@@ -127,48 +127,97 @@ def read_rows(
     `aliases` maps other headings to those names. Where a table has both, the name itself is taken.
     `on_unused` is given the headings that were not asked for, before the first row.
     """
-    names = {_plain(name): name.lower() for name in (*required, *optional)}
-    others = {_plain(alias): name.lower() for alias, name in (aliases or {}).items()}
+    names = [*required, *optional]
 
-    def has_header(top: list[str]) -> bool:
-        return isinstance(_find_header(top, required, names, others), _Header)
+    def lacks(headings: list[str]) -> list[str]:
+        found = dict(find_columns(headings, names, aliases))
+        return [name.lower() for name in required if name.lower() not in found]
 
-    lines = read_saved(path, has_header, recode)
+    sheet = read_sheet(path, lacks, ", ".join(required), recode)
+    columns = sheet.columns(names, aliases)
+    if on_unused:
+        on_unused([cell for at, cell in enumerate(sheet.headings) if at not in columns.values() and cell])
+    for line, cells in sheet.rows:
+        yield sheet.row(line, cells, columns)
+
+
+def find_columns(
+    headings: Sequence[str], names: Iterable[str], aliases: Mapping[str, str] | None = None
+) -> list[tuple[str, int]]:
+    """The lower-case name and the position of each heading that is one of `names`, or an alias of one."""
+    plain = [plain_heading(cell) for cell in headings]
+    wanted = {plain_heading(name): name.lower() for name in names}
+    columns = [(wanted[cell], at) for at, cell in enumerate(plain) if cell in wanted]
+    named = dict(columns)
+    others = {plain_heading(alias): name.lower() for alias, name in (aliases or {}).items()}
+    return columns + [
+        (others[cell], at) for at, cell in enumerate(plain) if cell in others and others[cell] not in named
+    ]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table whose columns are still to be chosen."""
+
+    path: Path
+    header_line: int
+    headings: list[str]
+    # The line and the cells of each row. A row may end before its last headings do.
+    rows: Iterator[tuple[int, list[str]]]
+
+    def error(self, problem: str) -> UserError:
+        return Row(self.path, self.header_line, {}).error(problem)
+
+    def columns(self, names: Iterable[str], aliases: Mapping[str, str] | None = None) -> dict[str, int]:
+        columns: dict[str, int] = {}
+        for name, at in find_columns(self.headings, names, aliases):
+            if columns.setdefault(name, at) != at:
+                raise self.error(f"there are two columns for {name}; remove one")
+        return columns
+
+    def row(self, line: int, cells: list[str], columns: Mapping[str, int]) -> Row:
+        count = len(cells)
+        return Row(self.path, line, {name: cells[at].strip() for name, at in columns.items() if at < count})
+
+
+def read_sheet(
+    path: Path,
+    lacks: Callable[[list[str]], list[str]],
+    expected: str,
+    recode: Callable[[Path, bytes], bytes] | None = None,
+) -> Sheet:
+    """The table below the first line in whose cells `lacks` misses no column. `expected` describes that."""
+    lines = read_saved(path, lambda top: isinstance(_find_header(top, lacks), _Header), recode)
     top = list(islice(lines, HEADER_LINES))
-    if not isinstance(found := _find_header(top, required, names, others), _Header):
+    if not isinstance(header := _find_header(top, lacks), _Header):
         raise UserError(
-            f"{path} has no column {' or '.join(found)}; expected a header with {', '.join(required)}, "
+            f"{path} has no column {' or '.join(header)}; expected a header with {expected}, "
             "in a workbook or separated by commas, tabs or semicolons"
         )
-    above, separator, header, columns = found
-    wanted = [name for name, _ in columns]
-    if twice := [name for name in wanted if wanted.count(name) > 1]:
-        raise UserError(f"{path}, line {above}: there are two columns for {twice[0]}; remove one")
-    if on_unused:
-        used = {at for _, at in columns}
-        on_unused([cell.strip() for at, cell in enumerate(header) if at not in used and cell.strip()])
-    reader = csv.reader(chain(top[above:], lines), delimiter=separator, skipinitialspace=True, strict=True)
+    rows = _body(path, chain(top[header.last_line :], lines), header)
+    return Sheet(path, header.last_line, [cell.strip() for cell in header.cells], rows)
+
+
+def _body(path: Path, lines: Iterable[str], found: "_Header") -> Iterator[tuple[int, list[str]]]:
+    above, separator, header = found
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = above + 1
     try:
         for cells in reader:
-            row, count = Row(path, line, {}), len(cells)
-            for name, at in columns:
-                if at < count:
-                    row.cells[name] = cells[at].strip()
-            line = above + reader.line_num + 1
+            first, line = line, above + reader.line_num + 1
             if cells == header or not "".join(cells).strip():
                 continue
-            if line > row.line + 1 and swallows_rows(cells, separator, len(header)):
-                raise row.error(
+            if line > first + 1 and swallows_rows(cells, separator, len(header)):
+                raise Row(path, first, {}).error(
                     f"a quotation mark is not closed until line {line - 1}, which makes one cell of several "
                     "rows; remove both marks or, if it is one cell, its line breaks"
                 )
-            if count > len(header) and any(map(str.strip, cells[len(header) :])):
-                raise row.error(
-                    f"there are {count} cells under {len(header)} headings; "
+            if len(cells) > len(header) and any(map(str.strip, cells[len(header) :])):
+                raise Row(path, first, {}).error(
+                    f"there are {len(cells)} cells under {len(header)} headings; "
                     f"give each column a heading, and put a cell that holds {separator!r} in quotes"
                 )
-            yield row
+            yield first, cells
     except csv.Error as error:
         raise Row(path, line, {}).error(
             f"a quotation mark is not closed where its cell ends, or a cell is too long ({error}); "
@@ -197,7 +246,8 @@ def unguarded(cell: str) -> str:
     return cell[1:] if cell[:1] == "'" and _NOT_TEXT.match(cell) else cell
 
 
-def _plain(heading: str) -> str:
+def plain_heading(heading: str) -> str:
+    """What is left to tell headings apart: neither case nor punctuation counts."""
     return re.sub(r"[\W_]", "", heading.lower())
 
 
@@ -205,15 +255,11 @@ class _Header(NamedTuple):
     last_line: int
     separator: str
     cells: list[str]
-    # The position of each column that is wanted.
-    columns: list[tuple[str, int]]
 
 
-def _find_header(
-    top: list[str], required: Sequence[str], names: dict[str, str], others: dict[str, str]
-) -> _Header | list[str]:
+def _find_header(top: list[str], lacks: Callable[[list[str]], list[str]]) -> _Header | list[str]:
     """The header, or else the columns that the likeliest line lacks."""
-    missing = [name.lower() for name in required]
+    missing = lacks([])
     for above, line in enumerate(top):
         for separator in sorted(SEPARATORS, key=line.count, reverse=True):
             # A heading may be wrapped over lines.
@@ -224,16 +270,7 @@ def _find_header(
                 continue
             if any(len(cell.splitlines()) > 1 and separator in cell for cell in header):
                 continue
-            plain = [_plain(cell) for cell in header]
-            columns = [(names[cell], at) for at, cell in enumerate(plain) if cell in names]
-            named = dict(columns)
-            columns += [
-                (others[cell], at)
-                for at, cell in enumerate(plain)
-                if cell in others and others[cell] not in named
-            ]
-            absent = [name.lower() for name in required if name.lower() not in dict(columns)]
-            if not absent:
-                return _Header(above + reader.line_num, separator, header, columns)
+            if not (absent := lacks(header)):
+                return _Header(above + reader.line_num, separator, header)
             missing = min(missing, absent, key=len)
     return missing

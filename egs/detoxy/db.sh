@@ -35,3 +35,8 @@ fi
 
 # Text: a folder, or one CSV, parquet or JSON Lines file.
 : "${CIVIL_COMMENTS=}"    # free, 0.4 GB
+
+# Small text corpora, which are downloaded when a profile needs them unless you name a folder.
+: "${CONVABUSE=}"
+: "${TOXIC_SPANS=}"
+: "${DAVIDSON=}"

@@ -7,6 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from detoxy.corpora import tables
+from detoxy.corpora.corpus import Row
 from detoxy.corpora.repair import repair
 from detoxy.corpora.tables import read_tables
 from detoxy.errors import UserError
@@ -96,3 +98,24 @@ def test_the_whole_release(shared_data, tmp_path):
         released = io.StringIO(paths[0].read_bytes().decode("cp1252"), newline="")
         csv.writer(stream, delimiter=";").writerows(csv.reader(released))
     assert read_tables([tmp_path / "t.csv"]) == rows[:11824]
+
+
+def test_shares_categories_and_attributes_come_back_from_a_written_table(tmp_path):
+    rows = [
+        Row(
+            "mine",
+            "a",
+            "x",
+            1,
+            None,
+            None,
+            2 / 3,
+            {"insult": 0.5, "kind:a": 0.25, "kind:b": 0.75},
+            {"age": "20"},
+        ),
+        Row("mine", "b", "y", 0, attributes={"mood": "=glad"}),
+    ]
+    tables.write_table(tmp_path / "t.csv", rows)
+    assert read_tables([tmp_path / "t.csv"]) == rows
+    tables.write_table(tmp_path / "t.csv", [Row("mine", "a", "x", 1)])
+    assert (tmp_path / "t.csv").read_text() == f"{','.join(HEADER)}\nmine,a,x,1,,\n"

@@ -1,0 +1,170 @@
+"""Which columns of a table hold the label, the categories and the attributes."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from detoxy.config.schema import Labels
+from detoxy.config.typed import nearest
+from detoxy.datadir.classes import category_name, is_harmful
+from detoxy.errors import UserError
+from detoxy.text.table import plain_heading
+
+CATEGORY, ATTRIBUTE = "category:", "attribute:"
+_ANNOTATOR = re.compile(r"(annotator|annotation|ann|rater|coder|judge|worker|labell?er|vote|voter) \w+")
+
+
+@dataclass(frozen=True)
+class LabelColumns:
+    """What the user says of a table's columns. Each item may be several, with commas between them."""
+
+    # The column of the label, or one for each annotator.
+    label: list[str] = field(default_factory=list)
+    # Each a name, or NAME=COLUMN, or NAME=COLUMN+COLUMN for annotators.
+    categories: list[str] = field(default_factory=list)
+    # By default, the other columns that put the rows into groups.
+    attributes: list[str] = field(default_factory=list)
+    # The exclusive classes that are not toxic.
+    harmless: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, labels: Labels) -> "LabelColumns":
+        return cls(labels.label, labels.categories, labels.attributes, labels.harmless)
+
+
+def in_profile_terms(message: str) -> str:
+    """A message that names an option of `detoxy import`, with that key of a profile in its place."""
+    options = r"--(label|categories|attributes|harmless|skip-unreadable)\b"
+    return re.sub(options, lambda option: f"labels.{option[1].replace('-', '_')}", message)
+
+
+def items(listed: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, (word.strip() for each in listed for word in each.split(",")))))
+
+
+@dataclass(frozen=True)
+class Question:
+    """The label or a category, with the position of its column or of each annotator's."""
+
+    name: str
+    places: list[int]
+    # Whether the columns were taken for annotators' by their headings alone.
+    guessed: bool = False
+
+
+class Headings:
+    """A header, from which columns are taken until only those of no known use are left."""
+
+    def __init__(self, headings: Sequence[str], taken: Iterable[int]) -> None:
+        self.all = headings
+        self.free = {at: heading for at, heading in enumerate(headings) if heading.strip()}
+        self.take(taken)
+
+    def take(self, places: Iterable[int]) -> None:
+        for at in places:
+            self.free.pop(at, None)
+
+    def declared(self, prefix: str) -> list[str]:
+        """NAME=COLUMN for each heading such as `category:insult`, which needs no option to name it."""
+        found = (heading.strip() for heading in self.free.values())
+        return [f"{each[len(prefix) :]}={each}" for each in found if each.lower().startswith(prefix)]
+
+    def exactly(self, name: str) -> list[int]:
+        """The one column of that name, or none. Punctuation counts only where it tells two apart."""
+        places = [at for at, heading in enumerate(self.all) if plain_heading(heading) == plain_heading(name)]
+        if len(places) > 1 and len(places := [at for at in places if self.all[at].strip() == name]) != 1:
+            raise ValueError(f"there are two columns for {name}; remove one")
+        return places
+
+    def named(self, name: str, option: str) -> int:
+        if not (places := self.exactly(name)):
+            raise ValueError(self.absent(name, option))
+        return places[0]
+
+    def absent(self, name: str, option: str) -> str:
+        return f"there is no column '{name}', which {option} names; {nearest(name, self.free.values())}"
+
+    def of_annotators(self, name: str) -> list[int]:
+        """Columns such as insult_1 and insult_2, or `Ann: insult` and `Bo: insult`."""
+        stem, places = _words(name), []
+        for at, heading in self.free.items():
+            words = _words(heading)
+            rest = words.removeprefix(f"{stem} ").removesuffix(f" {stem}")
+            # label_insult and label_threat are two questions, not two people.
+            if rest != words and not is_harmful(rest.replace(" ", "_")):
+                places.append(at)
+        return places if len(places) > 1 else []
+
+
+def _words(heading: str) -> str:
+    return " ".join(re.findall(r"[^\W\d_]+|\d+", heading.casefold()))
+
+
+def _category(written: str) -> str:
+    return ":".join(map(category_name, written.split(":", 1)))
+
+
+def find_categories(headings: Headings, listed: Sequence[str]) -> list[Question]:
+    """A question for each category, with no places if the table lacks it."""
+    given: dict[str, tuple[str, str]] = {}
+    for item in items(listed) or headings.declared(CATEGORY):
+        written, _, columns = (part.strip() for part in item.partition("="))
+        name = _category(written)
+        if not all(name.split(":")) or name in given:
+            raise ValueError(f"--categories has {item!r}; expected a name of its own for each category")
+        given[name] = written, columns
+    found: dict[str, Question] = {}
+    for name, (written, columns) in given.items():
+        if columns:
+            places = [headings.named(column.strip(), "--categories") for column in columns.split("+")]
+        else:
+            # The class kind:hate may be in the column hate.
+            places = headings.exactly(written) or headings.exactly(written.partition(":")[2] or written)
+        found[name] = Question(name, places)
+        headings.take(places)
+    # Longer names first, since the columns of sexual_explicit would pass for those of sexual.
+    for name in sorted(given, key=len, reverse=True):
+        if not found[name].places:
+            found[name] = Question(name, headings.of_annotators(given[name][0]), guessed=True)
+            headings.take(found[name].places)
+    return list(found.values())
+
+
+def find_label(headings: Headings, listed: Sequence[str], usual: Sequence[Sequence[str]]) -> Question:
+    """The label, with no places if the table has none. `usual` has groups of its headings, the best first."""
+    name = usual[0][0]
+    label = Question(name, [headings.named(column, "--label") for column in items(listed)])
+    for rank, group in enumerate(usual):
+        # The lesser headings may well be those of a category or an attribute.
+        places = [at for each in group for at in headings.exactly(each) if rank < 2 or at in headings.free]
+        if not label.places and len(places) > 1:
+            raise ValueError(f"there are two columns for {name}; remove one, or choose with --label")
+        label = label if label.places else Question(name, places)
+    if not label.places:
+        people = [at for at, heading in headings.free.items() if _ANNOTATOR.fullmatch(_words(heading))]
+        choices = (*(headings.of_annotators(each) for group in usual for each in group), people)
+        label = Question(name, next((places for places in choices if len(places) > 1), []), guessed=True)
+    headings.take(label.places)
+    return label
+
+
+def attribute_name(heading: str) -> str:
+    """What follows utt2 in the name of its table."""
+    letters = (letter if f"_{letter}".isidentifier() else " " for letter in category_name(heading))
+    return "_".join("".join(letters).replace("_", " ").split())[:100]
+
+
+def check_found(columns: LabelColumns, categories: Collection[str], attributes: Collection[str]) -> None:
+    """Of several tables, each may lack a category or an attribute that was named, but not all."""
+    labels = {*categories, *(name.partition(":")[0] for name in categories)}
+    for option, listed, name_of, found in (
+        ("--categories", columns.categories, _category, labels),
+        ("--attributes", columns.attributes, attribute_name, attributes),
+    ):
+        for item in items(listed):
+            if name_of(item.partition("=")[0]) not in found:
+                raise UserError(f"{option} has '{item}', and no table has a value in such a column")
+
+
+def shown(headings: Sequence[str], places: Iterable[int]) -> str:
+    return ", ".join(repr(headings[at]) for at in places)
