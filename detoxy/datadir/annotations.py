@@ -101,6 +101,11 @@ def read_annotated(path: Path, form: TableForm, columns: LabelColumns) -> Annota
     return _TableReader(sheet, form, columns).read()
 
 
+def is_unknown(answer: str) -> bool:
+    """Whether a label's cell says "not known"."""
+    return answer.casefold() in _UNKNOWN or answer.upper() == "NA"
+
+
 def _is_share(cell: str) -> bool:
     try:
         parse_share(cell)
@@ -199,11 +204,7 @@ class _TableReader:
             columns = shown(self.sheet.headings, question.places)
             self.notes.append(f"These columns are taken for each annotator's {question.name}: {columns}")
         return [
-            {
-                at: cell
-                for at, cell in zip(question.places, cells, strict=True)
-                if cell and cell.upper() != "NA"
-            }
+            {at: cell for at, cell in zip(question.places, cells, strict=True) if not is_unknown(cell)}
             for cells in zip(*map(self._column, question.places), strict=True)
         ]
 

@@ -86,9 +86,9 @@ class Headings:
 
     def of_annotators(self, name: str) -> list[int]:
         """Columns such as insult_1 and insult_2, or `Ann: insult` and `Bo: insult`."""
-        stem, places = _words(name), []
+        stem, places = heading_words(name), []
         for at, heading in self.free.items():
-            words = _words(heading)
+            words = heading_words(heading)
             rest = words.removeprefix(f"{stem} ").removesuffix(f" {stem}")
             # label_insult and label_threat are two questions, not two people.
             if rest != words and not is_harmful(rest.replace(" ", "_")):
@@ -96,7 +96,7 @@ class Headings:
         return places if len(places) > 1 else []
 
 
-def _words(heading: str) -> str:
+def heading_words(heading: str) -> str:
     return " ".join(re.findall(r"[^\W\d_]+|\d+", heading.casefold()))
 
 
@@ -141,7 +141,7 @@ def find_label(headings: Headings, listed: Sequence[str], usual: Sequence[Sequen
             raise ValueError(f"there are two columns for {name}; remove one, or choose with --label")
         label = label if label.places else Question(name, places)
     if not label.places:
-        people = [at for at, heading in headings.free.items() if _ANNOTATOR.fullmatch(_words(heading))]
+        people = [at for at, heading in headings.free.items() if _ANNOTATOR.fullmatch(heading_words(heading))]
         choices = (*(headings.of_annotators(each) for group in usual for each in group), people)
         label = Question(name, next((places for places in choices if len(places) > 1), []), guessed=True)
     headings.take(label.places)
