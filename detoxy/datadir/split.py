@@ -6,7 +6,7 @@ from functools import partial
 from operator import attrgetter
 
 from detoxy.datadir.directory import UNKNOWN_SPEAKER, Utterance
-from detoxy.datadir.partition import Rows, partition, settle
+from detoxy.datadir.partition import SplitRows, partition, whole_groups
 from detoxy.errors import UserError
 from detoxy.text.normalise import normalise
 
@@ -65,37 +65,41 @@ def split(
     """Give each set about its share of each label and corpus. The order of `utterances` makes no difference.
 
     The first kind in `apart` is never on two sides. The second is kept apart as far as the shares allow or,
-    if `strict`, wholly, by leaving rows out. `held_out` is not dealt, but counts as a part of the last set.
+    if `strict`, wholly, by leaving rows out. `held_out` is not assigned, but counts as part of the last set.
     """
     rows, names = sorted(utterances, key=attrgetter("id")), list(shares)
     every, last = [*rows, *sorted(held_out, key=attrgetter("id"))], len(names) - 1
     key_of = KEYS | {"sentences": partial(sentence_of, language=language)}
     keys = [_numbers(map(key_of[kind], every)) for kind in apart]
     unknown: list[int | None] = [None] * len(every)
-    first, ties = (*keys, unknown, unknown)[:2]
-    groups = [len(every) + at if key is None else key for at, key in enumerate(first)]
-    pinned = dict.fromkeys(groups[len(rows) :], last)
-    placed = [(tie, last) for tie in ties[len(rows) :] if tie is not None]
-    groups, ties = groups[: len(rows)], ties[: len(rows)]
-    if (count := len(set(groups))) < len(names):
+    first, groups = (*keys, unknown, unknown)[:2]
+    blocks = [len(every) + at if key is None else key for at, key in enumerate(first)]
+    pinned = dict.fromkeys(blocks[len(rows) :], last)
+    placed = [(group, last) for group in groups[len(rows) :] if group is not None]
+    blocks, groups = blocks[: len(rows)], groups[: len(rows)]
+    if (count := len(set(blocks))) < len(names):
         kind = apart[0] if apart else "utterances"
         raise UserError(
             f"splitting into {', '.join(names)} takes at least {len(names)} {kind}, and there are {count}"
         )
     labels, sizes = [row.label or 0 for row in rows], list(shares.values())
-    homes = partition(Rows(labels, [row.corpus for row in rows], groups, ties, pinned, placed), sizes, seed)
-    chosen = settle(labels, ties, homes, sizes) if strict else {}
-    kept = [at for at, tie in enumerate(ties) if tie is None or chosen.get(tie, homes[at]) == homes[at]]
+    splits = partition(
+        SplitRows(labels, [row.corpus for row in rows], blocks, groups, pinned, placed), sizes, seed
+    )
+    chosen = whole_groups(labels, groups, splits, sizes) if strict else {}
+    kept = [
+        at for at, group in enumerate(groups) if group is None or chosen.get(group, splits[at]) == splits[at]
+    ]
     sets: dict[str, list[Utterance]] = {name: [] for name in names}
     for at in kept:
-        sets[names[homes[at]]].append(rows[at])
+        sets[names[splits[at]]].append(rows[at])
     if empty := [name for name in names if not sets[name]]:
         raise UserError(f"{empty[0]} would be empty: there are too few {' and '.join(apart)} to keep apart")
-    overlap = {kind: _overlap(key, homes, kept) for kind, key in zip(apart, keys, strict=True)}
+    overlap = {kind: _overlap(key, splits, kept) for kind, key in zip(apart, keys, strict=True)}
     return Split(sets, [rows[at] for at in sorted(set(range(len(rows))).difference(kept))], overlap)
 
 
-def _overlap(keys: Sequence[int | None], homes: Sequence[int], kept: Sequence[int]) -> int:
+def _overlap(keys: Sequence[int | None], splits: Sequence[int], kept: Sequence[int]) -> int:
     seen: dict[int | None, int] = {}
-    divided = {keys[at] for at in kept if seen.setdefault(keys[at], homes[at]) != homes[at]} - {None}
-    return sum(homes[at] > 0 and keys[at] in divided for at in kept)
+    divided = {keys[at] for at in kept if seen.setdefault(keys[at], splits[at]) != splits[at]} - {None}
+    return sum(splits[at] > 0 and keys[at] in divided for at in kept)

@@ -41,7 +41,7 @@ class Settings:
     seed: int = 1
     # By set.
     max_utts: dict[str, int] = field(default_factory=dict)
-    # Whether the rows are pooled and dealt again.
+    # Whether the rows are pooled and split again.
     disjoint: bool = False
     # The sets that can have no audio, and are not scored.
     unscored: list[str] = field(default_factory=list)
@@ -124,7 +124,7 @@ def _with_voice(row: Row, voices: Sequence[str], seed: int, clips: Path, languag
     return voiced(_utterance(row, voice), seed, clips, language)
 
 
-def _dealt(
+def _assigned(
     tables: Mapping[str, list[Row]], located: Mapping[Row, Placed], settings: Settings
 ) -> dict[str, list[Row]]:
     """The rows in new sets that share no sentence. Test-T keeps its rows, and they are in no other set."""
@@ -136,12 +136,12 @@ def _dealt(
     trigger = [utterances.pop(row.name) for row in tables.get(TRIGGER_SET, [])]
     # Synthetic voices are given to each set afterwards.
     apart = ["sentences", "speakers"] if settings.voices is None else ["sentences"]
-    dealt = split(
+    assigned = split(
         utterances.values(), SHARES, settings.seed, apart, held_out=trigger, language=settings.language
     )
-    if shared := dealt.overlap.get("speakers"):
+    if shared := assigned.overlap.get("speakers"):
         log.info("%d rows of dev and test have a speaker who is in another set too", shared)
-    return {**tables, **{name: [pool[each.id] for each in rows] for name, rows in dealt.sets.items()}}
+    return {**tables, **{name: [pool[each.id] for each in rows] for name, rows in assigned.sets.items()}}
 
 
 def _read(settings: Settings) -> tuple[dict[str, list[Row]], list[str]]:
@@ -168,7 +168,7 @@ def prepare_text(settings: Settings, texts: Path, candidates: Path, clips: Path)
         log.warning("%s", note)
     located = locate([row for rows in tables.values() for row in rows], settings.roots)
     if settings.disjoint:
-        tables = _dealt(tables, located, settings)
+        tables = _assigned(tables, located, settings)
     held_out = [located[row][0].source for name, rows in tables.items() if name != "train" for row in rows]
     counts = ["set\trows\tkept"]
     for name, rows in tables.items():

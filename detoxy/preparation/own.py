@@ -33,7 +33,7 @@ class Settings:
     seed: int
     # By set.
     max_utts: dict[str, int]
-    # Whether the sets are pooled and dealt again.
+    # Whether the sets are pooled and split again.
     disjoint: bool = False
     # Test sets under their own names, which are never pooled.
     further: dict[str, Path] = field(default_factory=dict)
@@ -83,7 +83,7 @@ def prepare_own_data(settings: Settings, texts: Path, candidates: Path) -> None:
     """Write `texts/<set>`, `texts/rows.tsv` and `candidates/<set>`, as label tables would give them."""
     transcribed = all(os.path.isfile(folder / "text") for folder in settings.folders.values())
     sets = {name: _read(folder, transcribed) for name, folder in settings.folders.items()}
-    sets |= _dealt(sets, settings, transcribed)
+    sets |= _assigned(sets, settings, transcribed)
     for name, folder in settings.further.items():
         sets[name] = _read(folder, transcribed and os.path.isfile(folder / "text"))
     if len(labels := {row.label for row in sets["train"]}) < 2:
@@ -103,7 +103,7 @@ def prepare_own_data(settings: Settings, texts: Path, candidates: Path) -> None:
     write_lines(texts / "rows.tsv", counts)
 
 
-def _dealt(
+def _assigned(
     sets: Mapping[str, list[Utterance]], settings: Settings, transcribed: bool
 ) -> dict[str, list[Utterance]]:
     apart = ["speakers", "sentences"]
@@ -120,12 +120,12 @@ def _dealt(
     elif len(shares) == 1:
         return {}
     try:
-        dealt = split(rows, shares, settings.seed, apart, held_out=trigger, language=settings.language)
+        assigned = split(rows, shares, settings.seed, apart, held_out=trigger, language=settings.language)
     except UserError as error:
         raise UserError(f"{error}; make a directory for each of train, dev and test instead") from error
-    if shared := dealt.overlap[apart[1]]:
+    if shared := assigned.overlap[apart[1]]:
         log.warning("%d rows of dev and test share their %s with another set", shared, apart[1])
-    return dealt.sets
+    return assigned.sets
 
 
 def _read(folder: Path, transcribed: bool) -> list[Utterance]:
