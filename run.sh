@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # The DeToxy recipe. Finished steps are skipped and stale ones redone, so the same command always resumes.
+# A line `steps LAUNCHER SCRIPT` adds a step, in any stage: see docs/adapting.md.
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 
 stage=0
-stop_stage=8
+stop_stage=999999
 recipe=$root/egs/detoxy
 profile=mini
 workdir=
@@ -18,6 +19,7 @@ ngpu=
 nodes=
 cmd=
 seed=
+redo=
 dry_run=false
 
 help_message="Usage: ./run.sh [options]
@@ -37,6 +39,7 @@ Stages: 0 download, 1 data, 2 features, 3 pre-training, 4 CTC, 5 end-to-end clas
   --nj N --ngpu N           parallel jobs, and GPUs of a node (this machine's; on a cluster, the profile's)
   --nodes N                 nodes that a training job spans (1; on a cluster, the profile's)
   --cmd LAUNCHER            a Kaldi-style launcher for every job but downloads (cmd.sh)
+  --redo STEP[,STEP...]     run these steps again, though they are up to date
   --dry-run true            print what would run, what is missing and the disk space needed"
 
 # shellcheck source=utils/parse_options.sh
@@ -92,7 +95,7 @@ fi
 if stage 6 "Text classifiers and cascades"; then
     steps "$cuda_cmd" local/train_text.py
     steps "$decode_cmd" local/score_text.py
-    pipeline table
+    steps run.pl local/print_table.py
 fi
 
 if stage 7 "Report, in $workdir/exp/report"; then

@@ -20,7 +20,8 @@ from detoxy.config.schema import Labels, Profile, Speech
 from detoxy.config.typed import plain
 from detoxy.files import write_lines
 from detoxy.recipe.context import Context
-from detoxy.recipe.data_steps import corpus_steps, labelled_steps
+from detoxy.recipe.lines import read_lines
+from detoxy.recipe.plan import declare
 from detoxy.recipe.step import Step
 from detoxy.workdir import Layout
 
@@ -76,8 +77,7 @@ def main(*, rows: int = 1_600_000) -> None:
         corpora = {"COMMONVOICE": str(folder / "corpus")}
         context = Context(profile, Layout(folder / "work"), folder, ROOT / "conf", corpora)
         started = time.monotonic()
-        sets, steps = labelled_steps(context)
-        steps += corpus_steps(context, sets)
+        steps = declare(context, read_lines([ROOT / "run.sh"])).steps.values()
         print(f"planning: {1000 * (time.monotonic() - started):.0f} ms")
         for step in steps:
             if step.script in ("prepare_text", "prepare_speech"):

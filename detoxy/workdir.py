@@ -12,15 +12,67 @@ class Layout:
     # The experiments that the tagged run changes; it shares the others.
     tagged: frozenset[str] = frozenset()
 
+    @property
+    def data_root(self) -> Path:
+        return self.root / "data"
+
+    @property
+    def text_root(self) -> Path:
+        return self.data_root / "text"
+
+    @property
+    def dump_root(self) -> Path:
+        return self.root / "dump"
+
+    @property
+    def exp_root(self) -> Path:
+        return self.root / "exp"
+
+    @property
+    def labels(self) -> Path:
+        """The downloaded tables of DeToxy-B."""
+        return self.root / "labels"
+
+    @property
+    def voices(self) -> Path:
+        return self.root / "voices"
+
+    @property
+    def synthetic(self) -> Path:
+        return self.root / "synthetic"
+
+    @property
+    def candidates(self) -> Path:
+        """A folder for each labelled set, with its rows before their audio is checked."""
+        return self.data("local") / "candidates"
+
+    @property
+    def checks(self) -> Path:
+        """The length of each candidate's audio, or why it cannot be read."""
+        return self.data("local") / "checks.jsonl"
+
+    @property
+    def imported(self) -> Path:
+        """The data directory that is made from a table of clips."""
+        return self.data("local") / "imported"
+
+    def speech_account(self, name: str) -> Path:
+        """What was left out of a set for pre-training or CTC."""
+        return self.data("local") / "speech" / name
+
+    @property
+    def export(self) -> Path:
+        return self.root / (f"export_{self.tag}" if self.tag else "export")
+
     def text(self, name: str) -> Path:
         """Every row of a labelled set, with no audio."""
-        return self.root / "data" / "text" / name
+        return self.text_root / name
 
     def data(self, name: str) -> Path:
-        return self.root / "data" / name
+        return self.data_root / name
 
     def dump(self, name: str) -> Path:
-        return self.root / "dump" / name
+        return self.dump_root / name
 
     def published(self, name: str) -> Path:
         """Starting weights in the transformers format, by their hub name or path."""
@@ -30,7 +82,7 @@ class Layout:
         return f"{experiment}_{self.tag}" if experiment in self.tagged else experiment
 
     def exp(self, experiment: str) -> Path:
-        return self.root / "exp" / self.name(experiment)
+        return self.exp_root / self.name(experiment)
 
     def scores(self, experiment: str, name: str) -> Path:
         """A system's scores on a set. Those of its categories lie beside them."""
@@ -50,7 +102,7 @@ class Layout:
 
     @property
     def report(self) -> Path:
-        return self.root / "exp" / "report"
+        return self.exp_root / "report"
 
     @property
     def kept_rows(self) -> Path:
@@ -59,7 +111,7 @@ class Layout:
 
     @property
     def coverage(self) -> Path:
-        return self.root / "data" / "coverage.tsv"
+        return self.data_root / "coverage.tsv"
 
     @property
     def cache(self) -> Path:
@@ -68,6 +120,11 @@ class Layout:
     @property
     def records(self) -> Path:
         return self.root / "steps"
+
+    @property
+    def request(self) -> Path:
+        """The options of the last run."""
+        return self.records / "request"
 
     def settings(self, step: str) -> Path:
         """The settings that a step was last started with."""

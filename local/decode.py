@@ -1,12 +1,48 @@
 """Stage 4: greedy decoding of DUMP/<set>, into parts of OUT/<set>/text."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from detoxy.cli.script import script
-from detoxy.detection.transcribe import transcribe_set
+from detoxy.config.schema import Resources
 from detoxy.files import Shard
-from detoxy.models.asr import load_recogniser
-from detoxy.models.device import choose_device
+from detoxy.recipe.context import Context
+from detoxy.recipe.step import Step
+from local.shared.labelled import other_sets, usual_sets
+from local.shared.training import indexes
+from local.shared.weights import recogniser
+
+REVISION = 1
+
+
+def declare(context: Context) -> Iterator[Step]:
+    """The usual sets are decoded together. Any other has a step of its own, which runs if it is needed."""
+    layout = context.layout
+    groups = {"decode": usual_sets(context)} | {
+        f"decode_{name}": [name] for name in ("train", *other_sets(context))
+    }
+    for domain in context.profile.asr:
+        model, experiment = recogniser(context, domain), f"asr_{domain}"
+        for prefix, sets in groups.items():
+            texts = [layout.hypotheses(experiment, name) for name in sets]
+            yield Step(
+                f"{prefix}_{layout.name(experiment)}",
+                [
+                    model,
+                    layout.dump_root,
+                    layout.exp(experiment),
+                    *sets,
+                    *context.precision,
+                    *context.language,
+                ],
+                inputs=[model, *indexes(context, sets)],
+                outputs=texts,
+                owns=[text.parent for text in texts],
+                gather={text: text.parent / "parts" for text in texts},
+                on_demand=True,
+                experiment=experiment,
+                resources=Resources(memory_gb=4, gpu=True),
+            )
 
 
 def main(
@@ -20,6 +56,10 @@ def main(
     ngpu: int = 0,
     shard: Shard = Shard(),
 ) -> None:
+    from detoxy.detection.transcribe import transcribe_set
+    from detoxy.models.asr import load_recogniser
+    from detoxy.models.device import choose_device
+
     recogniser = load_recogniser(model, choose_device(precision, ngpu), language)
     for name in sets:
         transcribe_set(recogniser, dump / name, out / name / "parts", shard)

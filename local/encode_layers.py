@@ -1,13 +1,44 @@
 """Stage 5: the mean over time of each layer of MODEL, for sets of WORKDIR, into parts of OUT/<set>/means."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from detoxy.cli.script import script
+from detoxy.config.schema import Resources
 from detoxy.files import Shard
-from detoxy.models.device import choose_device
-from detoxy.models.encoder import Encoder
-from detoxy.training.end_to_end import SpeechSets
-from detoxy.training.means import write_means
+from detoxy.recipe.context import Context
+from detoxy.recipe.step import Step
+from local.shared.features import cache_options, means_experiment
+from local.shared.labelled import other_sets, usual_sets
+from local.shared.training import indexes
+from local.shared.weights import weights
+
+REVISION = 1
+
+
+def declare(context: Context) -> Iterator[Step]:
+    """One pass of each frozen encoder, which all the systems and probes that read it share."""
+    profile, layout = context.profile, context.layout
+    frozen = [config.model for config in profile.e2e.values() if config.model and config.frozen]
+    groups = {"encode": ["train", *usual_sets(context)]} | {
+        f"encode_{name}": [name] for name in other_sets(context)
+    }
+    for name in dict.fromkeys([*frozen, *(config.model for config in profile.probe.values())]):
+        model, experiment = weights(context, name), means_experiment(context, name)
+        out = layout.exp(experiment)
+        for prefix, sets in groups.items():
+            yield Step(
+                f"{prefix}_{out.name}",
+                [model, layout.root, out, *sets, *context.precision],
+                options=cache_options(context),
+                inputs=[model, *indexes(context, sets)],
+                outputs=[out / each / "means" for each in sets],
+                owns=[out / each for each in sets],
+                gather={out / each / "means": out / each / "parts" for each in sets},
+                on_demand=True,
+                experiment=experiment,
+                resources=Resources(memory_gb=4, gpu=True),
+            )
 
 
 def main(
@@ -22,6 +53,11 @@ def main(
     ngpu: int = 0,
     shard: Shard = Shard(),
 ) -> None:
+    from detoxy.models.device import choose_device
+    from detoxy.models.encoder import Encoder
+    from detoxy.training.end_to_end import SpeechSets
+    from detoxy.training.means import write_means
+
     device = choose_device(precision, ngpu)
     encoder, speech = Encoder(model, device), SpeechSets(workdir, cache, cache_gb, device)
     for name in sets:

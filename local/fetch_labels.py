@@ -1,9 +1,21 @@
 """Download the tables of DeToxy-B, held to their checksums."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from detoxy.cli.script import script
-from detoxy.corpora.release import fetch_labels
+from detoxy.corpora.release import TABLES, fetch_labels
+from detoxy.recipe.context import Context
+from detoxy.recipe.step import Step
+
+REVISION = 1
+
+
+def declare(context: Context) -> Iterator[Step]:
+    labels, folder = context.profile.labels, context.layout.labels
+    if not (labels.tables or labels.data):
+        tables = [folder / table for table in TABLES.values()]
+        yield Step("fetch_labels", [folder], outputs=tables, precious=True, on_demand=True)
 
 
 def main(folder: Path) -> None:

@@ -1,10 +1,23 @@
 """Stage 5: run a classifier of speech on sets of WORKDIR, into OUT/<set>/scores."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from detoxy.cli.script import script
-from detoxy.models.device import choose_device
-from detoxy.training.end_to_end import SpeechSets, score_end_to_end
+from detoxy.recipe.context import Context
+from detoxy.recipe.step import Step
+from local.shared.features import feature_files, feature_options
+from local.shared.systems import end_to_end_systems, scoring_steps
+
+REVISION = 1
+
+
+def declare(context: Context) -> Iterator[Step]:
+    for system in end_to_end_systems(context):
+        for step, sets in scoring_steps(context, system, context.layout.root):
+            inputs = [*step.inputs, *feature_files(context, system.config, sets)]
+            yield replace(step, inputs=inputs, options=feature_options(context, system.config))
 
 
 def main(
@@ -19,6 +32,9 @@ def main(
     precision: str = "auto",
     ngpu: int = 0,
 ) -> None:
+    from detoxy.models.device import choose_device
+    from detoxy.training.end_to_end import SpeechSets, score_end_to_end
+
     score_end_to_end(
         model, SpeechSets(workdir, cache, cache_gb, choose_device(precision, ngpu), means), sets, out
     )

@@ -1,10 +1,24 @@
 """Stage 6: run a classifier of text on TEXTS/<set>/text, into OUT/<set>/scores."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from detoxy.cli.script import script
-from detoxy.models.device import choose_device
-from detoxy.training.cascade import score_cascade
+from detoxy.recipe.context import Context
+from detoxy.recipe.step import Step
+from local.shared.systems import cascades, scoring_steps
+
+REVISION = 1
+
+
+def declare(context: Context) -> Iterator[Step]:
+    layout = context.layout
+    for system in cascades(context):
+        texts = layout.exp(f"asr_{system.asr}") if system.asr else layout.text_root
+        for step, sets in scoring_steps(context, system, texts):
+            inputs = [*step.inputs, *(texts / name / "text" for name in sets)]
+            yield replace(step, arguments=[*step.arguments, *context.language], inputs=inputs)
 
 
 def main(
@@ -17,6 +31,9 @@ def main(
     precision: str = "auto",
     ngpu: int = 0,
 ) -> None:
+    from detoxy.models.device import choose_device
+    from detoxy.training.cascade import score_cascade
+
     score_cascade(model, texts, sets, out, choose_device(precision, ngpu), language)
 
 

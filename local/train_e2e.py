@@ -1,25 +1,48 @@
 """Stage 5: train a classifier of speech on the sets of WORKDIR, into OUT/model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from detoxy.cli.script import script
 from detoxy.config.schema import EndToEnd
 from detoxy.config.typed import load
-from detoxy.models.device import Device
-from detoxy.training.end_to_end import SpeechSets, train_end_to_end
-from detoxy.training.ranks import run_on_devices
+from detoxy.datadir.copies import AUGMENTED
+from detoxy.recipe.context import Context
+from detoxy.recipe.step import Step
+from local.shared.features import feature_files, feature_options, label_files
+from local.shared.systems import end_to_end_systems
+from local.shared.training import training_step
+from local.shared.weights import weights
+
+REVISION = 1
+
+
+def declare(context: Context) -> Iterator[Step]:
+    for system in end_to_end_systems(context):
+        config = system.config
+        init = weights(context, config.model) if config.model else None
+        sets = ["train", "dev", *[AUGMENTED] * config.augment]
+        inputs = [*feature_files(context, config, sets), *label_files(context)]
+        step = training_step(
+            context, system.experiment, config, [context.layout.root], init, inputs, system.seed
+        )
+        ranks = config.training.batch_size if init and not config.frozen else 1
+        yield replace(step, options=feature_options(context, config), ranks=ranks)
 
 
 def _train(
     config: EndToEnd,
-    sets: Callable[[Device], SpeechSets],
+    sets: Callable[[Any], Any],
     init: Path | None,
     out: Path,
     seed: int,
-    on: Device,
+    on: Any,
 ) -> None:
+    from detoxy.training.end_to_end import train_end_to_end
+
     train_end_to_end(config, sets(on), init, out, seed)
 
 
@@ -36,6 +59,9 @@ def main(
     precision: str = "auto",
     ngpu: int = 0,
 ) -> None:
+    from detoxy.training.end_to_end import SpeechSets
+    from detoxy.training.ranks import run_on_devices
+
     config = load(EndToEnd, settings)
     sets = partial(SpeechSets, workdir, cache, cache_gb, means=means)
     run_on_devices(partial(_train, config, sets, init, out, seed), precision, ngpu)

@@ -6,6 +6,7 @@ import math
 import re
 import types
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
@@ -102,8 +103,13 @@ def convert(kind: Any, value: Any, origin: Origin, key: str = "", partial: bool 
     return _convert_scalar(kind, value, origin, key)
 
 
+@cache
+def field_types(kind: Any) -> dict[str, Any]:
+    return get_type_hints(kind, include_extras=True)
+
+
 def _convert_fields(kind: Any, value: dict[Any, Any], origin: Origin, key: str, partial: bool) -> Any:
-    hints = get_type_hints(kind, include_extras=True)
+    hints = field_types(kind)
     for name in value:
         if name not in hints:
             raise origin.error(f"{key}.{name}", f"is not a known key; {nearest(str(name), hints)}")

@@ -84,6 +84,8 @@ class Submission:
     meeting: Path | None = None
     # A file for the job to hold a shared lock on, in case its launcher dies and leaves it running.
     lock: Path | None = None
+    # Words that go before all the rest, even what starts the command on several nodes.
+    wrapper: Sequence[str] = ()
 
     def log(self, task: int | str) -> Path:
         return self.log_folder / (f"{self.name}.{task}.log" if self.allocation.array else f"{self.name}.log")
@@ -225,7 +227,7 @@ class Launcher:
         # Of two values for one option, launchers take the last.
         options = [*size.options(), *own] if self._cmd_wins else [*own, *size.options()]
         tasks = [f"{TASK}=1:{size.tasks}"] if size.array else []
-        return [program, *options, *tasks, str(job.log(TASK)), *map(protect, command)]
+        return [program, *options, *tasks, str(job.log(TASK)), *map(protect, [*job.wrapper, *command])]
 
     def start(
         self, job: Submission, cwd: Path | None = None, pass_fds: Sequence[int] = ()

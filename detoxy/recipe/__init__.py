@@ -1,1 +1,1 @@
-"""The steps of the recipe: what each needs, whether it is fresh, and who holds it."""
+"""The engine behind run.sh: it plans, judges freshness, locks and submits. The steps are in local/."""

@@ -10,7 +10,7 @@ from detoxy.recipe.step import Step
 log = logging.getLogger(__name__)
 
 # What steps write in their folders, beside their outputs. A file that this misses is merely moved aside.
-_TABLES = (*FILES, "utt2reason", "unscored", "left_out.tsv", "missing.tsv")
+_TABLES = (*FILES, "utt2reason", "unscored", "left_out.tsv", "missing.tsv", "categories", "spans")
 _WRITTEN = re.compile(
     "|".join(map(re.escape, _TABLES))
     + r"|[0-9a-f]{16}\.mp3|(\w+/)?([0-9]{6}(-[0-9a-f]{12})?\.(part|ark)|\..+\.partial)"
@@ -18,7 +18,7 @@ _WRITTEN = re.compile(
 
 
 def clear(step: Step) -> None:
-    for path in step.owns:
+    for path in step.owned:
         if not path.exists():
             remove(path)
         elif step.precious:

@@ -1,4 +1,4 @@
-"""What a plan is made from."""
+"""What a script's `declare` is given."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ from detoxy.config.schema import ENGLISH, Profile
 from detoxy.workdir import Layout
 
 
-@dataclass(frozen=True)
+# Compared by identity, so that it can be the key of a `memo`.
+@dataclass(frozen=True, eq=False)
 class Context:
     # With --labels and --overrides applied.
     profile: Profile
@@ -22,11 +23,18 @@ class Context:
     max_utts: int | None = None
     # The classifiers are trained again with each of these.
     further_seeds: Sequence[int] = ()
+    # The names in --systems, in lower case. With none, all are run.
+    systems: Sequence[str] = ()
 
     @property
     def language(self) -> list[str]:
         """The arguments that tell a script the language. English needs none."""
         return [] if self.profile.language == ENGLISH else ["--language", self.profile.language]
+
+    @property
+    def precision(self) -> list[str]:
+        """The arguments that tell a script the precision."""
+        return ["--precision", self.profile.precision]
 
     def most_rows(self, sets: Iterable[str]) -> dict[str, int]:
         """The cap of each labelled set that has one."""

@@ -8,7 +8,7 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from pathlib import Path
 from typing import IO
 
 import yaml
@@ -16,17 +16,20 @@ import yaml
 from detoxy.config.profile import ROOT
 from detoxy.config.typed import plain
 from detoxy.errors import UserError
-from detoxy.files import gather_parts, remove, write_lines
-from detoxy.launch.logs import exit_status, tail
-from detoxy.launch.processes import end_with
+from detoxy.files import gather_parts, remove, write_json, write_lines
+from detoxy.launch.logs import tail
+from detoxy.launch.submit import Launcher
 from detoxy.recipe import lock
-from detoxy.recipe.jobs import Job, Launcher, logs_of
+from detoxy.recipe.jobs import Job, logs_of
 from detoxy.recipe.records import Records
 from detoxy.recipe.step import Step
+from detoxy.workdir import Layout
 
 log = logging.getLogger(__name__)
 # With less than this free, a job may have failed without being able to say why.
 _FULL_BYTES = 2**24
+# By which utils/job.sh tells a job of run.sh from one that is given by hand.
+_JOB_VARIABLE = "DETOXY_STEP"
 
 
 @dataclass(frozen=True)
@@ -44,42 +47,46 @@ def _status(text: str) -> None:
         )
 
 
+def job_file(layout: Layout, name: str) -> Path:
+    """What it takes to finish a step by hand, without planning it again."""
+    return layout.records / f"{name}.job"
+
+
 def _start(job: Job, launcher: Launcher, records: Records) -> _Running:
-    mark = lock.mark_running(job.layout, job.step.name)
-    for path in logs_of(job.layout, job.step.name):
+    step, layout, submission = job.step, job.layout, job.submission
+    mark = lock.mark_running(layout, step.name)
+    for path in logs_of(layout, step.name):
         path.unlink()
-    records.begin(job.step)
-    if job.step.settings is not None:
-        write_lines(job.settings, [yaml.safe_dump(plain(job.step.settings), sort_keys=False)])
-    log.info("%s: started, log in %s", job.step.name, job.log("*"))
-    if job.nodes < launcher.nodes and job.step.distributed:
-        log.info(
-            "%s: takes %d of the %d nodes, as it has no work for more",
-            job.step.name,
-            job.nodes,
-            launcher.nodes,
-        )
-    process = subprocess.Popen(
-        [*launcher.words, *job.words()],
-        cwd=ROOT,
-        stdin=subprocess.DEVNULL,
-        # The launcher inherits the locks, so they stay held for as long as its job may write.
-        pass_fds=[lock.JOBS, mark.fileno()],
-        preexec_fn=partial(end_with, os.getpid()),
-    )
+    records.begin(step)
+    if step.settings is not None:
+        write_lines(layout.settings(step.name), [yaml.safe_dump(plain(step.settings), sort_keys=False)])
+    for output in step.outputs if step.owns is None else ():
+        output.parent.mkdir(parents=True, exist_ok=True)
+    ending = {
+        "command": job.command,
+        "foreign": not launcher.is_ours,
+        "outputs": plain(step.outputs),
+        "gather": {str(target): str(parts) for target, parts in step.gather.items()},
+        "if_empty": {str(path): text for path, text in step.if_empty.items()},
+    }
+    write_json(job_file(layout, step.name), ending)
+    log.info("%s: started, log in %s", step.name, submission.log("*"))
+    if job.size.nodes < launcher.nodes and step.ranks > 1:
+        message = "%s: takes %d of the %d nodes, as it has no work for more"
+        log.info(message, step.name, job.size.nodes, launcher.nodes)
+    os.environ[_JOB_VARIABLE] = step.name
+    # The launcher inherits the locks, so they stay held for as long as its job may write.
+    process = launcher.start(submission, ROOT, [lock.JOBS, mark.fileno()])
     return _Running(job, process, mark, time.monotonic())
 
 
 def _explain(job: Job) -> None:
-    failed = [path for path in job.logs() if exit_status(path) != 0] or job.logs()
-    log.error(
-        "%s failed. The end of %s:\n    %s", job.step.name, failed[0], "\n    ".join(tail(failed[0], 20))
-    )
+    log.error("%s", job.submission.failure())
     if shutil.disk_usage(job.layout.root).free < _FULL_BYTES:
         log.error("The disk of %s is full. cache/ and exp/*.old* there can be deleted", job.layout.root)
 
 
-def _complete(step: Step) -> bool:
+def complete(step: Step) -> bool:
     """Join the parts of a job that has ended well, and see that it left what it should."""
     for target, parts in step.gather.items():
         gather_parts(parts, target)
@@ -98,7 +105,7 @@ def _complete(step: Step) -> bool:
 
 def _finish(job: Job, code: int, seconds: float, records: Records) -> bool:
     step = job.step
-    if code or not _complete(step):
+    if code or not complete(step):
         _explain(job)
         # On a full disk the record stays at "started", which resumes as well, and other jobs may go on.
         with suppress(UserError):
@@ -127,11 +134,11 @@ def execute(jobs: list[Job], launcher: Launcher, records: Records, needs: dict[s
                 ready = not any(
                     other.step.name in needs.get(job.step.name, ()) for other in (*waiting, *busy)
                 )
-                if ready and not failed and launcher.has_room(job, busy):
+                if ready and not failed and launcher.has_room(job.size, [other.size for other in busy]):
                     waiting.remove(job)
                     _status("")
                     running.append(_start(job, launcher, records))
-            time.sleep(0.1)
+            time.sleep(0.1 if sys.stderr.isatty() else 0.03)
             for entry in list(running):
                 if (code := entry.process.poll()) is not None:
                     running.remove(entry)
@@ -141,7 +148,7 @@ def execute(jobs: list[Job], launcher: Launcher, records: Records, needs: dict[s
                             failed.append(entry.job.step.name)
             if running and sys.stderr.isatty():
                 job = running[int(time.monotonic() / 3) % len(running)].job
-                _status(f"{job.step.name}: {''.join(tail(job.log(1), 1))}")
+                _status(f"{job.step.name}: {''.join(tail(job.submission.log(1), 1))}")
     finally:
         _status("")
         for entry in running:

@@ -17,7 +17,7 @@ from detoxy.launch.request import LaunchError
 from detoxy.workdir import Layout
 
 log = logging.getLogger(__name__)
-# The descriptors on which utils/steps.sh keeps the two files open.
+# The descriptors on which utils/steps.sh and utils/job.sh keep the two files open.
 RUN, JOBS = 9, 8
 # `detoxy status` takes a lock for an instant, and a run that has just been killed takes one to end.
 _PATIENCE_SECONDS = 3.0
@@ -51,7 +51,7 @@ def jobs_lock(layout: Layout) -> Path:
 
 
 def take(layout: Layout, owner: int) -> None:
-    """Take the work folder for the run.sh whose pid is `owner`, once no earlier run's job can write to it."""
+    """Take the work folder for the process `owner`, once no earlier run's job can write to it."""
     try:
         taken = _within(_PATIENCE_SECONDS, RUN)
     except OSError as error:

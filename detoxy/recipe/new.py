@@ -14,10 +14,18 @@ PROFILE = "own"
 
 _RUN = """\
 #!/usr/bin/env bash
-# A DeToxy recipe on your own data. It takes the options of the top run.sh.
+# A DeToxy recipe on your own data.
 set -euo pipefail
 here=$(cd "$(dirname "${{BASH_SOURCE[0]}}")" && pwd -P)
-DETOXY_PROGRAM=$0 exec {top} --recipe "$here" --profile {profile} "$@"
+
+# The options, and stages 0 to 8.
+. {top} --recipe "$here" --profile {profile} "$@"
+
+# Your own stages follow, with their scripts in local/. See docs/adapting.md.
+#
+# if stage 9 "My analysis"; then
+#     steps "$train_cmd" local/analyse.py
+# fi
 """
 
 _SETTINGS = """\
@@ -36,7 +44,7 @@ labels:
 
 
 def new_recipe(folder: Path, data: Path | None = None) -> Path:
-    """Write run.sh, db.sh and a profile, and give the folder in which the profile expects the data."""
+    """Write run.sh, db.sh, local/ and a profile, and give the folder where that expects the data."""
     if not (ROOT / "run.sh").exists():
         raise UserError("a recipe needs a clone of the DeToxy repository; run `. ./path.sh` in one first")
     if folder.exists() and not folder.is_dir():
@@ -56,6 +64,7 @@ def new_recipe(folder: Path, data: Path | None = None) -> Path:
         profiles.mkdir()
         text = _SETTINGS.format(data=json.dumps(written, ensure_ascii=False))
         (profiles / f"{PROFILE}.yaml").write_text(text, "utf-8")
+    (home / "local").mkdir(exist_ok=True)
     shutil.copyfile(SHIPPED.parent / "db.sh", home / "db.sh")
     with atomic(home / "run.sh") as script:
         script.write_text(_RUN.format(top=top, profile=PROFILE), "utf-8")

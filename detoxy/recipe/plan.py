@@ -1,39 +1,58 @@
-"""From a request to the steps that it needs."""
+"""From a request to the steps that run.sh's scripts declare for it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 
-from detoxy.config.profile import CONF, SECTIONS, SHIPPED, find_profile, load_profile
-from detoxy.config.schema import Profile
+from detoxy.config.profile import CONF, SHIPPED, find_profile, load_profile
 from detoxy.config.typed import nearest
-from detoxy.datadir.copies import AUGMENTED, CONDITIONS
 from detoxy.errors import UserError
-from detoxy.recipe.classifier_steps import ROBUSTNESS, ClassifierSteps, SpeechSystem
 from detoxy.recipe.context import Context
-from detoxy.recipe.data_steps import corpus_steps, labelled_steps
-from detoxy.recipe.dump_steps import dump_steps
-from detoxy.recipe.own_steps import own_steps
+from detoxy.recipe.lines import Line, read_lines
 from detoxy.recipe.records import describe
-from detoxy.recipe.request import DEFAULT_SEED, NAME, Request
+from detoxy.recipe.request import DEFAULT_SEED, Request, listed
+from detoxy.recipe.scripts import declared, module_of
 from detoxy.recipe.step import Step
 from detoxy.workdir import Layout
-
-_RESERVED = {"train", "dev", "test", "test_trigger", "text", "gold", "report", "references"}
-_RESERVED |= {AUGMENTED, CONDITIONS, ROBUSTNESS}
 
 
 @dataclass(frozen=True)
 class Plan:
     context: Context
-    sets: list[str]
+    lines: Sequence[Line]
     # Each step comes after those that it needs.
     steps: dict[str, Step]
     needs: dict[str, list[str]]
-    targets: dict[str, list[str]]
-    speech_systems: dict[str, SpeechSystem]
-    # For the step of each probe, its folder under exp/.
-    probes: dict[str, str]
+
+    def with_steps(self, further: Iterable[Step]) -> "Plan":
+        steps = dict(self.steps)
+        for step in further:
+            if (twin := steps.setdefault(step.name, step)) is not step:
+                where = dict.fromkeys(str(each.line.script) for each in (twin, step))
+                if step.experiment and twin.experiment:
+                    raise UserError(
+                        f"two entries of the profile are both called {step.experiment}; rename one"
+                    )
+                raise UserError(f"two steps are called {step.name}, in {' and '.join(where)}; rename one")
+        makers: dict[object, str] = {}
+        for step in steps.values():
+            for output in step.outputs:
+                if (other := makers.setdefault(output, step.name)) != step.name:
+                    raise UserError(f"the steps {other} and {step.name} both write {output}; rename one")
+        needs = {
+            name: sorted(
+                {makers[path] for path in step.inputs if path in makers} if step.needs is None else step.needs
+            )
+            for name, step in steps.items()
+        }
+        for name, needed in needs.items():
+            if unknown := [each for each in needed if each not in steps]:
+                raise UserError(f"{name} needs the unknown step '{unknown[0]}'; {nearest(unknown[0], steps)}")
+        try:
+            order = list(TopologicalSorter(needs).static_order())
+        except CycleError as error:
+            raise UserError(f"these steps need each other: {', '.join(error.args[1])}") from error
+        return replace(self, steps={name: steps[name] for name in order}, needs=needs)
 
     def closure(self, names: Iterable[str]) -> list[Step]:
         """The named steps and all that they need, in order."""
@@ -43,46 +62,25 @@ class Plan:
                 wanted.update(self.needs[name])
         return [step for name, step in self.steps.items() if name in wanted]
 
-    def chosen(self, systems: str) -> list[Step]:
-        """The steps that --systems needs."""
-        names = [name.strip().lower() for name in systems.split(",") if name.strip()]
-        targets = {name.lower(): steps for name, steps in self.targets.items()}
-        if names in ([], ["all"]):
-            names = list(targets)
-        for name in names:
-            if name == ROBUSTNESS and name not in targets:
-                raise UserError(
-                    "--systems robustness has nothing to test; name systems in robustness.systems"
-                )
-            if name not in targets:
-                raise UserError(f"--systems: this profile has no '{name}'; {nearest(name, self.targets)}")
-        return self.closure(step for name in names for step in targets[name])
+    def chosen(self) -> list[Step]:
+        """The steps that --systems needs, and those that run whichever systems are chosen."""
+        asked = set(self.context.systems)
+        known = {name.lower() for step in self.steps.values() for name in step.systems}
+        for name in sorted(asked - known):
+            raise UserError(f"--systems: this profile has no '{name}'; {nearest(name, known)}")
+        return self.closure(
+            name
+            for name, step in self.steps.items()
+            if (asked & set(map(str.lower, step.systems)) if asked and step.systems else not step.on_demand)
+        )
+
+    def position(self, step: Step) -> int:
+        return self.lines.index(step.line)
 
 
-def _check_names(profile: Profile) -> None:
-    for section in SECTIONS:
-        for name in getattr(profile, section):
-            if not NAME.fullmatch(name) or name in _RESERVED:
-                raise UserError(
-                    f"{section}.{name}: a name is letters, digits, '_', '.' or '-', "
-                    f"and none of {', '.join(sorted(_RESERVED))}"
-                )
-
-
-def _build(context: Context) -> Plan:
-    _check_names(context.profile)
-    sets, labelled = (own_steps if context.profile.labels.data else labelled_steps)(context)
-    models = ClassifierSteps(context, sets)
-    listed = [*labelled, *corpus_steps(context, sets), *dump_steps(context, sets), *models.steps.values()]
-    steps = {step.name: step for step in listed}
-    makers = {output: step.name for step in listed for output in step.outputs}
-    needs = {step.name: sorted({makers[path] for path in step.inputs if path in makers}) for step in listed}
-    try:
-        order = list(TopologicalSorter(needs).static_order())
-    except CycleError as error:
-        raise UserError(f"these steps need each other: {', '.join(error.args[1])}") from error
-    ordered = {name: steps[name] for name in order}
-    return Plan(context, sets, ordered, needs, models.targets, models.speech_systems, models.probes)
+def declare(context: Context, lines: Sequence[Line]) -> Plan:
+    steps = [step for line in lines for step in declared(line, "declare", context)]
+    return Plan(context, lines, {}, {}).with_steps(steps)
 
 
 def _changed_experiments(base: Plan, changed: Plan) -> frozenset[str]:
@@ -93,7 +91,7 @@ def _changed_experiments(base: Plan, changed: Plan) -> frozenset[str]:
         same = before is not None and describe(before, root) == describe(step, root)
         if not same or differing.intersection(changed.needs[name]):
             differing.add(name)
-            if before is not None and step.experiment is None:
+            if before is not None and step.on_demand and step.experiment is None:
                 raise UserError(
                     f"the overrides change {name}, which tags share; use another --workdir instead of --tag"
                 )
@@ -107,9 +105,19 @@ def _changed_experiments(base: Plan, changed: Plan) -> frozenset[str]:
     )
 
 
-def make_plan(request: Request) -> Plan:
+def lines_of(request: Request) -> list[Line]:
+    """A script with hooks keeps one line: its first in the stages that are asked for, or else its first."""
+    lines = read_lines(request.shell_files)
+    kept = {line.script: line for line in reversed(lines)}
+    kept |= {line.script: line for line in reversed(lines) if request.covers(line.stage)}
+    return [line for line in lines if line is kept[line.script] or not module_of(line)]
+
+
+def make_plan(request: Request, lines: Sequence[Line] | None = None) -> Plan:
     path = find_profile(request.profile, [request.recipe / "profiles", SHIPPED], request.start)
+    lines = lines_of(request) if lines is None else lines
     first, *further = request.seeds
+    systems = [name.lower() for name in listed(request.systems)]
 
     def context(overrides: str, seed: int) -> Context:
         profile = load_profile(path, overrides, request.start)
@@ -120,10 +128,11 @@ def make_plan(request: Request) -> Plan:
             profile, layout, request.recipe, CONF, request.corpora, seed, request.max_utts, further
         )
 
-    plan = _build(context(request.overrides, first))
+    asked = replace(context(request.overrides, first), systems=[] if systems == ["all"] else systems)
+    plan = declare(asked, lines)
     if not request.tag:
         return plan
-    tagged = _changed_experiments(_build(context("", DEFAULT_SEED)), plan)
+    tagged = _changed_experiments(declare(context("", DEFAULT_SEED), lines), plan)
     if not tagged:
         raise UserError(f"--tag {request.tag} marks nothing: no --overrides or --seed changes an experiment")
-    return _build(replace(plan.context, layout=Layout(request.workdir, request.tag, tagged)))
+    return declare(replace(asked, layout=Layout(request.workdir, request.tag, tagged)), lines)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -14,12 +14,14 @@ from detoxy.files import read_json, remove, write_json
 from detoxy.recipe.clearing import clear
 from detoxy.recipe.moving import Places
 from detoxy.recipe.step import Step
-from detoxy.report.contents import SystemRow
 from detoxy.versions import check_format
 from detoxy.workdir import Layout
 
-# Format 1 has no steps/places, and no `watch` in a record. `claim` adds them.
+# Format 1 has no steps/places and no `watch` in a record, which `claim` adds. It calls `about` "row".
 FORMAT = 2
+_ABSENT = "absent"
+# In place of a fingerprint, so that no step agrees with it.
+REDO = "--redo"
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Record:
     fingerprint: str
     inputs: dict[str, str]
     outputs: list[str]
-    row: SystemRow | None = None
+    about: Any = None
     watch: str | None = None
 
     def agrees_with(self, now: "Record") -> bool:
@@ -48,7 +50,8 @@ def describe(step: Step, root: Path, place: Callable[[Path], Path] = Path) -> st
     arguments = [_relative(argument, root) for argument in step.arguments]
     # Or a release that adds a key would put every trained model out of date.
     settings = plain(step.settings, defaults=False, place=place)
-    return json.dumps([step.script, arguments, settings, plain(step.signature)], sort_keys=True)
+    revision = [] if step.revision in (None, 1) else [step.revision]
+    return json.dumps([step.script, arguments, settings, plain(step.signature), *revision], sort_keys=True)
 
 
 class Records:
@@ -69,7 +72,7 @@ class Records:
         for step in steps:
             if (record := self.read(step.name)) and record.agrees_with(now := self._now(step)):
                 # An input outside the folder, such as a file of conf/, may have moved as well.
-                renewed = replace(record, inputs=now.inputs, watch=now.watch)
+                renewed = replace(record, inputs=now.inputs, about=now.about, watch=now.watch)
                 if renewed != record:
                     self._write(step.name, renewed)
 
@@ -77,7 +80,7 @@ class Records:
         owned = (
             path.relative_to(self.root)
             for step in steps
-            for path in step.owns
+            for path in step.owned
             if path.is_relative_to(self.root)
         )
         for name in sorted({path.parts[0] for path in owned}):
@@ -94,7 +97,7 @@ class Records:
             )
             return _hash([(file.name, self.digest(file)) for file in files])
         if not path.exists():
-            return "absent"
+            return _ABSENT
         status, key = path.stat(), _relative(path, self.root)
         stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
         if self._digests.get(key, [])[:3] != stamp:
@@ -115,9 +118,12 @@ class Records:
 
     def read(self, name: str) -> Record | None:
         path = self.folder / f"{name}.json"
-        record: Record | None = None
-        if path.exists():
-            record = convert(Record, read_json(path), Origin(str(path), self.root))
+        if not path.exists():
+            return None
+        stored = read_json(path)
+        if "row" in stored:
+            stored["about"] = stored.pop("row")
+        record: Record = convert(Record, stored, Origin(str(path), self.root))
         return record
 
     def all(self) -> Iterator[tuple[str, Record]]:
@@ -126,22 +132,31 @@ class Records:
                 yield path.stem, record
 
     def _now(self, step: Step) -> Record:
-        inputs = {_relative(path, self.root): self.digest(path) for path in step.inputs}
-        fingerprint = _hash([describe(step, self.root, self._places.at_first), list(inputs.values())])
+        def digests(paths: Iterable[Path]) -> dict[str, str]:
+            return {_relative(path, self.root): self.digest(path) for path in paths}
+
+        inputs, optional = digests([*step.inputs, *step.sources]), digests(step.optional)
+        present = [f"{Path(path).name} {digest}" for path, digest in optional.items() if digest != _ABSENT]
+        described = describe(step, self.root, self._places.at_first)
+        fingerprint = _hash([described, [*inputs.values(), *present]])
         outputs = [_relative(path, self.root) for path in step.outputs]
-        return Record("started", fingerprint, inputs, outputs, step.row, step.watch)
+        return Record("started", fingerprint, inputs | optional, outputs, plain(step.about), step.watch)
 
     def why_due(self, step: Step) -> str | None:
         """None if the step is fresh, supposing that those before it are."""
         record = self.read(step.name)
         if record is None:
             return "not run yet"
+        if record.fingerprint == REDO:
+            return REDO
         now = self._now(step)
         if record.fingerprint != now.fingerprint:
             changed = [
                 path for path, digest in now.inputs.items() if record.inputs.get(path, digest) != digest
             ]
-            return f"{changed[0]} changed" if changed else "its settings changed"
+            if changed:
+                return f"{changed[0]} changed"
+            return f"its settings {'or revision ' if (step.revision or 1) > 1 else ''}changed"
         if not record.agrees_with(now):
             return "a file that it reads changed"
         if record.state != "done":
@@ -149,6 +164,10 @@ class Records:
         return next(
             (f"{_relative(path, self.root)} is missing" for path in step.outputs if not path.exists()), None
         )
+
+    def changed_input(self, record: Record) -> str | None:
+        changed = (path for path, digest in record.inputs.items() if self.digest(self.root / path) != digest)
+        return next(changed, None)
 
     def current(self) -> dict[str, Record]:
         """The finished steps, of any run, that still stand on what they were made from."""
@@ -161,11 +180,16 @@ class Records:
             return (
                 record.state == "done"
                 and all((self.root / path).exists() for path in record.outputs)
-                and all(self.digest(self.root / path) == digest for path, digest in record.inputs.items())
+                and not self.changed_input(record)
                 and all(stands(makers[path]) for path in record.inputs if path in makers)
             )
 
         return {name: record for name, record in records.items() if stands(name)}
+
+    def outdate(self, name: str) -> None:
+        """Have a step run again from nothing, even if this run is stopped before it comes to that step."""
+        if record := self.read(name):
+            self._write(name, replace(record, fingerprint=REDO))
 
     def begin(self, step: Step) -> None:
         """Clear what a different run of the step left, and note that this one has started."""
@@ -179,7 +203,7 @@ class Records:
             clear(step)
         self._write(step.name, now)
 
-    def end(self, step: Step, state: Literal["failed", "done"]) -> None:
+    def end(self, step: Step, state: Literal["started", "failed", "done"]) -> None:
         record = self.read(step.name)
         assert record is not None, "begin() comes first"
         self._write(step.name, replace(record, state=state))

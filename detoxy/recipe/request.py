@@ -5,12 +5,22 @@ import shlex
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 
+from detoxy.config.profile import ROOT
 from detoxy.errors import UserError
 
-LAST_STAGE = 8
+# The default of --stop-stage, as in run.sh.
+EVERY_STAGE = 999999
+# In db.sh, in place of a corpus's folder.
+DOWNLOAD = "download"
 DEFAULT_SEED = 1
 MOST_SEEDS = 100
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
+_NOT_REPEATED = ("program", "start", "recipe", "stage", "stop_stage", "corpora", "shell_files")
+
+
+def listed(option: str) -> list[str]:
+    """The names in an option such as --systems."""
+    return [name.strip() for name in option.split(",") if name.strip()]
 
 
 @dataclass(frozen=True)
@@ -22,7 +32,7 @@ class Request:
     profile: str
     workdir: Path
     stage: int = 0
-    stop_stage: int = LAST_STAGE
+    stop_stage: int = EVERY_STAGE
     labels: Path | None = None
     systems: str = ""
     overrides: str = ""
@@ -34,11 +44,12 @@ class Request:
     ngpu: int | None = None
     nodes: int | None = None
     cmd: str = ""
+    redo: str = ""
     corpora: dict[str, str] = field(default_factory=dict)
+    # The checkout's run.sh, and that of the recipe which sources it.
+    shell_files: list[Path] = field(default_factory=lambda: [ROOT / "run.sh"])
 
     def __post_init__(self) -> None:
-        if not 0 <= self.stage <= LAST_STAGE:
-            raise UserError(f"--stage is {self.stage}; expected 0 to {LAST_STAGE}")
         if self.stage > self.stop_stage:
             raise UserError(f"--stage {self.stage} --stop-stage {self.stop_stage} is no range of stages")
         for option, least in (("max_utts", 2), ("nj", 1), ("ngpu", 0), ("nodes", 1)):
@@ -54,13 +65,14 @@ class Request:
             raise UserError(f"--seed is '{self.seed}'; expected 1 to {MOST_SEEDS} numbers, such as 1,2,3")
         return list(dict.fromkeys(map(int, words)))
 
+    def covers(self, stage: int) -> bool:
+        return self.stage <= stage <= self.stop_stage
+
     def command(self, stage: int, stop_stage: int) -> str:
         """The same call for other stages, ready to paste."""
-        words = [self.program, "--stage", str(stage), "--stop-stage", str(stop_stage)]
+        words = [self.program, "--stage", str(stage)]
+        words += ["--stop-stage", str(stop_stage)] if stop_stage != EVERY_STAGE else []
         for option in fields(self):
-            value = getattr(self, option.name)
-            if option.name not in ("program", "start", "recipe", "stage", "stop_stage", "corpora") and (
-                value != option.default
-            ):
+            if option.name not in _NOT_REPEATED and (value := getattr(self, option.name)) != option.default:
                 words += [f"--{option.name.replace('_', '-')}", str(value)]
         return shlex.join(words)

@@ -12,7 +12,7 @@ from detoxy.launch.logs import exit_status, tail
 from detoxy.recipe import lock
 from detoxy.recipe.jobs import logs_of
 from detoxy.recipe.records import Records
-from detoxy.recipe.request import LAST_STAGE, Request
+from detoxy.recipe.request import EVERY_STAGE, Request
 from detoxy.recipe.run import Run
 from detoxy.versions import check_format
 from detoxy.workdir import Layout
@@ -43,24 +43,20 @@ class Status:
     notes: list[str]
 
 
-def _request_file(layout: Layout) -> Path:
-    return layout.records / "request"
-
-
 def store_request(request: Request, layout: Layout) -> None:
-    write_json(_request_file(layout), {"format": FORMAT, "request": plain(request)})
+    write_json(layout.request, {"format": FORMAT, "request": plain(request)})
 
 
 def note_command(request: Request, layout: Layout) -> None:
     """Add to the list of the calls that did work here."""
     layout.logs.mkdir(exist_ok=True)
-    with (layout.logs / "commands").open("a", encoding="utf-8", errors="surrogateescape") as stream:
+    with layout.commands.open("a", encoding="utf-8", errors="surrogateescape") as stream:
         command = request.command(request.stage, request.stop_stage)
         stream.write(f"{time.strftime('%F %T')}\t{' '.join(command.splitlines())}\n")
 
 
 def _last_request(layout: Layout) -> Request | None:
-    if not (path := _request_file(layout)).exists():
+    if not (path := layout.request).exists():
         return None
     stored = read_json(path)
     check_format(stored["format"], FORMAT, path)
@@ -102,13 +98,12 @@ def _status(layout: Layout) -> Status:
     notes = []
     if request:
         try:
-            run = Run(replace(request, stage=0, stop_stage=LAST_STAGE))
+            run = Run(replace(request, stage=min(request.stage, 0), stop_stage=EVERY_STAGE, redo=""))
             records = run.records
             # Steps of the profile that were not chosen this time are listed if they have ever run.
             others = [step for step in run.plan.steps.values() if records.read(step.name)]
-            reasons = run.reasons | {step.name: reason for step, reason in run.due()}
-            for step in sorted([*run.wanted(), *others], key=lambda step: step.stage):
-                planned[step.name] = step.stage, reasons.get(step.name)
+            for step in sorted([*run.wanted(), *others], key=run.plan.position):
+                planned[step.name] = step.stage, None if step.every_time else run.reasons.get(step.name)
         except UserError as error:
             notes.append(
                 f"changed settings are not shown, since the last run cannot be planned again: {error}"

@@ -2,4 +2,5 @@
 # The recipe on DeToxy-B. It takes the options of the top run.sh.
 set -euo pipefail
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
-DETOXY_PROGRAM=$0 exec "$here/../../run.sh" --recipe "$here" --profile mini "$@"
+# shellcheck source=run.sh
+. "$here/../../run.sh" --recipe "$here" --profile mini "$@"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from detoxy.recipe.request import LAST_STAGE
 from tests.cluster.faults import VICTIMS, moments, trial
+from tests.cluster.toy import LAST_STAGE
 
 
 def test_the_moments_cover_every_stage_and_victim():

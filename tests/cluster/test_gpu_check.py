@@ -10,9 +10,10 @@ from detoxy.config.schema import Cluster
 from detoxy.errors import UserError
 from detoxy.launch import machine
 from detoxy.recipe import gpu_check
-from detoxy.recipe.jobs import Launcher
+from detoxy.recipe.jobs import launcher_for, size_jobs
 from detoxy.recipe.plan import make_plan
 from detoxy.recipe.request import Request
+from detoxy.recipe.session import check_launcher
 from tests.launch.support import program
 from tests.models.fake_cuda import A100, V100
 from tests.recipe.shell import run_sh
@@ -48,10 +49,10 @@ def check(tmp_path):
     def check(cmd, stop_stage=8, **options):
         """The most GPUs that a job of the default profile takes."""
         request = Request("./run.sh", ROOT, SHIPPED.parent, "mini", tmp_path / "work", **options)
-        plan, launcher = make_plan(request), Launcher(f"utils/{cmd}", request, Cluster())
+        plan, launcher = make_plan(request), launcher_for(f"utils/{cmd}", request, Cluster())
         steps = [step for step in plan.steps.values() if step.stage <= stop_stage]
-        launcher.check(steps, plan.context.layout)
-        return max(job.gpus for job in launcher.jobs(steps, plan.context.layout))
+        check_launcher(launcher, steps, plan.context.layout)
+        return max(job.size.gpus for job in size_jobs(steps, launcher, plan.context.layout))
 
     return check
 

@@ -3,6 +3,7 @@
 import fnmatch
 import re
 import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -10,14 +11,25 @@ import pytest
 from detoxy.config.profile import ROOT, SHIPPED
 from detoxy.config.schema import Cluster
 from detoxy.errors import UserError
+from detoxy.launch import submit
 from detoxy.launch.cluster import submit_command
 from detoxy.launch.grid_engine import GridEngineJob
 from detoxy.launch.request import parse
-from detoxy.recipe import jobs
+from detoxy.recipe.jobs import launcher_for, size_jobs
 from detoxy.recipe.plan import make_plan
 from detoxy.recipe.request import Request
 from tests.launch.clusters import KALDIS_RESOURCES
 from tests.launch.support import program
+
+
+class Sized:
+    def __init__(self, job, launcher):
+        self.job, self.launcher = job, launcher
+        vars(self).update(vars(job.size))
+
+    def words(self, **changes):
+        """What follows the launcher's name."""
+        return self.launcher.call(replace(self.job.submission, **changes))[1:]
 
 
 @pytest.fixture
@@ -25,8 +37,9 @@ def sized(tmp_path):
     def sized(launcher, profile="paper", **options):
         request = Request("./run.sh", ROOT, SHIPPED.parent, profile, tmp_path, **options)
         plan = make_plan(request)
-        made = jobs.Launcher(launcher, request, Cluster(nj=64, ngpu=8, nodes=8))
-        return {job.step.name: job for job in made.jobs(list(plan.steps.values()), plan.context.layout)}
+        made = launcher_for(launcher, request, Cluster(nj=64, ngpu=8, nodes=8))
+        jobs = size_jobs(list(plan.steps.values()), made, plan.context.layout)
+        return {job.step.name: Sized(job, made) for job in jobs}
 
     return sized
 
@@ -53,7 +66,7 @@ def test_a_step_without_gpus_spans_nodes_only_in_a_run_without_them(sized, ngpu,
 
 
 def test_run_pl_has_no_gpus_of_other_nodes(sized, monkeypatch):
-    monkeypatch.setattr(jobs, "select_gpus", lambda: jobs.UsableGpus(1))
+    monkeypatch.setattr(submit, "select_gpus", lambda: submit.UsableGpus(1))
     assert sized("utils/run.pl")["train_w2v"].nodes == 1
     with pytest.raises(UserError, match="--nodes is 2"):
         sized("utils/run.pl", nodes=2)
@@ -71,10 +84,8 @@ def test_another_launcher_gets_only_kaldis_options_and_its_job_holds_the_folder(
     assert parse(job.words()).options.keys() == {"num_threads", "mem", "gpu"}
 
     # In place of the step's script, one that tries to take the lock as the next run would.
-    (tmp_path / "local").mkdir()
     attempt = "import fcntl; fcntl.flock(open('.jobs.lock'), fcntl.LOCK_EX | fcntl.LOCK_NB)"
-    (tmp_path / "local" / "probe.py").write_text(attempt)
-    command = parse(replace(job, step=replace(job.step, script="probe")).words()).command(1)
+    command = parse(job.words(command=[sys.executable, "-c", attempt], wrapper=[])).command(1)
     result = subprocess.run(["bash", "-c", command], cwd=tmp_path, capture_output=True, text=True)
     assert "BlockingIOError" in result.stderr
 

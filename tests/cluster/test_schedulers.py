@@ -6,8 +6,7 @@ import shutil
 
 import pytest
 
-from detoxy.recipe.request import LAST_STAGE
-from tests.cluster.toy import log_of, started, status
+from tests.cluster.toy import LAST_STAGE, log_of, started, status
 
 pytestmark = pytest.mark.slow
 

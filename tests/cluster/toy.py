@@ -15,6 +15,7 @@ from detoxy.evaluation.scores import read_scores
 from tests.audio.sounds import noise, save, tone
 from tests.recipe.shell import environment
 
+LAST_STAGE = 8
 SYSTEMS = ("w2v", "gold_db", "toy_db")
 _ROWS = {"train": 26, "dev": 7, "test": 8}
 

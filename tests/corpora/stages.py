@@ -11,7 +11,9 @@ from detoxy.config.schema import Labels, Profile
 from detoxy.config.typed import plain
 from detoxy.files import gather_parts, remove, write_lines
 from detoxy.recipe.context import Context
-from detoxy.recipe.data_steps import corpus_steps, labelled_steps
+from detoxy.recipe.lines import read_lines
+from detoxy.recipe.memo import forget
+from detoxy.recipe.plan import declare
 from detoxy.workdir import Layout
 
 ROOT = Path(__file__).parents[2]
@@ -22,9 +24,15 @@ def make_context(folder, tables=None, corpora=None, speech=None, max_utts=None, 
     return Context(profile, Layout(folder / "my work"), folder, ROOT / "conf", corpora or {}, 1, max_utts)
 
 
-def all_steps(context):
-    sets, steps = labelled_steps(context)
-    return {step.name: step for step in [*steps, *corpus_steps(context, sets)]}
+def all_steps(context, stop_stage=1):
+    forget()
+    return declare(
+        context, [line for line in read_lines([ROOT / "run.sh"]) if line.stage <= stop_stage]
+    ).steps
+
+
+def due_scripts(run):
+    return {step.script for step, _ in run.due()}
 
 
 def perform(step, layout, tasks=1):
@@ -34,14 +42,14 @@ def perform(step, layout, tasks=1):
         words.insert(0, str(layout.settings(step.name)))
     for task in range(1, tasks + 1) if step.gather else [None]:
         with mock.patch("sys.argv", [step.name, *words, *(["--shard", f"{task}/{tasks}"] if task else [])]):
-            runpy.run_path(str(ROOT / "local" / f"{step.script}.py"), run_name="__main__")
+            runpy.run_path(str(step.line.script), run_name="__main__")
 
 
 def run(context, *names, tasks=1):
     for name in names:
         step = all_steps(context)[name]
         assert step.obstacle is None
-        for path in step.owns:
+        for path in step.owned:
             remove(path)
         perform(step, context.layout, tasks)
         for target, parts in step.gather.items():

@@ -6,15 +6,13 @@ from dataclasses import replace
 
 import pytest
 
-from detoxy.cli.steps import due_scripts
 from detoxy.config.schema import Speech
 from detoxy.corpora.registry import ROOTS
-from detoxy.recipe.amounts import labelled_rows, speech_hours
-from detoxy.recipe.data_steps import labelled_steps
-from detoxy.recipe.dump_steps import dump_steps
 from detoxy.recipe.request import Request
 from detoxy.recipe.run import Run
-from tests.corpora.stages import ROOT, all_steps, make_context, run
+from local.shared.amounts import labelled_rows, speech_hours
+from local.shared.labelled import labelled_sets
+from tests.corpora.stages import ROOT, all_steps, due_scripts, make_context, run
 from tests.corpora.standins import write_table, write_text
 
 
@@ -59,9 +57,9 @@ def test_the_tables_decide_the_sets(tmp_path):
     context = make_context(tmp_path, tmp_path / "labels")
     write_table(tmp_path / "labels" / "train.csv", [])
     assert "has no valid.csv or test.csv" in all_steps(context)["prepare_text"].obstacle
-    assert labelled_steps(context)[0] == ["train", "dev", "test"]
+    assert labelled_sets(replace(context)) == ["train", "dev", "test"]
     write_table(tmp_path / "labels" / "trigger_test.csv", [])
-    assert labelled_steps(context)[0] == ["train", "dev", "test", "test_trigger"]
+    assert labelled_sets(replace(context)) == ["train", "dev", "test", "test_trigger"]
 
 
 def test_a_new_file_in_a_corpus_makes_its_steps_stale(tmp_path):
@@ -91,7 +89,7 @@ def test_estimates_follow_the_rows_and_the_parts(tmp_path):
     assert labelled_rows(make_context(tmp_path, tmp_path, max_utts=7), "train") == 7
     assert labelled_rows(make_context(tmp_path, further=[tmp_path]), "train") == 11824 + 30
     context = make_context(tmp_path, tmp_path, speech={"clean": Speech("labelled")})
-    sizes = {step.name: step.disk_gb for step in dump_steps(context, ["train"])}
+    sizes = {step.name: step.disk_gb for step in all_steps(context, 2).values()}
     # Two minutes of speech, kept three times.
     assert 0.005 < sizes["dump_train"] + sizes["fbank_train"] + sizes["dump_clean"] < 0.02
     assert sizes["dump_train_augmented"] == sizes["dump_train"]
@@ -108,6 +106,8 @@ def test_the_rows_are_placed_again_in_the_run_that_downloads_their_corpus(standi
     run(first.plan.context, step.name)
     first.records.end(step, "done")
     assert "prepare_text" not in due_scripts(Run(request))
+    # What the run sees when it looks again, after the download.
+    write_text(tmp_path / "downloads" / "meld" / "train_sent_emo.csv", [])
     assert "prepare_text" in due_scripts(
         Run(replace(request, corpora={**request.corpora, "MELD": "download"}))
     )

@@ -13,8 +13,8 @@ from detoxy.config.schema import Speech
 from detoxy.corpora.release import TRIGGER_CORPORA
 from detoxy.corpora.tables import read_tables
 from detoxy.datadir.directory import read_directory
-from detoxy.recipe.data_steps import labelled_steps
 from detoxy.text.normalise import normalise
+from local.shared.labelled import labelled_sets
 from tests.audio.sounds import program, save, sphere
 from tests.corpora.stages import make_context, read_tsv, run, run_labelled
 from tests.corpora.standins import write_table
@@ -78,9 +78,9 @@ def test_a_test_t_with_no_row_in_the_corpora_is_counted_and_not_scored(standins,
         context.layout.coverage
     )
     for tables in (labels, None):
-        assert labelled_steps(make_context(tmp_path, tables, corpora))[0] == ["train", "dev", "test"]
+        assert labelled_sets(make_context(tmp_path, tables, corpora)) == ["train", "dev", "test"]
         for others in ({}, standins.variables):
-            assert "test_trigger" in labelled_steps(make_context(tmp_path, tables, others))[0]
+            assert "test_trigger" in labelled_sets(make_context(tmp_path, tables, others))
 
 
 def test_what_is_held_out_of_speech_sets_follows_a_disjoint_split(tmp_path):

@@ -7,6 +7,7 @@ import sys
 
 from detoxy.config.profile import ROOT
 from detoxy.corpora.registry import ROOTS
+from local.shared.results import table_contents
 
 
 def environment(**variables):
@@ -30,6 +31,11 @@ def started(result):
     return {
         line.split()[2].removesuffix(":") for line in result.stderr.splitlines() if ": started, log" in line
     }
+
+
+def contents(run):
+    """What the report of a `Run` would cover."""
+    return table_contents(run.progress(run.plan.lines[-1]))
 
 
 def results(workdir):

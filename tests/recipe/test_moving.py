@@ -18,7 +18,7 @@ Settings = make_dataclass("Settings", [("folder", Path)])
 
 def reading(work):
     folder = work / "data" / "local" / "train"
-    return Step("read", 1, "read", [], [folder / "wav.scp"], [], [], Settings(folder))
+    return Step("read", inputs=[folder / "wav.scp"], settings=Settings(folder))
 
 
 def opened(work):

@@ -123,6 +123,8 @@ def test_a_folder_with_someone_elses_files_is_not_taken_for_a_work_folder(tmp_pa
         (["--systems", "w2v_19"], "did you mean 'w2v_l9'"),
         (["--profile", "voice"], "did you mean 'voiced'"),
         (["--stage", "5", "--stop-stage", "3"], "no range of stages"),
+        (["--stage", "9"], "the last stage of ./run.sh is 8"),
+        (["--redo", "train_fbnak"], "did you mean 'train_fbank'"),
         (["--nj", "many"], "--nj"),
         (["--cmd", "nothing.pl"], "launcher 'nothing.pl' was not found"),
         (["--tag", "x"], "marks nothing"),

@@ -18,13 +18,12 @@ from detoxy.files import Shard, gather_parts
 from detoxy.preparation import speech
 from detoxy.preparation.coverage import check_audio, prepare_audio
 from detoxy.preparation.own import Settings, find_sets, prepare_own_data
-from detoxy.recipe import stamps
-from detoxy.recipe.amounts import labelled_hours
 from detoxy.recipe.context import Context
 from detoxy.recipe.new import new_recipe
-from detoxy.recipe.own_steps import own_steps
 from detoxy.workdir import Layout
+from local.shared.amounts import labelled_hours
 from tests.audio.sounds import noise, save, tone
+from tests.corpora.stages import all_steps
 from tests.datadir.support import contents, write_files
 
 
@@ -51,7 +50,7 @@ def prepare(data, out, **max_utts):
 
 def steps(data, work):
     context = Context(Profile(Labels(data=data)), Layout(work), work, CONF, {})
-    return {step.name: step for step in own_steps(context)[1]}
+    return all_steps(context)
 
 
 @pytest.mark.slow
@@ -109,7 +108,9 @@ def test_what_has_no_directory_is_split_off_train(tmp_path):
 def test_a_profile_caps_single_sets_and_a_misspelt_one_is_refused(tmp_path):
     def step(most=None, **caps):
         profile = Profile(Labels(data=tmp_path / "data", max_utts=caps))
-        return own_steps(Context(profile, Layout(tmp_path / "work"), tmp_path, CONF, {}, 1, most))[1][0]
+        return all_steps(Context(profile, Layout(tmp_path / "work"), tmp_path, CONF, {}, 1, most))[
+            "prepare_own_data"
+        ]
 
     for name, speakers in (("train", "abcd"), ("dev", "efg"), ("test", "xyz")):
         kaldi(tmp_path / "data" / name, speakers)
@@ -166,7 +167,6 @@ def test_new_sound_in_an_old_file_makes_the_steps_stale(tmp_path):
     data, signatures = kaldi(tmp_path / "data", "abc"), set()
     for seconds in (1, 2):
         save(tmp_path / "clips" / "a-0.wav", noise(seconds))
-        stamps.of_files.cache_clear()
         signatures.add(steps(data, tmp_path / "work")["check_audio"].signature)
     assert len(signatures) == 2
 

@@ -6,23 +6,24 @@ from dataclasses import replace
 
 import pytest
 
-from detoxy.cli.steps import due_scripts
 from detoxy.config.profile import SHIPPED
 from detoxy.corpora.release import is_release
 from detoxy.datadir.directory import read_table
 from detoxy.evaluation.audit import audit
 from detoxy.preparation.own import prepare_own_data
-from detoxy.recipe import own_inputs, stamps
-from detoxy.recipe.execute import _complete
+from detoxy.recipe.execute import complete
+from detoxy.recipe.memo import forget
 from detoxy.recipe.records import describe
 from detoxy.recipe.request import Request
 from detoxy.recipe.run import Run
 from detoxy.report.items import read_items
-from detoxy.workdir import Layout
+from local.shared import stamps
+from local.shared.labelled import labelled_sets
 from tests.audio.sounds import noise, save
-from tests.corpora.stages import perform
+from tests.corpora.stages import due_scripts, perform
 from tests.corpora.standins import write_table
 from tests.datadir.support import write_files
+from tests.recipe.shell import contents
 
 
 def write_set(folder, speakers, text=True):
@@ -36,9 +37,7 @@ def write_set(folder, speakers, text=True):
 
 def planned(home, data="data", systems="fbank", overrides="", **options):
     """A new call of run.sh."""
-    for cached in (own_inputs._table, own_inputs._table_stamp, stamps.of_files):
-        cached.cache_clear()
-    stamps._of_commands.clear()
+    forget()
     overrides = f"labels.data={data} {overrides}"
     request = Request(
         "./run.sh", home, SHIPPED.parent, "mini", home / "work", systems=systems, overrides=overrides
@@ -53,7 +52,7 @@ def finish(run):
         if run.records.why_due(step):
             run.records.begin(step)
             perform(step, run.layout)
-            run.records.end(step, "done" if _complete(step) else "failed")
+            run.records.end(step, "done" if complete(step) else "failed")
 
 
 def test_each_further_directory_is_a_test_set_and_none_is_cut_from_train(tmp_path):
@@ -62,11 +61,13 @@ def test_each_further_directory_is_a_test_set_and_none_is_cut_from_train(tmp_pat
     write_files(tmp_path / "data" / "unlabelled", utt2spk="x x\n")
     write_files(tmp_path / "data" / "lang", words="x 1\n")
     run = planned(tmp_path, systems="", overrides="labels.max_utts.test_calls=2")
-    assert run.plan.sets == ["train", "dev", "eval_german", "test_calls"]
-    assert run.contents().test == "test_calls"
+    assert labelled_sets(run.plan.context) == ["train", "dev", "eval_german", "test_calls"]
+    assert contents(run).test == "test_calls"
     assert run.warnings() == [f"{tmp_path}/data/unlabelled has no utt2label, so it is not a test set"]
-    rows = [step for step in run.chosen if step.row]
-    assert rows and all([path.parent.name for path in step.outputs] == run.plan.sets[1:] for step in rows)
+    rows = [step for step in run.chosen if step.about]
+    assert rows and all(
+        [path.parent.name for path in step.outputs] == labelled_sets(run.plan.context)[1:] for step in rows
+    )
     prepare_own_data(run.plan.steps["prepare_own_data"].settings, tmp_path / "text", tmp_path / "pool")
     assert read_table(tmp_path / "text/rows.tsv") == {
         "set": "rows\tkept",
@@ -75,7 +76,7 @@ def test_each_further_directory_is_a_test_set_and_none_is_cut_from_train(tmp_pat
         "eval_german": "2\t2",
         "test_calls": "4\t2",
     }
-    assert list(audit(read_items(tmp_path / "data", "en"))) == run.plan.sets
+    assert list(audit(read_items(tmp_path / "data", "en"))) == labelled_sets(run.plan.context)
 
 
 def test_no_labelled_directory_is_passed_over_in_silence(tmp_path):
@@ -83,7 +84,7 @@ def test_no_labelled_directory_is_passed_over_in_silence(tmp_path):
     for name in (".", "टेस्ट", "dev", "tests/german", "split2/1"):
         write_set(data / name, "abc")
     run = planned(tmp_path)
-    assert (run.plan.sets, run.problems()) == (["train", "dev", "टेस्ट"], [])
+    assert (labelled_sets(run.plan.context), run.problems()) == (["train", "dev", "टेस्ट"], [])
     assert run.warnings() == [
         f"{data / name} is not used; each set must lie beside {data}/train"
         for name in ("dev", "tests/german")
@@ -136,12 +137,10 @@ def test_the_same_audio_under_another_name_stops_the_run_until_it_is_gone(tmp_pa
 def test_a_run_looks_for_the_files_of_commands_once_and_the_next_run_looks_again(tmp_path):
     write_set(folder := tmp_path / "data", "a")
     first = stamps.of_commands(folder)
-    stamps.keep(layout := Layout(tmp_path / "work"))
     save(folder / "a-0.wav", noise(0.3))
-    stamps._of_commands.clear()
-    assert stamps.of_commands(folder) != first
-    stamps.recall(layout)
     assert stamps.of_commands(folder) == first
+    forget()
+    assert stamps.of_commands(folder) != first
 
 
 def test_label_tables_of_your_own_may_not_hide_a_copy_either(tmp_path):
@@ -199,7 +198,7 @@ def test_a_set_that_ends_up_empty_fails_and_is_made_once_its_audio_is_back(tmp_p
     (tmp_path / "data").rename(tmp_path / "unmounted")
     run.records.begin(step := run.plan.steps["dump_clean"])
     perform(step, run.layout)
-    assert not _complete(step)
+    assert not complete(step)
     assert "no clip of clean could be read" in caplog.text
     (tmp_path / "unmounted").rename(tmp_path / "data")
     finish(planned(tmp_path, systems="pretrain_tiny"))

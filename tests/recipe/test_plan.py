@@ -7,12 +7,14 @@ import pytest
 from detoxy.config.profile import ROOT, SHIPPED
 from detoxy.config.schema import Cluster
 from detoxy.errors import UserError
-from detoxy.recipe import jobs
+from detoxy.launch import submit
+from detoxy.recipe.jobs import launcher_for, size_jobs
 from detoxy.recipe.plan import make_plan
 from detoxy.recipe.records import describe
 from detoxy.recipe.request import Request
 from detoxy.recipe.run import Run
 from detoxy.report.paper import PAPER
+from tests.recipe.shell import contents
 
 
 @pytest.fixture
@@ -21,14 +23,16 @@ def asked(tmp_path):
 
 
 def names(request):
-    return {step.name for step in make_plan(request).chosen(request.systems)}
+    return {step.name for step in make_plan(request).chosen()}
 
 
 @pytest.mark.parametrize(
     ("profile", "absent"), [("paper", ()), ("pretrained", ()), ("voiced", ("cv_", "swbd_"))]
 )
 def test_a_profile_has_the_papers_rows_for_which_it_has_models(asked, profile, absent):
-    rows = {step.row.name for step in make_plan(replace(asked, profile=profile)).steps.values() if step.row}
+    rows = {
+        step.about.name for step in make_plan(replace(asked, profile=profile)).steps.values() if step.about
+    }
     assert rows & PAPER.keys() == {name for name in PAPER if not name.startswith(absent)}
     assert rows == PAPER.keys() if profile == "paper" else "whisper_tox" in rows
 
@@ -66,13 +70,13 @@ def test_further_seeds_train_only_the_classifiers_again(asked):
 
 
 def test_frozen_systems_and_the_probe_share_one_pass_of_the_encoder(asked):
-    steps = make_plan(asked).chosen("w2v_frozen,layers")
+    steps = make_plan(replace(asked, systems="w2v_frozen,layers")).chosen()
     assert [step.name for step in steps if step.script == "encode_layers"] == ["encode_means_pretrain_tiny"]
 
 
 def test_only_a_table_with_a_speech_system_says_that_its_audio_is_synthetic(asked):
     systems = ("gold_db", "gold_db,ls_db", "layers")
-    assert [Run(replace(asked, systems=each)).contents().synthetic for each in systems] == [False, True, True]
+    assert [contents(Run(replace(asked, systems=each))).synthetic for each in systems] == [False, True, True]
 
 
 @pytest.mark.parametrize("profile", ["paper", "pretrained", "voiced"])
@@ -104,8 +108,8 @@ def test_degraded_copies_are_made_and_decoded_only_for_those_who_ask(asked):
 
 def test_a_text_model_that_learnt_from_synthetic_speech_says_so_even_on_gold_text(asked):
     gold = replace(asked, profile="voiced", systems="gold_db")
-    assert not Run(gold).contents().synthetic
-    assert Run(replace(gold, overrides="text.db.heard_by=ls")).contents().synthetic
+    assert not contents(Run(gold)).synthetic
+    assert contents(Run(replace(gold, overrides="text.db.heard_by=ls"))).synthetic
 
 
 def test_the_test_on_degraded_audio_names_its_key_when_it_cannot_run(asked):
@@ -135,19 +139,14 @@ def test_a_key_that_cannot_work_is_named(asked, overrides, message):
         make_plan(replace(asked, overrides=overrides))
 
 
-def test_run_sh_has_every_script_in_its_stage_after_those_that_it_needs(asked):
-    stage, order = None, {}
-    for words in map(str.split, (ROOT / "run.sh").read_text().splitlines()):
-        if words[:2] == ["if", "stage"]:
-            stage = int(words[2])
-        elif words[:1] == ["steps"]:
-            order[words[2].removeprefix("local/").removesuffix(".py")] = (stage, len(order))
-    assert order.keys() == {path.stem for path in (ROOT / "local").glob("*.py")}
+def test_run_sh_has_every_script_after_those_that_it_needs_and_each_has_a_revision(asked):
+    scripts = {path for path in (ROOT / "local").glob("*.py") if path.stem != "__init__"}
     for profile in ("mini", "paper"):
-        plan = make_plan(replace(asked, profile=profile, corpora={"LIBRISPEECH": "download"}))
+        plan = Run(replace(asked, profile=profile, corpora={"LIBRISPEECH": "download"})).plan
+        assert sorted(line.script for line in plan.lines) == sorted(scripts)
         for name, step in plan.steps.items():
-            assert order[step.script][0] == step.stage
-            assert all(order[plan.steps[need].script] < order[step.script] for need in plan.needs[name])
+            assert step.revision >= 1
+            assert all(plan.position(plan.steps[need]) < plan.position(step) for need in plan.needs[name])
 
 
 def test_a_work_folder_of_a_later_format_is_refused(asked):
@@ -159,11 +158,11 @@ def test_a_work_folder_of_a_later_format_is_refused(asked):
 
 @pytest.mark.parametrize(("launcher", "gpus", "tasks"), [("utils/run.pl", 2, 2), ("utils/slurm.pl", 8, 64)])
 def test_only_jobs_that_use_a_gpu_ask_for_one(asked, monkeypatch, launcher, gpus, tasks):
-    monkeypatch.setattr(jobs, "select_gpus", lambda: jobs.UsableGpus(2))
-    monkeypatch.setattr(jobs, "cpu_count", lambda: 4)
+    monkeypatch.setattr(submit, "select_gpus", lambda: submit.UsableGpus(2))
+    monkeypatch.setattr(submit, "cpu_count", lambda: 4)
     plan = make_plan(replace(asked, profile="paper"))
-    sized = jobs.Launcher(launcher, asked, Cluster(nj=64, ngpu=8)).jobs(
-        list(plan.steps.values()), plan.context.layout
+    sized = size_jobs(
+        list(plan.steps.values()), launcher_for(launcher, asked, Cluster(nj=64, ngpu=8)), plan.context.layout
     )
     by_name = {job.step.name: job for job in sized}
     expected = {
@@ -175,18 +174,18 @@ def test_only_jobs_that_use_a_gpu_ask_for_one(asked, monkeypatch, launcher, gpus
         "train_fbank": 0,
     }
     for name, count in expected.items():
-        words = by_name[name].words()
+        words = by_name[name].size.options()
         assert words[words.index("--gpu") + 1] == str(count)
-    assert by_name["decode_asr_ls"].tasks == tasks
+    assert by_name["decode_asr_ls"].size.tasks == tasks
 
 
 def test_gpus_for_the_cluster_do_not_stop_downloads_on_the_login_node(asked, monkeypatch):
-    monkeypatch.setattr(jobs, "select_gpus", jobs.UsableGpus)
-    plan, local = make_plan(asked), jobs.Launcher("utils/run.pl", replace(asked, ngpu=8), Cluster())
+    monkeypatch.setattr(submit, "select_gpus", submit.UsableGpus)
+    plan, local = make_plan(asked), launcher_for("utils/run.pl", replace(asked, ngpu=8), Cluster())
     downloads = [step for step in plan.steps.values() if step.stage == 0]
-    assert {job.gpus for job in local.jobs(downloads, plan.context.layout)} == {0}
+    assert {job.size.gpus for job in size_jobs(downloads, local, plan.context.layout)} == {0}
     with pytest.raises(UserError, match="has 0 that PyTorch can use"):
-        local.jobs([plan.steps["decode_asr_ls"]], plan.context.layout)
+        size_jobs([plan.steps["decode_asr_ls"]], local, plan.context.layout)
 
 
 def test_a_language_reaches_every_step_that_handles_words_and_no_other(asked, tmp_path):

@@ -10,7 +10,9 @@ from detoxy.workdir import Layout
 
 
 def copying(root, name="copy"):
-    return Step(name, 1, name, [root / "in"], [root / "in"], [root / "out" / "text"], [root / "out"])
+    return Step(
+        name, [root / "in"], inputs=[root / "in"], outputs=[root / "out" / "text"], owns=[root / "out"]
+    )
 
 
 def perform(records, step, finish=True):
@@ -24,6 +26,7 @@ def perform(records, step, finish=True):
 @pytest.fixture
 def records(tmp_path):
     (tmp_path / "in").write_text("one")
+    write_lines(tmp_path / "steps" / "format", ["2"])
     return Records(Layout(tmp_path))
 
 
@@ -59,6 +62,23 @@ def test_a_key_that_a_later_release_adds_leaves_a_step_fresh_until_it_is_set(rec
     assert records.why_due(replace(step, settings=new())) == "its settings changed"
 
 
+def test_an_optional_input_counts_once_it_exists(records, tmp_path):
+    perform(records, step := copying(tmp_path))
+    records.claim([step := replace(step, optional=[tmp_path / "more"])])
+    assert records.why_due(step) is None
+    (tmp_path / "more").write_text("x")
+    assert records.why_due(step) == "more changed"
+    perform(records, step)
+    (tmp_path / "more").unlink()
+    assert records.why_due(step) == "more changed"
+
+
+def test_a_record_without_a_revision_is_of_the_first(records, tmp_path):
+    perform(records, step := copying(tmp_path))
+    assert records.why_due(replace(step, revision=1)) is None
+    assert records.why_due(replace(step, revision=2)) == "its settings or revision changed"
+
+
 def test_a_watch_counts_from_when_a_record_first_has_one(records, tmp_path):
     perform(records, step := copying(tmp_path))
     (tmp_path / "steps" / "format").write_text("1")
@@ -85,7 +105,7 @@ def test_files_that_a_step_did_not_write_are_moved_aside_and_its_own_are_cleared
 def test_a_step_is_judged_once_however_many_paths_lead_to_it(records, tmp_path, monkeypatch):
     for number in range(1, 9):
         inputs, outputs = ([tmp_path / f"{at}{side}" for side in "ab"] for at in (number - 1, number))
-        records.begin(step := Step(f"step{number}", 1, "any", [], inputs, outputs, []))
+        records.begin(step := Step(f"step{number}", inputs=inputs, outputs=outputs, owns=[]))
         for path in outputs:
             path.touch()
         records.end(step, "done")

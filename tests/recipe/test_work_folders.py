@@ -64,7 +64,8 @@ def home(tmp_path_factory):
 
 def test_a_released_folder_is_copied_and_given_a_test_set_with_nothing_trained_again(home, tmp_path):
     work = shutil.copytree(home / "work", tmp_path / "the copy")
-    assert started(run(home, work)) == set()
+    # The report has gained figures since.
+    assert started(run(home, work)) == {"report"}
     assert not list(work.glob("**/*.old*"))
     assert all(place.startswith(f"{work}/") for place in table(work / "data/train/feats.scp").values())
 

@@ -7,17 +7,11 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 
 from detoxy.datadir.tables import entries, named_files
 from detoxy.errors import UserError
-from detoxy.files import read_json, write_json
-from detoxy.workdir import Layout
-
-# By data directory. Finding a command's files is slow and a run plans for every script, so it is done once.
-_of_commands: dict[str, str] = {}
-_KEPT = "stamps"
+from detoxy.recipe.memo import once_a_run
 
 
 def stamp(files: Iterable[tuple[str, str]]) -> str:
@@ -37,21 +31,11 @@ def _files(folder: Path, commands: bool) -> Iterator[tuple[str, str]]:
                 yield from ((value, path) for path in named_files(folder, value))
 
 
-@cache
+@once_a_run
 def of_files(folders: tuple[Path, ...]) -> str:
     return stamp(file for folder in folders for file in _files(folder, commands=False))
 
 
+@once_a_run
 def of_commands(folder: Path) -> str:
-    if str(folder) not in _of_commands:
-        _of_commands[str(folder)] = stamp(_files(folder, commands=True))
-    return _of_commands[str(folder)]
-
-
-def keep(layout: Layout) -> None:
-    """At the start of a run, for its later plans to `recall`."""
-    write_json(layout.records / _KEPT, _of_commands)
-
-
-def recall(layout: Layout) -> None:
-    _of_commands.update(read_json(layout.records / _KEPT))
+    return stamp(_files(folder, commands=True))

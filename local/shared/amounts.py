@@ -10,12 +10,15 @@ from detoxy.config.schema import Speech
 from detoxy.corpora.corpus import key
 from detoxy.corpora.registry import CORPORA
 from detoxy.corpora.release import TABLES
-from detoxy.datadir.split import SHARES
+from detoxy.datadir.copies import AUGMENTED, CONDITIONS, KINDS
+from detoxy.datadir.split import SHARES, main_test
 from detoxy.datadir.tables import entries
 from detoxy.errors import UserError
 from detoxy.preparation.speech import LABELLED
 from detoxy.recipe.context import Context
-from detoxy.recipe.own_inputs import OwnInputs
+from detoxy.recipe.memo import once_a_run
+from local.shared.labelled import labelled_sets
+from local.shared.own_inputs import OwnInputs
 
 _RELEASED_ROWS = {"train": 11824, "dev": 2602, "test": 2550, "test_trigger": 807}
 # A row of DeToxy-B, and a long clip of a speech set.
@@ -30,6 +33,8 @@ _CORPUS_HOURS = {
     "ljspeech": {"": 24},
 }
 _OTHER_HOURS = 5
+# Gigabytes for an hour of sound. FLAC keeps speech in a little over half the space.
+WAV_GB, FLAC_GB, FBANK_GB = 0.1152, 0.065, 0.1152
 
 
 def labelled_rows(context: Context, name: str) -> float:
@@ -39,6 +44,21 @@ def labelled_rows(context: Context, name: str) -> float:
 def labelled_hours(context: Context, name: str) -> float:
     rows, seconds = _labelled(context, name)
     return rows * seconds / 3600
+
+
+def set_hours(context: Context, name: str) -> float:
+    """Of any set in dump/."""
+    profile = context.profile
+    if name == AUGMENTED:
+        return labelled_hours(context, "train") * profile.augment.copies
+    if name == CONDITIONS:
+        test, rows = main_test(labelled_sets(context)), profile.robustness.rows
+        return labelled_hours(context, test) * len(KINDS) * rows / max(labelled_rows(context, test), rows)
+    return (
+        speech_hours(context, profile.speech[name])
+        if name in profile.speech
+        else labelled_hours(context, name)
+    )
 
 
 def speech_hours(context: Context, speech: Speech) -> float:
@@ -70,12 +90,19 @@ def _given(context: Context, name: str) -> tuple[float, float]:
 
 def _own(given: OwnInputs, name: str) -> tuple[float, float]:
     shares, folder = given.shares, given.every.get(name, given.folders["train"])
-    rows, seconds = len(given.clips) or _lines(folder / "utt2spk"), _ROW_SECONDS
-    with suppress(UserError, OSError, ValueError, ZeroDivisionError):
-        seconds = sum(float(value) for _, _, value in entries(folder / "utt2dur")) / rows
+    rows = len(given.clips) or _lines(folder / "utt2spk")
+    seconds = _seconds(folder) / max(rows, 1) or _ROW_SECONDS
     return rows * (shares[name] / sum(shares.values()) if name in shares else 1), seconds
 
 
+@once_a_run
+def _seconds(folder: Path) -> float:
+    with suppress(UserError, OSError, ValueError):
+        return sum(float(value) for _, _, value in entries(folder / "utt2dur"))
+    return 0.0
+
+
+@once_a_run
 def _lines(path: Path) -> int:
     with suppress(OSError), path.open("rb") as stream:
         return sum(not line.isspace() for line in stream)

@@ -1,0 +1,1 @@
+"""What several scripts need in order to declare their steps. None of it imports PyTorch."""

@@ -1,0 +1,142 @@
+"""The systems of a profile, each a row of the table: end-to-end classifiers and cascades, for each seed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from detoxy.config.schema import EndToEnd, Resources, TextModel
+from detoxy.config.typed import nearest
+from detoxy.datadir.copies import CONDITIONS
+from detoxy.errors import UserError
+from detoxy.recipe.context import Context
+from detoxy.recipe.step import Step
+from detoxy.report.contents import SystemRow
+from local.shared.labelled import scored_sets
+from local.shared.names import ROBUSTNESS
+from local.shared.weights import recogniser, weights
+
+# Enough to train one linear layer, and to copy the encoder that is saved with it.
+FOR_A_HEAD = Resources(memory_gb=4)
+Config = TypeVar("Config", EndToEnd, TextModel)
+
+
+@dataclass(frozen=True)
+class PlannedSystem(Generic[Config]):
+    # Its folder under exp/, without any tag.
+    experiment: str
+    config: Config
+    seed: int
+    row: SystemRow
+    # Its classifier, and that of the first seed.
+    model: Path
+    first_model: Path
+    # For a cascade on recognised words, the recogniser's name in the profile.
+    asr: str | None = None
+    # What an export is made from, by role: `speech`, or `asr` and `text`. Nothing, if it reads no audio.
+    folders: dict[str, Path] = field(default_factory=dict)
+    # The starting weights of those.
+    origins: list[str] = field(default_factory=list)
+
+
+def seeds(context: Context) -> Iterator[tuple[str, int]]:
+    """Each seed, after what the names of its experiments end with."""
+    yield "", context.seed
+    yield from ((f"_seed{seed}", seed) for seed in context.further_seeds)
+
+
+def _row(context: Context, system: str, suffix: str, asr: str | None, trained: str | None) -> SystemRow:
+    name = context.layout.name
+    repeats = name(system) if suffix else None
+    return SystemRow(
+        name(system + suffix), system, asr and name(f"asr_{asr}"), trained and name(trained), repeats
+    )
+
+
+def end_to_end_systems(context: Context) -> Iterator[PlannedSystem[EndToEnd]]:
+    for name, config in context.profile.e2e.items():
+        if config.layer and not config.model:
+            raise UserError(f"e2e.{name} has a layer but no model")
+        if config.model and config.frozen:
+            config = replace(config, resources=FOR_A_HEAD)
+        for suffix, seed in seeds(context):
+            model, first = (context.layout.exp(each) / "model" for each in (name + suffix, name))
+            row = _row(context, name, suffix, None, name + suffix)
+            origins = [str(config.model)] if config.model else []
+            yield PlannedSystem(
+                name + suffix, config, seed, row, model, first, None, {"speech": model}, origins
+            )
+
+
+def text_weights(context: Context, config: TextModel) -> tuple[str, bool]:
+    """The weights that a text model starts from, and whether it is trained."""
+    if config.train == "civil_comments" and config.otherwise and "CIVIL_COMMENTS" not in context.corpora:
+        return config.otherwise, False
+    return config.model, config.train is not None
+
+
+def cascades(context: Context) -> Iterator[PlannedSystem[TextModel]]:
+    for text, config in context.profile.text.items():
+        start, trained = text_weights(context, config)
+        first = context.layout.exp(f"text_{text}") / "model" if trained else weights(context, start)
+        for suffix, seed in seeds(context) if trained else [("", context.seed)]:
+            experiment = f"text_{text}{suffix}" if trained else None
+            model = context.layout.exp(experiment) / "model" if experiment else first
+            for asr in (None, *context.profile.asr):
+                name = f"{asr or 'gold'}_{text}"
+                row = _row(context, name, suffix, asr, experiment)
+                folders = {"asr": recogniser(context, asr), "text": model} if asr else {}
+                origins = [context.profile.asr[asr].model, start] if asr else []
+                yield PlannedSystem(name + suffix, config, seed, row, model, first, asr, folders, origins)
+
+
+def asked_by(context: Context, system: str) -> list[str]:
+    """The names in --systems that stand for a system."""
+    return [system, *[ROBUSTNESS] * (system in context.profile.robustness.systems)]
+
+
+def stress_step(row: str) -> str:
+    """The name of the step that scores a row's system on degraded audio."""
+    return f"stress_{row}"
+
+
+def check_robustness(context: Context) -> None:
+    profile = context.profile
+    known = [*profile.e2e, *(f"{asr}_{text}" for asr in profile.asr for text in profile.text)]
+    if ROBUSTNESS in context.systems and not profile.robustness.systems:
+        raise UserError("--systems robustness has nothing to test; name systems in robustness.systems")
+    for name in profile.robustness.systems:
+        if name not in known:
+            raise UserError(
+                f"robustness.systems has '{name}', which is no speech system. Set that key, to [] if you "
+                f"want no test on degraded audio; {nearest(name, known)}"
+            )
+
+
+def scoring_steps(
+    context: Context, system: PlannedSystem[Config], data: Path
+) -> Iterator[tuple[Step, list[str]]]:
+    """For a script that takes MODEL DATA OUT SETS... --precision P: each step, with its sets."""
+    layout, row, resources = context.layout, system.row, system.config.resources
+    out = layout.exp(system.experiment)
+
+    def scoring(
+        name: str, sets: list[str], systems: list[str], about: SystemRow | None
+    ) -> tuple[Step, list[str]]:
+        return Step(
+            name,
+            [system.model, data, out, *sets, *context.precision],
+            # A further seed leaves the table when the first is trained in another way.
+            inputs=list(dict.fromkeys((system.model, system.first_model))),
+            outputs=[layout.scores(system.experiment, each) for each in sets],
+            owns=[out / each for each in sets],
+            systems=systems,
+            experiment=system.experiment,
+            resources=replace(resources, memory_gb=max(resources.memory_gb // 2, 2)),
+            resumes=True,
+            about=about,
+        ), sets
+
+    yield scoring(f"score_{out.name}", scored_sets(context), asked_by(context, row.system), row)
+    if row.system in context.profile.robustness.systems and not row.repeats:
+        yield scoring(stress_step(row.name), [CONDITIONS], [ROBUSTNESS], None)

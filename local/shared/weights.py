@@ -1,0 +1,52 @@
+"""Where the starting weights that a profile names will be, and how large they are."""
+
+from pathlib import Path
+
+from detoxy.config.profile import SECTIONS
+from detoxy.config.schema import Pretrain, Weights
+from detoxy.config.typed import field_types, nearest
+from detoxy.errors import UserError
+from detoxy.recipe.context import Context
+
+_BASE_GB = 0.4
+
+
+def weights(context: Context, name: str) -> Path:
+    """The transformers folder for a hub name, a path or `pretrain_<size>`."""
+    if name.startswith("pretrain_"):
+        if name not in (known := [f"pretrain_{size}" for size in context.profile.pretrain]):
+            raise UserError(f"the profile has no {name}; {nearest(name, known)}")
+        return context.layout.exp(name) / "model"
+    source = Path(name)
+    return source if source.is_absolute() and source.is_dir() else context.layout.published(name)
+
+
+def named_weights(context: Context) -> dict[str, Path]:
+    """What stage 0 may have to fetch or convert: the value of each key of the type `Weights`."""
+    names = (
+        getattr(entry, key)
+        for section, kind in SECTIONS.items()
+        for entry in getattr(context.profile, section).values()
+        for key, its_type in field_types(kind).items()
+        if its_type in (Weights, Weights | None)
+    )
+    folders = {name: weights(context, name) for name in names if name}
+    return {name: folder for name, folder in folders.items() if folder == context.layout.published(name)}
+
+
+def recogniser(context: Context, domain: str) -> Path:
+    config = context.profile.asr[domain]
+    return context.layout.exp(f"asr_{domain}") / "model" if config.train else weights(context, config.model)
+
+
+def pretrained_gb(config: Pretrain) -> float:
+    model = config.fairseq.get("model") or {}
+    layers, width = model.get("encoder_layers", 12), model.get("encoder_embed_dim", 768)
+    return _BASE_GB * layers / 12 * (width / 768) ** 2 if type(layers) is type(width) is int else _BASE_GB
+
+
+def weights_gb(context: Context, name: str | None) -> float:
+    if not name:
+        return 0.0
+    source = context.profile.pretrain.get(name.removeprefix("pretrain_"))
+    return pretrained_gb(source) if source else _BASE_GB
