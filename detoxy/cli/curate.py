@@ -28,7 +28,8 @@ def _step(given: argparse.Namespace) -> dict[str, Any]:
         transcribe,
         vote,
     )
-    from detoxy.curation.answers import Question
+    from detoxy.curation.answers import Survey
+    from detoxy.curation.categories import category_questions
     from detoxy.curation.model_runs import ModelOptions
     from detoxy.curation.sentiment_choice import SentimentChoice
 
@@ -53,17 +54,23 @@ def _step(given: argparse.Namespace) -> dict[str, Any]:
                 given.annotators,
                 given.url,
                 given.ask_sentiment,
+                category_questions(given.categories),
                 given.seed,
             )
         case "vote":
+            asked = given.categories
+            if asked is None:
+                asked = annotate.asked_categories(given.annotation) if given.annotation else ()
+            values = given.label, given.toxic, given.non_toxic, given.abstain, given.sentiment_label
             return vote.vote(
                 given.exports,
-                Question(given.label, given.toxic, given.non_toxic, given.abstain, given.sentiment_label),
+                Survey(*values, category_questions(asked), given.annotators),
                 data=given.data,
                 out=given.out,
                 decisions=given.decisions,
                 panel=given.votes,
                 annotator_per_file=given.annotator_per_file,
+                soft=bool(asked) if given.soft_labels is None else given.soft_labels,
             )
         case "sample":
             choice = SentimentChoice(given.sentiment, given.model, given.sure)
@@ -87,7 +94,8 @@ def run(arguments: argparse.Namespace) -> int:
         print(json.dumps(summary, allow_nan=False))
         return 0
     if arguments.step == "vote":
-        del summary["labels"]
+        for name in ("labels", "shares", "category_shares", "category_pairs"):
+            summary.pop(name, None)
         if arguments.out:
             del summary["undecided"]
     print("\n".join(summary_lines(summary)))

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+_CATEGORIES = "such as insult,threat; exclusive classes are kind:hate,kind:neither"
+
 
 def _number(kind: type, low: float, high: float = math.inf) -> Callable[[str], Any]:
     def parse(text: str) -> Any:
@@ -98,6 +100,9 @@ def add_steps(top: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--url", help="audino's address; or, for Label Studio, where OUT/clips is served")
     parser.add_argument("--ask-sentiment", action="store_true", help="add that question to sheets or tasks")
+    parser.add_argument(
+        "--categories", type=_names, default=(), metavar="A,B", help=f"to ask for, {_CATEGORIES}"
+    )
 
     _vote(step("vote", "Label by majority, and measure agreement."))
 
@@ -152,6 +157,22 @@ def _vote(parser: argparse.ArgumentParser) -> None:
         _option(parser, name, default, "the values that mean this", type=_names, metavar="A,B")
     parser.add_argument("--abstain", type=_names, default=(), metavar="A,B", help="values that are no vote")
     _option(parser, "--sentiment-label", "sentiment", "the label or column of sentiment")
+    parser.add_argument("--categories", type=_names, metavar="A,B", help=f"to read, {_CATEGORIES}")
+    parser.add_argument(
+        "--annotation", type=Path, help="annotate's OUT, to read the categories that it asked for"
+    )
+    parser.add_argument(
+        "--annotators",
+        type=_names,
+        default=(),
+        metavar="A,B,C",
+        help="their columns in a sheet with a row for each clip",
+    )
+    parser.add_argument(
+        "--soft-labels",
+        action=argparse.BooleanOptionalAction,
+        help="write each label as the share of toxic votes (default: if there are categories)",
+    )
     parser.add_argument(
         "--votes", type=_number(int, 1), help="how many a clip is to get (default: as most do)"
     )

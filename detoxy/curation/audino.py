@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from detoxy.curation.answers import Entry
+from detoxy.curation.categories import CHECKLIST, CategoryQuestion
 from detoxy.curation.clips import CLIPS, clip_name
 from detoxy.curation.folder import digest
 from detoxy.datadir.directory import Utterance
@@ -64,6 +65,16 @@ class AudinoProject:
                     )
                 stream.write(f"{row.id}\t{name}\n")
         return len(due)
+
+
+def wanted_labels(categories: Sequence[CategoryQuestion]) -> str:
+    """The labels that an administrator has to add to the project."""
+    labels = [
+        f"a select label {each.name} ({', '.join(each.classes)})" for each in categories if each.classes
+    ]
+    if boxes := [each.name for each in categories if not each.classes]:
+        labels.insert(0, f"a multiselect label {CHECKLIST} ({', '.join(boxes)})")
+    return " and ".join(labels)
 
 
 def _refusal(status: int, body: bytes) -> str:

@@ -15,6 +15,7 @@ from detoxy.curation.folder import (
     read_speakers,
     read_summary,
 )
+from detoxy.datadir.categories import LABELS, MAJORITY, category_names, read_categories
 from detoxy.datadir.directory import Utterance
 from detoxy.datadir.split import KEYS, SHARES, TRIGGER_SET, split
 from detoxy.datadir.subset import clear_directory, write_subset
@@ -46,6 +47,19 @@ def read_rows(data: Path) -> list[Utterance]:
     ]
 
 
+def _warn_of_rare_categories(data: Path, sets: Mapping[str, Sequence[Utterance]]) -> None:
+    categories = read_categories(data / LABELS)
+    names = category_names(categories.values())
+    for name, rows in sets.items() if names else ():
+        found = {
+            each for row in rows for each, share in categories.get(row.id, {}).items() if share >= MAJORITY
+        }
+        if absent := [each for each in names if each not in found]:
+            log.warning(
+                "%s has no example of %s; try another --seed, or annotate more", name, ", ".join(absent)
+            )
+
+
 def split_directory(data: Path, out: Path, shares: Sequence[float], apart: str, seed: int) -> Summary:
     rows = read_rows(data)
     assigned = split(rows, dict(zip(SHARES, shares, strict=True)), seed, APART[apart], strict=apart == "both")
@@ -64,6 +78,7 @@ def split_directory(data: Path, out: Path, shares: Sequence[float], apart: str, 
         sets.append({"set": name, "utterances": len(members), "toxic": toxic, "share": share})
         if toxic in (0, len(members)):
             log.warning("%s has only one label, so its scores will say little", name)
+    _warn_of_rare_categories(data, assigned.sets)
     if assigned.left_out:
         log.warning(
             "%d of %d utterances are left out to keep speakers apart; --apart sentences keeps them",

@@ -35,9 +35,13 @@ def markdown(rows: Sequence[Mapping[str, Any]]) -> Iterator[str]:
 
 
 def summary_lines(summary: Mapping[str, Any]) -> Iterator[str]:
+    after_text = False
     for key, value in summary.items():
         if value is None or value in ([], {}):
             continue
+        if isinstance(value, list) and after_text:
+            yield ""
+        after_text = not isinstance(value, list)
         if isinstance(value, list):
             yield from markdown(value[:_MOST_ROWS])
             yield (

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from detoxy.curation import audino, label_studio
-from detoxy.curation.answers import Ballot, Entry, Question, ballots
-from detoxy.curation.sheets import read_sheet
+from detoxy.curation.answers import Ballot, Entry, GivenShares, Survey, ballots
+from detoxy.curation.sheets import read_votes
 from detoxy.errors import UserError
 
 # JSON is read whole, and takes about five times its size in memory.
@@ -46,9 +46,17 @@ def _entries(path: Path) -> list[Entry]:
     return found
 
 
-def read_ballots(paths: Sequence[Path], question: Question, annotator_per_file: bool) -> Iterator[Ballot]:
+def read_ballots(
+    paths: Sequence[Path], survey: Survey, annotator_per_file: bool
+) -> Iterator[Ballot | GivenShares]:
     for path in paths:
-        found = ballots(_entries(path), question) if _is_json(path) else read_sheet(path, question)
+        found = (
+            ballots(_entries(path), survey)
+            if _is_json(path)
+            else read_votes(path, survey, annotator_per_file)
+        )
         if annotator_per_file:
-            found = ((file, str(path), vote, mood) for file, _, vote, mood in found)
+            found = (
+                each if isinstance(each, GivenShares) else (each[0], str(path), *each[2:]) for each in found
+            )
         yield from found

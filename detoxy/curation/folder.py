@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from detoxy.audio.source import Source, stored_at
+from detoxy.datadir.directory import majority
 from detoxy.datadir.tables import parse_word, read_optional, read_parsed
 from detoxy.errors import UserError
 from detoxy.files import read_json, write_json, write_lines
-from detoxy.text.table import parse_label
+from detoxy.text.table import parse_share
 from detoxy.versions import check_format
 
 T = TypeVar("T")
@@ -63,7 +64,7 @@ def full_table(
 
 
 def read_labels(data: Path, ids: Iterable[str]) -> dict[str, int]:
-    return full_table(data, "utt2label", parse_label, ids, "vote")
+    return full_table(data, "utt2label", lambda value: majority(parse_share(value)), ids, "vote")
 
 
 def read_corpora(data: Path) -> Callable[[str], str]:

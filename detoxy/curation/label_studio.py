@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from detoxy.curation.answers import Entry
+from detoxy.curation.answers import Entry, Stretch
+from detoxy.curation.categories import CHECKLIST, CategoryQuestion
 from detoxy.curation.clips import CLIPS, clip_name
 from detoxy.curation.sentiment import SENTIMENTS
 from detoxy.datadir.directory import Utterance
@@ -19,28 +20,39 @@ _LOCAL_FILES = f"/data/local-files/?d={CLIPS}"
 _TASKS_IN_FILE = 250000
 
 
-def _choices(name: str, values: Sequence[str]) -> Iterator[str]:
-    yield f'  <Choices name="{name}" toName="audio" choice="single-radio" showInline="true" required="true">'
+def _choices(name: str, question: str, values: Sequence[str], several: bool = False) -> Iterator[str]:
+    kind, required = ("multiple", "false") if several else ("single-radio", "true")
+    yield f'  <Header value="{question}"/>'
+    yield f'  <Choices name="{name}" toName="audio" choice="{kind}" showInline="true" required="{required}">'
     yield from (f'    <Choice value="{value}"/>' for value in values)
     yield "  </Choices>"
 
 
-def write_tasks(rows: Sequence[Utterance], out: Path, url: str | None, sentiment: bool) -> None:
+def _interface(sentiment: bool, categories: Sequence[CategoryQuestion]) -> Iterator[str]:
+    yield "<View>"
+    yield '  <Audio name="audio" value="$audio"/>'
+    yield '  <Text name="transcript" value="$text"/>'
+    question = "Is it rude, disrespectful, or likely to drive someone out of a discussion?"
+    yield from _choices("toxicity", question, ("toxic", "non-toxic"))
+    if boxes := [each.name for each in categories if not each.classes]:
+        yield from _choices(CHECKLIST, "Which of these apply, if any?", boxes, several=True)
+    for each in categories:
+        if each.classes:
+            yield from _choices(each.name, f"What is its {each.name.replace('_', ' ')}?", each.classes)
+    if sentiment:
+        yield from _choices("sentiment", "What is its sentiment?", SENTIMENTS)
+    yield "</View>"
+
+
+def write_tasks(
+    rows: Sequence[Utterance],
+    out: Path,
+    url: str | None,
+    sentiment: bool,
+    categories: Sequence[CategoryQuestion],
+) -> None:
     """`url` is that of the folder of clips, if a web server has it."""
-    interface = [
-        "<View>",
-        '  <Audio name="audio" value="$audio"/>',
-        '  <Text name="transcript" value="$text"/>',
-        '  <Header value="Is it rude, disrespectful, or likely to drive someone out of a discussion?"/>',
-        *_choices("toxicity", ("toxic", "non-toxic")),
-        *(
-            ['  <Header value="What is its sentiment?"/>', *_choices("sentiment", SENTIMENTS)]
-            if sentiment
-            else []
-        ),
-        "</View>",
-    ]
-    write_lines(out / "interface.xml", interface)
+    write_lines(out / "interface.xml", _interface(sentiment, categories))
     for old in out.glob("tasks.*.json"):
         old.unlink()
     for number, start in enumerate(range(0, len(rows), _TASKS_IN_FILE), 1):
@@ -58,9 +70,9 @@ def write_tasks(rows: Sequence[Utterance], out: Path, url: str | None, sentiment
         write_lines(out / f"tasks.{number}.json", [json.dumps(tasks)])
 
 
-def _stretches(results: Any) -> list[dict[str, list[str]]]:
+def _stretches(results: Any) -> list[Stretch]:
     """The choices about the whole clip are one stretch, and each labelled region another."""
-    stretches: dict[object, dict[str, list[str]]] = {}
+    stretches: dict[object, Stretch] = {}
     for result in results:
         value = result.get("value") or {}
         if (chosen := value.get("choices", value.get("labels"))) is not None:

@@ -34,7 +34,9 @@ def _row(row: Utterance) -> Row:
     start = end = None
     if row.source and row.source.end is not None:
         start, end = (round(max(time - shift, 0), 7) for time in (row.source.start, row.source.end))
-    return Row(title, name, row.text or "", row.label or 0, start, end)
+    return Row(
+        title, name, row.text or "", row.label or 0, start, end, row.share, row.categories, row.attributes
+    )
 
 
 def write_tables(dataset: Path, out: Path) -> Summary:

@@ -1,9 +1,10 @@
-"""The paper's tables: a data set by corpus."""
+"""The paper's tables: a data set by corpus, and by any categories and attributes."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
 from detoxy.corpora.registry import CORPORA
 from detoxy.corpora.release import TABLES
@@ -12,6 +13,8 @@ from detoxy.curation.dataset import read_rows
 from detoxy.curation.display import markdown
 from detoxy.curation.folder import Summary, claim, finish, optional_table
 from detoxy.curation.sentiment import SENTIMENTS, known_sentiments
+from detoxy.datadir.attributes import read_attributes
+from detoxy.datadir.categories import LABELS, MAJORITY, category_names, read_categories
 from detoxy.datadir.directory import Utterance
 from detoxy.datadir.split import TRIGGER_SET, speaker_of
 from detoxy.datadir.tables import parse_segment
@@ -43,9 +46,36 @@ def _of_directory(folder: Path) -> list[Utterance]:
     spans = optional_table(folder, "segments", parse_segment)
     seconds = {key: end - start for key, (_, start, end) in spans.items() if end is not None}
     seconds |= optional_table(folder, "utt2dur", parse_seconds)
-    return [
+    rows = [
         Utterance(row.id, row.speaker, None, row.label, row.corpus, None, seconds.get(row.id))
         for row in read_rows(folder)
+    ]
+    categories, attributes = read_categories(folder / LABELS), read_attributes(folder)
+    attributes.pop("corpus", None)
+    for at, row in enumerate(rows) if categories or attributes else ():
+        own = {name: values[row.id] for name, values in attributes.items() if row.id in values}
+        rows[at] = replace(row, categories=categories.get(row.id, {}), attributes=own)
+    return rows
+
+
+def _by_category(sets: Mapping[str, Sequence[Utterance]]) -> list[Summary]:
+    """`positive` counts the rows with a share of at least a half. So does each set's column."""
+    lines = []
+    for name in category_names(row.categories for rows in sets.values() for row in rows):
+        shares = {key: [row.categories[name] for row in sets[key] if name in row.categories] for key in sets}
+        positive = {key: sum(share >= MAJORITY for share in own) for key, own in shares.items()}
+        known = [share for own in shares.values() for share in own]
+        line = {"category": name, "labelled": len(known), "positive": sum(positive.values())}
+        lines.append(line | {"mean_share": round(fmean(known), 4)} | (positive if len(sets) > 1 else {}))
+    return lines
+
+
+def _by_attribute(rows: Sequence[Utterance]) -> list[Summary]:
+    groups = Counter(group for row in rows for group in row.attributes.items())
+    toxic = Counter(group for row in rows if row.label for group in row.attributes.items())
+    return [
+        {"attribute": name, "value": value, "utterances": count, "toxic": toxic[name, value]}
+        for (name, value), count in sorted(groups.items())
     ]
 
 
@@ -88,7 +118,23 @@ def describe(folder: Path) -> Summary:
     if trigger:
         lines = [line | {TRIGGER_SET: trigger[line["corpus"]]} for line in lines]
         total[TRIGGER_SET] = trigger.total()
-    return {"corpora": [*lines, total], "sentiment_from": dict(sorted(sources.items()))}
+    further = {"categories": _by_category(sets), "attributes": _by_attribute(rows)}
+    return {"corpora": [*lines, total], "sentiment_from": dict(sorted(sources.items()))} | {
+        kind: table for kind, table in further.items() if table
+    }
+
+
+def _write(name: str, tables: Summary, out: Path) -> None:
+    sources = ", ".join(f"{source} {count}" for source, count in tables["sentiment_from"].items())
+    page = [*markdown(tables["corpora"]), *(["", f"Sentiment from: {sources}."] if sources else [])]
+    for kind in ("corpora", "categories", "attributes"):
+        path = out / (f"{name}.csv" if kind == "corpora" else f"{name}.{kind}.csv")
+        if lines := tables.get(kind):
+            write_rows(path, list(lines[0]), (list(line.values()) for line in lines))
+            page += [] if kind == "corpora" else ["", *markdown(lines)]
+        else:
+            path.unlink(missing_ok=True)
+    write_lines(out / f"{name}.md", page)
 
 
 def statistics(folders: Sequence[Path], out: Path | None) -> Summary:
@@ -102,12 +148,6 @@ def statistics(folders: Sequence[Path], out: Path | None) -> Summary:
     if out:
         claim(out, "stats", folders)
         for name, table in tables.items():
-            lines = table["corpora"]
-            write_rows(out / f"{name}.csv", list(lines[0]), (list(line.values()) for line in lines))
-            sources = ", ".join(f"{source} {count}" for source, count in table["sentiment_from"].items())
-            write_lines(
-                out / f"{name}.md",
-                [*markdown(lines), *(["", f"Sentiment from: {sources}."] if sources else [])],
-            )
+            _write(name, table, out)
         finish(out, "stats", {"tables": tables})
     return tables

@@ -8,6 +8,7 @@ stop_stage=8
 workdir=$root/egs/detoxy/work/curated
 tool=sheet
 annotators=
+categories=
 url=
 terms=
 seed=1
@@ -33,6 +34,7 @@ Stages: 1 transcribe, 2 screen, 3 annotate, 4 vote, 5 sample, 6 split, 7 trigger
   --workdir DIR             where everything is written (egs/detoxy/work/curated)
   --tool NAME               sheet, audino or label-studio (sheet)
   --annotators A,B,C        their names; in audino, their user names
+  --categories A,B          what annotators are asked besides toxicity, such as insult,threat (none)
   --url URL                 audino's address, with the project's key in AUDINO_API_KEY
   --terms FILE              trigger terms, one on each line (mined from train)
   --seed N                  of every random choice (1)
@@ -94,7 +96,7 @@ fi
 
 if stage 3 "Annotate"; then
     curate annotate "$annotate_opts" "$workdir/screened" "$workdir/annotation" \
-        --tool "$tool" --annotators "$annotators" ${url:+--url "$url"} --seed "$seed"
+        --tool "$tool" --annotators "$annotators" --categories "$categories" ${url:+--url "$url"} --seed "$seed"
     mkdir -p -- "$workdir/votes"
 fi
 
@@ -111,7 +113,10 @@ if stage 4 "Vote"; then
     decisions=("$workdir"/decisions.{cs[v],xls*,od[s]})
     [ ${#decisions[@]} -le 1 ] || fail "there are several files of decisions (${decisions[*]}); keep one"
     [ ${#decisions[@]} -eq 0 ] || decisions=(--decisions "${decisions[0]}")
-    curate vote "$vote_opts" "${exports[@]}" --data "$workdir/screened" --out "$workdir/labelled" "${decisions[@]}"
+    asked=(${categories:+--categories "$categories"})
+    [ ! -f "$workdir/annotation/curation.json" ] || asked+=(--annotation "$workdir/annotation")
+    curate vote "$vote_opts" "${exports[@]}" --data "$workdir/screened" --out "$workdir/labelled" \
+        "${asked[@]}" "${decisions[@]}"
 fi
 
 if stage 5 "Sample"; then

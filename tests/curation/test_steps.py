@@ -1,3 +1,5 @@
+import hashlib
+import json
 from collections import Counter
 
 import pytest
@@ -65,6 +67,22 @@ def test_only_what_lacks_text_is_transcribed_and_only_once(tmp_path):
         1,
         2,
     ]
+
+
+def test_screening_resumes_from_the_parts_that_the_first_release_left(tmp_path):
+    def digest(*values):
+        return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:20]
+
+    toys.bert(model := tmp_path / "bert", transformers.BertForSequenceClassification)
+    files = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in sorted(model.iterdir())]
+    parts = tmp_path / "out" / "jobs" / f"toxicity_{digest(str(model), files, 'auto')}" / "0123"
+    parts.mkdir(parents=True)
+    (parts / "000000.part").write_text(json.dumps([digest("done"), 0.875]) + "\n")
+    (tmp_path / "out" / "curation.json").write_text('{"format": 1, "step": "screen"}')
+    data = directory(tmp_path / "data", [("a", "s", "done"), ("b", "s", "due"), ("c", "s", "...")])
+    curate("screen", data, tmp_path / "out", "--model", model)
+    scores = {key: float(score) for key, score in read_table(tmp_path / "out" / "scores").items()}
+    assert scores == {"a": 0.875, "b": pytest.approx(0.5, abs=0.1), "c": 0}
 
 
 def test_the_language_reaches_the_recogniser_and_results_in_another_are_not_reused(tmp_path, monkeypatch):

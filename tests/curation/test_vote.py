@@ -125,7 +125,7 @@ def test_a_sheet_for_each_annotator_with_other_names_and_values(tmp_path):
         ("v.csv", "file,annotator,label\na,ann,1\nb,,1", "line 3: the annotator is missing"),
         ("v.csv", "file,annotator,label\na,ann,1\n,bob,1", "line 3: expected the name of a clip"),
         ("v.csv", "file,who,label\na,ann,1\na,bob,1", "line 3: a is listed twice"),
-        ("v.csv", "file,ann,bob\na,1,1", "has no column label"),
+        ("v.csv", "file,ann,bob\na,rude,rude", "has no column label"),
         ("v.csv", "file,annotator,label\n", "no rows"),
         ("v.xlsx", "PK\3\4", "save it as CSV"),
         ("v.json", '[{"original_filename": "a', "not whole JSON"),

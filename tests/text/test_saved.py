@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detoxy.corpora.tables import read_tables
-from detoxy.curation.answers import Question
+from detoxy.curation.answers import Survey
 from detoxy.curation.dataset import read_terms
 from detoxy.curation.exports import read_ballots
 from detoxy.datadir.importing import read_clips
@@ -29,7 +29,7 @@ def test_every_reader_takes_what_excel_saves(tmp_path, form):
     [row] = read_tables([saved(("Dataset", "FileName", "text", "label2a"), ("mine", 12, TEXT, 0))])
     assert (row.name, row.text, row.label) == ("12", TEXT, 0)
     votes = saved(("file", "annotator", "label"), ("a.wav", "José", "toxic"), ("b.wav", "José", 0))
-    ballots = [each[:3] for each in read_ballots([votes], Question(), False)]
+    ballots = [each[:3] for each in read_ballots([votes], Survey(), False)]
     assert ballots == [("a.wav", "José", 1), ("b.wav", "José", 0)]
     for header in ([("id", "score")], []):
         assert read_scores(saved(*header, ("café", 1e-5), (12, 1))) == {"café": 1e-5, "12": 1}
@@ -86,7 +86,7 @@ def test_an_export_in_utf16_is_json_whatever_its_name(tmp_path):
     choice = {"from_name": "toxicity", "type": "choices", "value": {"choices": ["toxic"]}}
     task = {"data": {"file": "é.wav"}, "annotations": [{"completed_by": 1, "result": [choice]}]}
     (tmp_path / "export").write_text(json.dumps([task], indent=2, ensure_ascii=False), "utf-16")
-    [(file, _, vote, _)] = read_ballots([tmp_path / "export"], Question(), False)
+    [(file, _, vote, _)] = read_ballots([tmp_path / "export"], Survey(), False)
     assert (file, vote) == ("é.wav", 1)
 
 
