@@ -16,8 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from detoxy.evaluation.audit import audit
+    from detoxy.report.details import audit_table
     from detoxy.report.items import read_items
-    from detoxy.report.tables import audit_table
     from detoxy.report.tabular import as_markdown
 
     counts = audit(read_items(arguments.folder, arguments.language))

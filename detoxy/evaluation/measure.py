@@ -1,7 +1,7 @@
 """The one scorer: every metric of a system on a labelled set, for the report and for `detoxy evaluate`."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -47,10 +47,16 @@ class Truth:
         corpora = np.array(self.corpora or [], object)
         return {name: corpora == name for name in sorted(set(corpora))}
 
+    def relabelled(self, labels: Counts) -> "Truth":
+        """The same rows under other labels, with what has been worked out about them."""
+        other = replace(self, labels=labels)
+        vars(other).update(units=self.units, unseen=self.unseen)
+        return other
+
     def align(self, scores: Mapping[str, float]) -> Floats:
         return np.array([scores.get(key, np.nan) for key in self.ids])
 
-    def check(self, scores: Mapping[str, float], path: Path, whole: bool) -> None:
+    def check(self, scores: Mapping[str, object], path: Path, whole: bool) -> None:
         """Refuse ids that are not the set's and, with `whole`, scores that leave a row out."""
         known, faults = set(self.ids), []
         if unknown := [key for key in scores if key not in known]:

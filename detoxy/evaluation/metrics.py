@@ -19,7 +19,7 @@ def outcomes(labels: ArrayLike, decisions: ArrayLike) -> Counts:
     return 2 * np.asarray(labels, np.int64) + np.asarray(decisions, np.int64)
 
 
-def _ratio(above: ArrayLike, below: ArrayLike) -> Floats:
+def ratio(above: ArrayLike, below: ArrayLike) -> Floats:
     with np.errstate(invalid="ignore"):
         return np.asarray(np.divide(above, below, dtype=np.float64))
 
@@ -35,16 +35,22 @@ def rates(counts: Counts, one_class: bool = False) -> dict[str, Floats]:
     Macro-F1 needs both classes. With `one_class` it is the paper's all the same: the absent class counts 0.
     """
     passed, false, missed, caught = np.moveaxis(counts, -1, 0)
-    by_class = (np.nan_to_num(_ratio(2 * right, 2 * right + false + missed)) for right in (passed, caught))
+    by_class = (np.nan_to_num(ratio(2 * right, 2 * right + false + missed)) for right in (passed, caught))
     usable = (counts.sum(-1) > 0) if one_class else (passed + false > 0) & (missed + caught > 0)
     return {
         "macro_f1": np.where(usable, sum(by_class) / 2, np.nan),
-        "false_positive_rate": _ratio(false, passed + false),
-        "recall": _ratio(caught, caught + missed),
+        "false_positive_rate": ratio(false, passed + false),
+        "recall": ratio(caught, caught + missed),
         "precision": np.where(
-            (passed + false > 0) & (missed + caught > 0), _ratio(caught, caught + false), np.nan
+            (passed + false > 0) & (missed + caught > 0), ratio(caught, caught + false), np.nan
         ),
     }
+
+
+def class_f1(counts: Counts) -> Floats:
+    """The F1 of the positive class alone, which is the usual metric of a rare category."""
+    _, false, missed, caught = np.moveaxis(counts, -1, 0)
+    return np.where(missed + caught > 0, ratio(2 * caught, 2 * caught + false + missed), np.nan)
 
 
 def macro_f1(labels: ArrayLike, decisions: ArrayLike) -> float:
@@ -56,34 +62,37 @@ def macro_f1(labels: ArrayLike, decisions: ArrayLike) -> float:
     return float(rates(np.bincount(outcomes(labels, decisions), minlength=4), one_class=True)["macro_f1"])
 
 
-def ranking(labels: Counts, scores: Floats, weights: Counts) -> dict[str, Floats]:
-    """The metrics that need no threshold, for each column of `weights`, which says how often a row counts."""
+def ranking(labels: Counts, scores: Floats, weights: NDArray[np.integer]) -> dict[str, Floats]:
+    """The metrics that need no threshold, for each line of `weights`, which says how often a row counts."""
     order = np.argsort(-scores, kind="stable")
     toxic, harmless = order[labels[order] == 1], order[labels[order] == 0]
 
-    def running(rows: Counts) -> Counts:
-        total = np.zeros((len(rows) + 1, weights.shape[1]), np.int64)
-        np.cumsum(weights[rows], axis=0, out=total[1:])
+    def running(rows: Counts) -> NDArray[np.int32]:
+        total = np.zeros((len(weights), len(rows) + 1), np.int32)
+        np.cumsum(weights.take(rows, 1), 1, np.int32, total[:, 1:])
         return total
 
     # With the threshold at each toxic row's score: what is flagged, ties included, and what is above it.
     positives, negatives = running(toxic), running(harmless)
-    caught = positives[np.searchsorted(-scores[toxic], -scores[toxic], "right")]
-    false = negatives[np.searchsorted(-scores[harmless], -scores[toxic], "right")]
-    above = negatives[np.searchsorted(-scores[harmless], -scores[toxic], "left")]
-    own, total = weights[toxic], np.where(negatives[-1] > 0, positives[-1], np.nan)
+    caught = positives.take(np.searchsorted(-scores[toxic], -scores[toxic], "right"), 1)
+    false = negatives.take(np.searchsorted(-scores[harmless], -scores[toxic], "right"), 1)
+    above = negatives.take(np.searchsorted(-scores[harmless], -scores[toxic], "left"), 1)
+    own, others = weights.take(toxic, 1).astype(np.int64), negatives[:, -1].astype(np.int64)
+    total = np.where(others > 0, positives[:, -1], np.nan)
+    # The order of a sum decides its last digit, and this one repeats that of stored results.
+    precisions = np.ascontiguousarray((own * caught / np.maximum(caught + false, 1)).T).sum(0)
     metrics = {
-        "auc": 1 - _ratio((own * (false + above)).sum(0), 2 * total * negatives[-1]),
-        "average_precision": _ratio((own * caught / np.maximum(caught + false, 1)).sum(0), total),
+        "auc": 1 - ratio((own * (false + above)).sum(1), 2 * total * others),
+        "average_precision": ratio(precisions, total),
     }
     for percent, key in RECALL_AT.items():
-        metrics[key] = _ratio((own * (100 * false <= percent * negatives[-1])).sum(0), total)
+        metrics[key] = ratio((own * (false <= percent * others[:, None] // 100)).sum(1), total)
     return metrics
 
 
 def _ranking_once(labels: ArrayLike, scores: ArrayLike) -> dict[str, Floats]:
     true = np.asarray(labels, np.int64)
-    return ranking(true, np.asarray(scores, np.float64), np.ones((len(true), 1), np.int64))
+    return ranking(true, np.asarray(scores, np.float64), np.ones((1, len(true)), np.int64))
 
 
 def auc(labels: ArrayLike, scores: ArrayLike) -> float | None:
@@ -96,7 +105,7 @@ def reliability(labels: Counts, scores: Floats) -> tuple[Counts, Floats, Floats]
     bins = np.minimum((scores * BINS).astype(np.int64), BINS - 1)
     rows, said, found = (np.bincount(bins, each, BINS) for each in (None, scores, labels))
     used = rows > 0
-    return rows[used], _ratio(said[used], rows[used]), _ratio(found[used], rows[used])
+    return rows[used], ratio(said[used], rows[used]), ratio(found[used], rows[used])
 
 
 def precision_recall(labels: Counts, scores: Floats) -> tuple[Floats, Floats]:
@@ -104,7 +113,7 @@ def precision_recall(labels: Counts, scores: Floats) -> tuple[Floats, Floats]:
     order = np.argsort(-scores, kind="stable")
     last = np.flatnonzero(np.diff(scores[order], append=-1))
     caught = np.cumsum(labels[order])[last]
-    return _ratio(caught, labels.sum()), _ratio(caught, last + 1)
+    return ratio(caught, labels.sum()), ratio(caught, last + 1)
 
 
 def evaluate(
@@ -117,6 +126,6 @@ def evaluate(
     metrics = {
         **rates(np.bincount(outcomes(true, decisions), minlength=4), one_class),
         **_ranking_once(true, values),
-        "calibration_error": _ratio((rows * abs(said - found)).sum(), len(true)),
+        "calibration_error": ratio((rows * abs(said - found)).sum(), len(true)),
     }
     return {"n": len(true), "toxic": int(true.sum())} | {key: defined(each) for key, each in metrics.items()}

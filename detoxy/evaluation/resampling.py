@@ -4,12 +4,24 @@ Fifty readings of one sentence are right or wrong together, so resampling rows w
 `units` numbers each row's sentence. Where only decisions count, they may stand for the scores.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from detoxy.evaluation.metrics import THRESHOLD, Counts, Floats, Mask, outcomes, ranking, rates
+from detoxy.evaluation.metrics import (
+    THRESHOLD,
+    Counts,
+    Floats,
+    Mask,
+    class_f1,
+    defined,
+    outcomes,
+    ranking,
+    rates,
+)
 
 RESAMPLES = 2000
 # The metrics that sort the scores cost a pass over the rows for each resample.
@@ -18,13 +30,15 @@ SWAPS = 9999
 SEED = 0
 # Left out of an interval at each end.
 _TAIL = 0.025
-# Rows times resamples in memory at once.
-_CELLS = 2**18
+# Rows times resamples that are drawn at once, which decides the draws, and that are ranked at once.
+_DRAWN, _RANKED = 2**18, 2**20
+# Sentences. The resamples of a set take a kilobyte for each.
+_MOST_KEPT = 40_000
 
 Interval = list[float] | None
 
 
-def _interval(values: Floats) -> Interval:
+def interval_of(values: Floats) -> Interval:
     """Resamples in which the metric is undefined are left out, unless they are most.
 
     A metric that never varies, as after a run with no error, gets no interval: [1, 1] would be false.
@@ -49,7 +63,7 @@ def _kinds(tallies: Counts) -> tuple[Counts, Counts]:
     return ordered[starts], np.diff(starts, append=len(ordered))
 
 
-def _resampled(tallies: Counts) -> Counts:
+def resampled(tallies: Counts) -> Counts:
     """The sums over each resample. Sentences with equal tallies are drawn as one kind, which is exact."""
     kinds, sizes = _kinds(tallies)
     draws = np.random.default_rng(SEED).multinomial(len(tallies), sizes / len(tallies), RESAMPLES)
@@ -64,7 +78,7 @@ def rate_intervals(
         return dict.fromkeys(rates(tallies))
     # A resample that happens to lack a class must not get the one-class metric, which is far lower.
     one_class = one_class and labels.min() == labels.max()
-    intervals = {key: _interval(values) for key, values in rates(_resampled(tallies), one_class).items()}
+    intervals = {key: interval_of(values) for key, values in rates(resampled(tallies), one_class).items()}
     # Resampling cannot find an event that was never seen, so 0 of 20 gets Clopper and Pearson's bound.
     for key, columns in (("false_positive_rate", tallies[:, :2]), ("recall", tallies[:, 2:])):
         unflagged, flagged = columns.sum(0)
@@ -74,21 +88,43 @@ def rate_intervals(
     return intervals
 
 
+def f1_with_interval(labels: Counts, decisions: Mask, units: Counts) -> tuple[float | None, Interval]:
+    tallies = _tallies(labels, decisions, units)
+    return defined(class_f1(tallies.sum(0))), interval_of(class_f1(resampled(tallies))) if len(
+        tallies
+    ) > 1 else None
+
+
+def _draws(count: int, rows: int) -> Iterator[NDArray[np.uint8]]:
+    """How often each of `count` sentences is drawn, in batches with a line for each resample."""
+    random, step, parts = np.random.default_rng(SEED), max(_DRAWN // rows, 1), []
+    for start in range(0, RANKING_RESAMPLES, step):
+        width = min(step, RANKING_RESAMPLES - start)
+        cells = random.integers(count, size=(count, width)) + count * np.arange(width)
+        parts.append(
+            np.bincount(cells.ravel(), minlength=count * width).reshape(width, count).astype(np.uint8)
+        )
+        if len(parts) * step * rows >= _RANKED or start + width == RANKING_RESAMPLES:
+            yield np.concatenate(parts)
+            parts = []
+
+
+@lru_cache(maxsize=8)
+def _kept_draws(count: int, rows: int) -> list[NDArray[np.uint8]]:
+    """Every system on a set gets the same resamples, and drawing them takes longer than using them."""
+    return list(_draws(count, rows))
+
+
 def ranking_intervals(labels: Counts, scores: Floats, units: Counts) -> dict[str, Interval]:
     distinct, numbers = np.unique(units, return_inverse=True)
-    count, random = len(distinct), np.random.default_rng(SEED)
-    if count < 2 or labels.min() == labels.max():
-        return dict.fromkeys(ranking(labels, scores, np.zeros((len(labels), 0), np.int64)))
+    if len(distinct) < 2 or labels.min() == labels.max():
+        return dict.fromkeys(ranking(labels, scores, np.zeros((0, len(labels)), np.int64)))
     # Sorted once, so that sorting again for each batch of resamples costs little.
     order = np.argsort(-scores, kind="stable")
     labels, scores, numbers = labels[order], scores[order], numbers[order]
-    step, parts = max(_CELLS // len(labels), 1), []
-    for start in range(0, RANKING_RESAMPLES, step):
-        width = min(step, RANKING_RESAMPLES - start)
-        cells = random.integers(count, size=(count, width)) * width + np.arange(width)
-        weights = np.bincount(cells.ravel(), minlength=count * width).reshape(count, width)
-        parts.append(ranking(labels, scores, weights[numbers]))
-    return {key: _interval(np.concatenate([part[key] for part in parts])) for key in parts[0]}
+    draws = (_kept_draws if len(distinct) <= _MOST_KEPT else _draws)(len(distinct), len(labels))
+    parts = [ranking(labels, scores, weights.take(numbers, 1)) for weights in draws]
+    return {key: interval_of(np.concatenate([part[key] for part in parts])) for key in parts[0]}
 
 
 def paired(
@@ -123,7 +159,7 @@ def paired(
         "figure": key,
         "values": [float(metric(each)) for each in (one, other)],
         "difference": float(gap(one, other)),
-        "interval": _interval(gap(*np.hsplit(_resampled(np.hstack([ones, others])), 2))),
+        "interval": interval_of(gap(*np.hsplit(resampled(np.hstack([ones, others])), 2))),
         "p": (1 + int(as_large.sum())) / (1 + SWAPS),
     }
 

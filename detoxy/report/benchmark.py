@@ -5,11 +5,15 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
+from detoxy.datadir.categories import LABELS, SCORES, read_categories
 from detoxy.evaluation.measure import Truth
 from detoxy.evaluation.metrics import Floats
 from detoxy.evaluation.references import fit_references
 from detoxy.evaluation.scores import read_scores, write_scores
 from detoxy.files import read_json, write_json
+from detoxy.report.breakdown import Breakdown, Columns, as_columns
 from detoxy.report.contents import Contents, probed
 from detoxy.report.paper import PAPER
 from detoxy.report.sets import read_truth
@@ -80,6 +84,30 @@ class Benchmark:
                     )
             write_json(record, {"from": stamp, "rows": list(scorers)})
         return {name: self._read(f"{_REFERENCES}/{name}", self.sets) for name in read_json(record)["rows"]}
+
+    @cached_property
+    def breakdowns(self) -> dict[str, Breakdown]:
+        return {name: Breakdown(self.layout.text(name), truth) for name, truth in self.sets.items()}
+
+    def categories(self, row: str, name: str) -> Columns:
+        """A system's scores on a set for its categories. They are not read for a set that has none."""
+        if not self.breakdowns[name].shares:
+            return {}
+        return as_columns(
+            self.sets[name].ids, read_categories(self.layout.scores(row, name).with_name(SCORES))
+        )
+
+    def commonest(self, name: str) -> Columns:
+        """The reference `majority` for categories: each one's mean in train, or 0 if train lacks it."""
+        rows, labelled = len(self.sets[name].ids), self.breakdowns[name].shares
+        return {
+            each: np.full(rows, mean) for each, mean in (dict.fromkeys(labelled, 0.0) | self._means).items()
+        }
+
+    @cached_property
+    def _means(self) -> dict[str, float]:
+        shares = as_columns(self.train.ids, read_categories(self.layout.text("train") / LABELS))
+        return {name: float(np.nanmean(values)) for name, values in shares.items()}
 
     def probe(self, name: str) -> dict[int, Scores]:
         record = read_json(path := self.layout.probed_layers(name))

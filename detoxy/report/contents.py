@@ -36,6 +36,32 @@ class SystemRow:
     # For readers: its model, or its source of words and its text model. See descriptions.py.
     models: list[str] = field(default_factory=list)
 
+    @property
+    def kind(self) -> str:
+        return "cascade" if self.asr else "gold" if self.system.startswith("gold_") else "end_to_end"
+
+    @property
+    def variant(self) -> str:
+        """What its seed and its tag add to its name."""
+        return self.name.removeprefix(self.system).strip("_")
+
+    @property
+    def source(self) -> str:
+        """Of a cascade or a gold row: where its words come from."""
+        return self.models[0] if self.models else self.asr or "gold"
+
+    @property
+    def text_model(self) -> str:
+        """Of a cascade or a gold row."""
+        name = self.models[-1] if self.models else self.trained or self.system.partition("_")[2]
+        return name + f" [{self.variant}]" * bool(self.variant)
+
+    @property
+    def title(self) -> str:
+        return (
+            " + ".join(self.models) + f" [{self.variant}]" * bool(self.variant) if self.models else self.name
+        )
+
 
 @dataclass(frozen=True)
 class Contents:
@@ -55,6 +81,8 @@ class Contents:
     language: str = "en"
     # Whether the clips are in the page, instead of beside it.
     embed_audio: bool = False
+    # The systems whose curves share a plot. By default, the best on dev.
+    plotted: list[str] = field(default_factory=list)
 
     @property
     def test(self) -> str:

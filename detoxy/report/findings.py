@@ -1,14 +1,18 @@
 """The results in sentences. Every choice of a system or a layer is made on dev."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from detoxy.datadir.split import is_held_out
+from detoxy.evaluation.groups import is_remainder
 from detoxy.evaluation.measure import Metrics
-from detoxy.report.contents import SystemRow
 from detoxy.report.paper import BEST_LAYER
 
 LEVEL = 0.05
+# Among more, the chance that some two have intervals apart passes LEVEL.
+_FEW_GROUPS = 5
+_SPEECH = ("cascade", "end_to_end")
+_BY_GROUP = {"false_positive_rate": "false-positive rate", "recall": "recall", "wer": "WER"}
 
 
 def p_value(value: float, letter: str = "p") -> str:
@@ -78,19 +82,63 @@ def layer_evidence(probe: Metrics) -> list[str]:
     ]
 
 
-def findings(results: dict[str, Any], rows: Sequence[SystemRow]) -> Iterator[str]:
+def ranked_on_dev(results: Mapping[str, Any], *kinds: str) -> list[str]:
+    """The first seeds of the systems of some kinds, or of all: by macro-F1, and among equals by AUC."""
+    systems, described = results["systems"], results["descriptions"]
+    later = {
+        name for first, seeds in results["seeds"].items() if first in systems for name in seeds["rows"][1:]
+    }
+    names = [
+        name for name in systems if name not in later and (not kinds or described[name]["kind"] in kinds)
+    ]
+    return sorted(
+        names, key=lambda name: [-(systems[name]["dev"][key] or 0.0) for key in ("macro_f1", "auc")]
+    )
+
+
+def leader_of(results: Mapping[str, Any]) -> str | None:
+    """The speech system that is best on dev or, if there is none, the best text model."""
+    return next(iter(ranked_on_dev(results, *_SPEECH) or ranked_on_dev(results)), None)
+
+
+def leader_in_categories(results: Mapping[str, Any]) -> str | None:
+    """The same, among the systems that score a category of Test."""
+    ranked = [*ranked_on_dev(results, *_SPEECH), *ranked_on_dev(results)]
+    return next(
+        (name for name in ranked if "categories" in results["systems"][name][results["test_set"]]), None
+    )
+
+
+def _gaps(name: str, by_group: Metrics) -> Iterator[str]:
+    """For each attribute and rate, the two groups whose intervals are furthest apart, if any are."""
+    for attribute, groups in by_group.items():
+        gaps = []
+        for key, title in _BY_GROUP.items():
+            ends = {
+                group: each["intervals"][key]
+                for group, each in groups.items()
+                if each.get(key) is not None and not is_remainder(group)
+            }
+            if ends:
+                high, low = (
+                    max(ends, key=lambda each: ends[each][0]),
+                    min(ends, key=lambda each: ends[each][1]),
+                )
+                if ends[high][0] > ends[low][1]:
+                    above, below = groups[high][key], groups[low][key]
+                    gaps.append(f"a {title} of {above:.3f} for {high} but {below:.3f} for {low}")
+        if said := ", and ".join(gaps):
+            doubt = (
+                f", but among {len(groups)} groups that may be chance" if len(groups) > _FEW_GROUPS else ""
+            )
+            yield f"By {attribute} on Test, {name} has {said}. The intervals do not overlap{doubt}."
+
+
+def findings(results: dict[str, Any]) -> Iterator[str]:
     systems, pairs = results["systems"], by_pair(results["comparisons"])
     test = results["audit"][results["test_set"]]
-    firsts = [row for row in rows if row.repeats not in systems]
-
-    def merit(name: str) -> tuple[float, float]:
-        return systems[name]["dev"]["macro_f1"], systems[name]["dev"]["auc"] or 0.0
-
-    def best(among: Sequence[SystemRow]) -> str | None:
-        return max((row.name for row in among), key=merit, default=None)
-
-    speech = [row for row in firsts if not row.system.startswith("gold_")]
-    if leader := best(speech or firsts):
+    firsts, speech = ranked_on_dev(results), ranked_on_dev(results, *_SPEECH)
+    if leader := leader_of(results):
         metrics = systems[leader][results["test_set"]]
         said = f"{leader} is the best {'speech ' * bool(speech)}system on dev. " if len(firsts) > 1 else ""
         said += f"{'It' if said else leader} has a macro-F1 of {metrics['macro_f1']:.3f} on Test"
@@ -108,8 +156,10 @@ def findings(results: dict[str, Any], rows: Sequence[SystemRow]) -> Iterator[str
     for name, counts in results["audit"].items():
         if is_held_out(name) and (copies := counts["audio_seen"]):
             yield f"{copies:,} of the {counts['rows']:,} rows of {name} have the same audio as one of train."
-    direct, cascade = best([row for row in speech if not row.asr]), best([row for row in speech if row.asr])
-    if direct and cascade:
+    if leader:
+        yield from _gaps(leader, systems[leader][results["test_set"]].get("by_group", {}))
+    if (directs := ranked_on_dev(results, "end_to_end")) and (cascades := ranked_on_dev(results, "cascade")):
+        direct, cascade = directs[0], cascades[0]
         verdicts = _verdicts(pairs[direct, cascade], direct, cascade)
         yield f"The best end-to-end system on dev is {direct}, and the best cascade {cascade}. {verdicts}"
     yield from (probe["finding"] for probe in results["probes"].values())

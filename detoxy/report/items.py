@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from detoxy.corpora.corpus import UNKNOWN_SPEAKER
 from detoxy.corpora.registry import CORPORA
 from detoxy.corpora.release import TABLES
 from detoxy.corpora.tables import read_tables
@@ -12,12 +11,8 @@ from detoxy.evaluation.audit import Item
 from detoxy.evaluation.measure import Truth
 from detoxy.preparation.labelled import locate
 from detoxy.preparation.own import find_sets, further_sets
-from detoxy.report.sets import normalised, optional_table, read_truth
+from detoxy.report.sets import known_speaker, normalised, optional_table, read_truth
 from detoxy.workdir import Layout
-
-
-def _known(speaker: str | None, corpus: str | None) -> str | None:
-    return None if speaker in (UNKNOWN_SPEAKER, f"{corpus}_{UNKNOWN_SPEAKER}") else speaker
 
 
 def items_of(folder: Path, truth: Truth, dump: Path | None = None) -> list[Item]:
@@ -35,8 +30,7 @@ def items_of(folder: Path, truth: Truth, dump: Path | None = None) -> list[Item]
                 (corpus, name) if form and form.fullmatch(name) else key,
                 int(truth.labels[at]),
                 truth.sentences[at] if truth.sentences else None,
-                # Kaldi's way to say that the speaker is not known is to give the utterance's own id.
-                None if speaker == key else _known(speaker, corpus),
+                known_speaker(speaker, corpus, key),
                 corpus,
                 sounds.get(key),
             )
@@ -52,7 +46,7 @@ def _table_items(path: Path, language: str) -> list[Item]:
             (row.corpus, row.name),
             row.label,
             sentence,
-            _known(placed[row][0].speaker, row.corpus),
+            known_speaker(placed[row][0].speaker, row.corpus),
             row.corpus,
         )
         for row, sentence in zip(rows, sentences, strict=True)

@@ -1,5 +1,6 @@
 """From the score files of a work folder to the contents of results.json."""
 
+from functools import cache
 from itertools import combinations
 from typing import Any
 
@@ -7,19 +8,43 @@ import numpy as np
 
 from detoxy.evaluation.audit import audit
 from detoxy.evaluation.measure import Metrics, compare, describe
+from detoxy.evaluation.metrics import Floats
 from detoxy.evaluation.resampling import q_values
 from detoxy.report.benchmark import Benchmark
+from detoxy.report.breakdown import GroupErrors
 from detoxy.report.findings import findings, layer_claim, layer_evidence
 from detoxy.report.items import items_of
 from detoxy.report.paper import BEST_LAYER
 from detoxy.report.provenance import provenance
 from detoxy.report.robustness import robustness
+from detoxy.report.sets import optional_table
 from detoxy.report.summary import by_system, read_tsv
 
 
 def collect_all(benchmark: Benchmark) -> dict[str, Any]:
     """All of results.json."""
-    results = by_system(benchmark, lambda _, name, scores: describe(benchmark.sets[name], scores))
+    recognisers = {row.name: row.asr for row in benchmark.rows}
+
+    @cache
+    def word_errors(recogniser: str | None, name: str) -> GroupErrors | None:
+        if not (recogniser and benchmark.breakdowns[name].groups):
+            return None
+        hypotheses = optional_table(benchmark.layout.hypotheses(recogniser, name))
+        return benchmark.breakdowns[name].word_errors(hypotheses, benchmark.contents.language)
+
+    def of_system(row: str, name: str, scores: Floats) -> Metrics:
+        categories, errors = benchmark.categories(row, name), word_errors(recognisers[row], name)
+        return describe(benchmark.sets[name], scores) | benchmark.breakdowns[name].describe(
+            scores, categories, errors
+        )
+
+    def of_reference(row: str, name: str, scores: Floats) -> Metrics:
+        categories = benchmark.commonest(name) if row == "majority" else {}
+        return describe(benchmark.sets[name], scores) | benchmark.breakdowns[name].describe(
+            scores, categories
+        )
+
+    results = by_system(benchmark, of_system, of_reference)
     sets = {"train": benchmark.train, **benchmark.sets}
     results |= {
         "comparisons": _comparisons(benchmark),
@@ -37,7 +62,7 @@ def collect_all(benchmark: Benchmark) -> dict[str, Any]:
         ],
         "run": provenance(benchmark),
     }
-    return results | {"findings": list(findings(results, benchmark.rows))}
+    return results | {"findings": list(findings(results))}
 
 
 def _comparisons(benchmark: Benchmark) -> list[Metrics]:

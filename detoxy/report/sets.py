@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from detoxy.corpora.registry import CORPORA
-from detoxy.datadir.directory import read_labels, read_table
+from detoxy.datadir.directory import UNKNOWN_SPEAKER, read_labels, read_table
 from detoxy.errors import UserError
 from detoxy.evaluation.measure import Truth
 from detoxy.text.normalise import normalise
@@ -25,6 +25,11 @@ def optional_table(path: Path) -> dict[str, str]:
 
 def corpus_title(name: str) -> str:
     return CORPORA[name].title if name in CORPORA else name or "none"
+
+
+def known_speaker(speaker: str | None, corpus: str | None, key: str | None = None) -> str | None:
+    """Kaldi's way to say that the speaker is not known is to give the utterance's own id, `key`."""
+    return None if speaker in (key, UNKNOWN_SPEAKER, f"{corpus}_{UNKNOWN_SPEAKER}") else speaker
 
 
 def normalised(texts: Iterable[str], language: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 import csv
 import statistics
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,15 +12,18 @@ from detoxy.evaluation.measure import Metrics, describe
 from detoxy.evaluation.metrics import RECALL_AT, Floats
 from detoxy.evaluation.wer import read_word_errors
 from detoxy.report.benchmark import Benchmark
-from detoxy.report.contents import Contents
-from detoxy.report.paper import PAPER
+from detoxy.report.contents import Contents, SystemRow
+from detoxy.report.paper import PAPER, PAPER_CORPORA
 from detoxy.workdir import Layout
 
 FORMAT = 1
 _AVERAGED = (
     *("macro_f1", "false_positive_rate", "recall", "precision", "auc", "average_precision"),
-    *(*RECALL_AT.values(), "calibration_error"),
+    *(*RECALL_AT.values(), "calibration_error", "brier", "f1", "accuracy"),
 )
+
+# The metrics of a row on a set, from the names of both and the scores.
+Measure = Callable[[str, str, Floats], Metrics]
 
 
 def read_tsv(path: Path) -> list[dict[str, str]]:
@@ -51,21 +55,20 @@ def summarise(contents: Contents, workdir: Path) -> dict[str, Any]:
     def measured(row: str, name: str, scores: Floats) -> Metrics:
         return describe(benchmark.sets[name], scores, "decisions" if name in with_intervals else "none")
 
-    return by_system(benchmark, measured)
+    return by_system(benchmark, measured, measured)
 
 
-def by_system(benchmark: Benchmark, measured: Callable[[str, str, Floats], Metrics]) -> dict[str, Any]:
-    """`measured` gives the metrics of a row on a set, from their names and the scores."""
-
-    def metrics(rows: Mapping[str, Mapping[str, Floats]]) -> dict[str, dict[str, Metrics]]:
+def by_system(benchmark: Benchmark, of_system: Measure, of_reference: Measure) -> dict[str, Any]:
+    def metrics(rows: Mapping[str, Mapping[str, Floats]], measured: Measure) -> dict[str, dict[str, Metrics]]:
         return {
             row: {name: measured(row, name, scores) for name, scores in sets.items()}
             for row, sets in rows.items()
         }
 
-    contents, systems = benchmark.contents, metrics(benchmark.systems)
-    # A user's own data names no corpora, and the paper says nothing about it.
-    comparable = benchmark.test == "test" and benchmark.sets["test"].corpora and not contents.disjoint
+    contents, systems = benchmark.contents, metrics(benchmark.systems, of_system)
+    # The paper says nothing about a user's own data.
+    theirs = benchmark.test == "test" and not PAPER_CORPORA.isdisjoint(benchmark.sets["test"].corpora or ())
+    comparable = theirs and not contents.disjoint
     repeated: dict[str, list[str]] = {}
     for row in benchmark.rows:
         if row.asr:
@@ -77,7 +80,7 @@ def by_system(benchmark: Benchmark, measured: Callable[[str, str, Floats], Metri
         "format": FORMAT,
         "test_set": benchmark.test,
         "systems": systems,
-        "references": metrics(benchmark.references),
+        "references": metrics(benchmark.references, of_reference),
         "seeds": {
             first: {
                 "rows": names,
@@ -91,18 +94,32 @@ def by_system(benchmark: Benchmark, measured: Callable[[str, str, Floats], Metri
             for row in benchmark.rows
             if comparable and row.system in PAPER and not row.repeats
         },
+        "descriptions": _descriptions(benchmark.rows),
         "notes": notes(contents, benchmark.layout),
+    }
+
+
+def _descriptions(rows: Sequence[SystemRow]) -> dict[str, dict[str, str]]:
+    """Rows that would have the same title are told apart by their names."""
+    titles = Counter(row.title for row in rows)
+    return {
+        row.name: {"title": row.title + f" ({row.name})" * (titles[row.title] > 1), "kind": row.kind}
+        for row in rows
     }
 
 
 def _spread(runs: Sequence[Metrics]) -> Metrics:
     """Over seeds: each metric's mean, sample standard deviation and range."""
-    spread: Metrics = dict.fromkeys(_AVERAGED)
-    for key in _AVERAGED:
+    spread: Metrics = dict.fromkeys(key for key in _AVERAGED if key in runs[0])
+    for key in spread:
         if None not in (values := [run[key] for run in runs]):
             mean, deviation = statistics.fmean(values), statistics.stdev(values)
             spread[key] = {"mean": mean, "sd": deviation, "min": min(values), "max": max(values)}
-    if "unseen" in runs[0]:
+    if "missing" in runs[0]:
         spread |= {"n": min(run["n"] for run in runs), "missing": max(run["missing"] for run in runs)}
+    if "unseen" in runs[0]:
         spread["unseen"] = runs[0]["unseen"] and _spread([run["unseen"] for run in runs])
+    categories = [run.get("categories", {}) for run in runs]
+    if names := [name for name in categories[0] if all(name in each for each in categories)]:
+        spread["categories"] = {name: _spread([each[name] for each in categories]) for name in names}
     return spread

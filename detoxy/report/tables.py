@@ -1,14 +1,13 @@
-"""The tables of a report, from the contents of results.json."""
+"""The main table, and what all tables of systems share. They are made from the contents of results.json."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from detoxy.evaluation.measure import Metrics
 from detoxy.evaluation.metrics import RECALL_AT
-from detoxy.report.findings import LEVEL, by_pair, evidence, p_value
-from detoxy.report.sets import TITLES, corpus_title, set_title
-from detoxy.report.tabular import STAR, Cell, Line, Table, as_markdown
+from detoxy.report.sets import TITLES, set_title
+from detoxy.report.tabular import KINDS, Cell, Line, Table, as_markdown
 
 Results = Mapping[str, Any]
 
@@ -21,11 +20,16 @@ NAMES = {
     "average_precision": "Average precision",
     **{key: f"Recall at {percent} % FPR" for percent, key in RECALL_AT.items()},
     "calibration_error": "Calibration error",
+    "brier": "Brier score",
+    "f1": "F1",
 }
+# The metrics of which less is better.
+_ERRORS = ("false_positive_rate", "calibration_error", "brier", "wer")
+# The title of each, and what the printed table says of it.
 _REFERENCES = {
-    "majority": "majority is train's commoner label",
-    "lookup": "lookup finds the sentence in train",
-    "tfidf": "tfidf is linear in its words",
+    "majority": ("Train's commoner label", "majority is train's commoner label"),
+    "lookup": ("The sentence looked up in train", "lookup finds the sentence in train"),
+    "tfidf": ("TF-IDF + linear SVM", "tfidf is linear in its words"),
 }
 _PAPER_SETS = ("dev", "test", "test_trigger")
 # In points of per cent, between the toxic shares of all rows and of unseen ones.
@@ -44,13 +48,87 @@ def metric_cell(metrics: Metrics | None, key: str, interval: bool = True) -> Cel
     return Cell(number(value), metrics["intervals"].get(key) if interval else None)
 
 
-def entries(results: Results, repeats: bool = True) -> Iterator[tuple[str, str, dict[str, Metrics]]]:
-    """The name, group and metrics by set of each row."""
-    later = {name for seeds in results["seeds"].values() for name in seeds["rows"][1:]}
-    for name, sets in results["systems"].items():
-        if repeats or name not in later:
-            yield name, "systems", sets
-    yield from ((name, "references", sets) for name, sets in results["references"].items())
+def starred(cell: Cell, metrics: Metrics) -> Cell:
+    """With a star, if the metric lacks some of the rows that it should be on."""
+    return replace(cell, short=bool(cell.text and metrics.get("missing")))
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A line of a table of systems, before its cells are chosen."""
+
+    name: str
+    title: str
+    # A key of `KINDS`.
+    kind: str
+    sets: dict[str, Metrics]
+    # Whether it is one of several seeds, which compete for the best of a column through their mean.
+    is_seed: bool = False
+
+    def line(self, cells: list[Cell]) -> Line:
+        return Line(self.name, cells, self.kind, self.title if self.title != self.name else "")
+
+
+def entries(results: Results, repeats: bool = True) -> list[Entry]:
+    """The systems, kind by kind, and then the references."""
+    places = {name: at for seeds in results["seeds"].values() for at, name in enumerate(seeds["rows"])}
+    found = [
+        Entry(name, sets=sets, is_seed=name in places, **results["descriptions"][name])
+        for name, sets in results["systems"].items()
+        if repeats or not places.get(name)
+    ]
+    found += (
+        Entry(name, _REFERENCES[name][0], "references", sets) for name, sets in results["references"].items()
+    )
+    return sorted(found, key=lambda entry: list(KINDS).index(entry.kind))
+
+
+def with_means(results: Results) -> Iterator[Entry]:
+    last = {seeds["rows"][-1]: (first, seeds) for first, seeds in results["seeds"].items()}
+    for entry in entries(results):
+        yield entry
+        if entry.is_seed and entry.name in last:
+            first, seeds = last[entry.name]
+            title, count = results["descriptions"][seeds["rows"][0]]["title"], f", {len(seeds['rows'])} seeds"
+            yield Entry(first + count, title + count, entry.kind, seeds["sets"])
+
+
+def system_table(
+    columns: Sequence[tuple[str, str | None]],
+    rows: Iterable[Entry],
+    cells: Callable[[Mapping[str, Metrics]], list[Cell]],
+    notes: Iterable[str] = (),
+) -> Table:
+    """A line for each system, with the best of each column marked. A column is a heading and its metric."""
+    rows = list(rows)
+    return _ranked(columns, rows, [cells(entry.sets) for entry in rows], notes)
+
+
+def _ranked(
+    columns: Sequence[tuple[str, str | None]],
+    rows: Sequence[Entry],
+    cells: list[list[Cell]],
+    notes: Iterable[str],
+) -> Table:
+    for at, (_, key) in enumerate(columns):
+        sign = -1 if key in _ERRORS else 1
+        merits = {
+            row: sign * float(cells[row][at].text)
+            for row, entry in enumerate(rows)
+            if key and cells[row][at].text and entry.kind != "references" and not entry.is_seed
+        }
+        speech = {row: merit for row, merit in merits.items() if rows[row].kind != "gold"}
+        for rank, among in ((2, speech), (1, merits)):
+            # Nothing is the best of one, or of equals.
+            for row in among if len(set(among.values())) > 1 else ():
+                if among[row] == max(among.values()):
+                    cells[row][at] = replace(cells[row][at], rank=rank)
+    lines = [entry.line(each) for entry, each in zip(rows, cells, strict=True)]
+    return Table("System", [heading for heading, _ in columns], lines, list(notes)).without_empty_columns()
+
+
+def part_of(metrics: Metrics, unseen: bool) -> Metrics | None:
+    return metrics["unseen"] if unseen else metrics
 
 
 def unseen_part(metrics: Metrics) -> Metrics | None:
@@ -62,58 +140,48 @@ def unseen_part(metrics: Metrics) -> Metrics | None:
 def has_seen(results: Results, name: str | None = None) -> bool:
     """Whether a set has sentences of train, without which its unseen metrics only repeat the others."""
     name = name or results["test_set"]
-    sets = (each[name] for _, _, each in entries(results) if name in each)
+    sets = (entry.sets[name] for entry in entries(results) if name in entry.sets)
     return any(map(unseen_part, sets))
-
-
-def _with_means(results: Results) -> Iterator[tuple[str, str, dict[str, Metrics]]]:
-    last = {seeds["rows"][-1]: (first, seeds) for first, seeds in results["seeds"].items()}
-    for name, group, sets in entries(results):
-        yield name, group, sets
-        if group == "systems" and name in last:
-            first, seeds = last[name]
-            yield f"{first}, {len(seeds['rows'])} seeds", group, seeds["sets"]
 
 
 def _counted(name: str, metrics: Metrics) -> str:
     return f"{set_title(name)} {metrics['n']} of {metrics['n'] + metrics['missing']}"
 
 
-def main_table(results: Results, narrow: bool = False) -> Table:
-    """With `narrow`, for a terminal, only the two metrics on Test have their intervals."""
-    title = set_title(test := results["test_set"])
+def main_table(results: Results, form: Literal["page", "terminal", "paper"] = "page") -> Table:
+    """A terminal and a paper are narrow, so there only the two metrics on Test have their intervals."""
+    title, narrow = set_title(test := results["test_set"]), form == "terminal"
     # The heading and its narrow form, the set, whether only unseen rows count, and the metric.
     columns = [
         (("Dev", "Dev"), "dev", False, "macro_f1"),
         ((title, title), test, False, "macro_f1"),
         ((f"{title}, unseen",) * 2, test, True, "macro_f1"),
-        (("Test-T F1", "T F1"), "test_trigger", False, "macro_f1"),
-        (("Test-T FPR", "T FPR"), "test_trigger", False, "false_positive_rate"),
-        (("Test-T FPR, unseen", "T unseen"), "test_trigger", True, "false_positive_rate"),
+        (("Test-T: F1", "T F1"), "test_trigger", False, "macro_f1"),
+        (("Test-T: FPR", "T FPR"), "test_trigger", False, "false_positive_rate"),
+        (("Test-T: FPR, unseen", "T unseen"), "test_trigger", True, "false_positive_rate"),
         (("WER", "WER"), test, False, "wer"),
     ]
     columns = [column for column in columns if not column[2] or has_seen(results, column[1])]
-    lines, short = [], dict[str, None]()
-    for row, group, sets in _with_means(results):
+    rows, lines, short = list(with_means(results)), [], dict[str, None]()
+    for entry in rows:
         cells = []
         for _, name, unseen, key in columns:
-            metrics = sets.get(name, {})
-            wide = name == test or (not narrow and (name, key) != ("test_trigger", "macro_f1"))
-            cell = metric_cell(metrics.get("unseen") if unseen else metrics, key, wide)
-            if cell.text and metrics.get("missing"):
-                cell, short[_counted(name, metrics)] = replace(cell, short=True), None
-            cells.append(cell)
-        theirs = results["paper"].get(row, {}) if group == "systems" else {}
+            metrics = entry.sets.get(name, {})
+            wide = name == test or (form == "page" and (name, key) != ("test_trigger", "macro_f1"))
+            cells.append(
+                starred(metric_cell(metrics.get("unseen") if unseen else metrics, key, wide), metrics)
+            )
+            if cells[-1].short:
+                short[_counted(name, metrics)] = None
+        theirs = results["paper"].get(entry.name, {}) if entry.kind != "references" else {}
         paper = [number(theirs.get(name)) for name in _PAPER_SETS]
-        cells += [Cell(" ".join(paper).strip())] if narrow else map(Cell, paper)
-        lines.append(Line(row, cells, group))
-    headings = [column[0][narrow] for column in columns]
-    headings += ["Paper: dev test T"] if narrow else [f"Paper: {set_title(name)}" for name in _PAPER_SETS]
-    notes = list(_legend(results, list(short), narrow))
-    return Table("System", headings, lines, notes).without_empty_columns()
+        lines.append([*cells, *([Cell(" ".join(paper).strip())] if narrow else map(Cell, paper))])
+    quoted = ["Paper: dev test T"] if narrow else [f"Paper: {set_title(name)}" for name in _PAPER_SETS]
+    headings = [*((column[0][narrow], column[3]) for column in columns), *((each, None) for each in quoted)]
+    return _ranked(headings, rows, lines, _legend(results, list(short), form))
 
 
-def _legend(results: Results, short: Sequence[str], narrow: bool) -> Iterator[str]:
+def _legend(results: Results, short: Sequence[str], form: str) -> Iterator[str]:
     sets = results["references"]["majority"]
     test = sets[results["test_set"]]
     unseen = test["unseen"]
@@ -131,14 +199,15 @@ def _legend(results: Results, short: Sequence[str], narrow: bool) -> Iterator[st
         if unseen["n"] and abs(some - every) >= _NOTABLE_SHIFT:
             yield f"They are {some:.0f} % toxic, and Test {every:.0f} %. That alone moves F1, but not AUC."
     if trigger := sets.get("test_trigger"):
-        name = "T, or Test-T," if narrow else "Test-T"
+        name = "T, or Test-T," if form == "terminal" else "Test-T"
         if not trigger["toxic"]:
             yield f"{name} has no toxic row, so its F1 cannot pass 0.5: read its FPR."
         said = "FPR is the share of harmless rows that are flagged."
         if has_seen(results, "test_trigger"):
             said += f" Only {trigger['unseen']['n']} of Test-T's {trigger['n']} rows are unseen."
         yield said
-    yield f"References: {'; '.join(_REFERENCES[name] for name in results['references'])}."
+    if form == "terminal":
+        yield f"References: {'; '.join(_REFERENCES[name][1] for name in results['references'])}."
     if results["seeds"]:
         yield "A row of several seeds gives their mean ± standard deviation."
     if results["paper"]:
@@ -153,13 +222,6 @@ def sets_table(results: Results, key: str = "macro_f1", unseen: bool = False) ->
     """One metric of each system on each test set. It has no columns unless there is a further test set."""
     sizes = results["references"]["majority"]
     names = [name for name in sizes if name != "dev"] if sizes.keys() - TITLES.keys() else []
-    lines = []
-    for row, group, sets in _with_means(results):
-        cells = []
-        for name in names:
-            cell = metric_cell(_part(sets[name], unseen), key)
-            cells.append(replace(cell, short=bool(cell.text and sets[name].get("missing"))))
-        lines.append(Line(row, cells, group))
     notes = [f"{NAMES.get(key, 'Word error rate')} on each test set{', for unseen sentences' * unseen}."]
     if key == "macro_f1" and not unseen:
         notes += (
@@ -167,9 +229,11 @@ def sets_table(results: Results, key: str = "macro_f1", unseen: bool = False) ->
             for name in names
             if sizes[name]["toxic"] in (0, sizes[name]["n"])
         )
-    if any(cell.short for line in lines for cell in line.cells):
-        notes.append(STAR)
-    return Table("System", list(map(set_title, names)), lines, notes).without_empty_columns()
+
+    def cells(sets: Mapping[str, Metrics]) -> list[Cell]:
+        return [starred(metric_cell(part_of(sets[name], unseen), key), sets[name]) for name in names]
+
+    return system_table([(set_title(name), key) for name in names], with_means(results), cells, notes)
 
 
 def sets_tables(results: Results) -> dict[str, Table]:
@@ -185,122 +249,9 @@ def sets_tables(results: Results) -> dict[str, Table]:
 
 def markdown(results: Results) -> Iterator[str]:
     """The main table, in about 120 columns, with all that must be said beside it; then that of the sets."""
-    table = main_table(results, narrow=True)
-    yield from as_markdown(replace(table, notes=[*table.notes, *results["notes"]]))
+    table = main_table(results, "terminal")
+    systems = (each for each in entries(results, repeats=False) if each.kind != "references")
+    titles = [f"{each.name} is {each.title}." for each in systems if each.title != each.name]
+    yield from as_markdown(replace(table, notes=[*titles, *table.notes, *results["notes"]]))
     if (table := sets_table(results)).headings:
         yield from ("", *as_markdown(table))
-
-
-def _part(metrics: Metrics, unseen: bool) -> Metrics | None:
-    return metrics["unseen"] if unseen else metrics
-
-
-def detail_table(results: Results, unseen: bool) -> Table:
-    """The other metrics on Test."""
-    keys, lines = [key for key in NAMES if key != "macro_f1"], []
-    for name, group, sets in _with_means(results):
-        cells = (metric_cell(_part(sets[results["test_set"]], unseen), key) for key in keys)
-        short = bool(sets[results["test_set"]].get("missing"))
-        lines.append(Line(name, [replace(cell, short=short and bool(cell.text)) for cell in cells], group))
-    return Table("System", [NAMES[key] for key in keys], lines).without_empty_columns()
-
-
-def corpus_table(results: Results, key: str, unseen: bool = False) -> Table:
-    """One metric on each corpus of Test."""
-    sizes = results["references"]["majority"][results["test_set"]]["by_corpus"]
-    counts = {name: part for name, metrics in sizes.items() if (part := _part(metrics, unseen)) and part["n"]}
-    corpora = sorted(counts, key=lambda name: -sizes[name]["n"])
-    lines = [
-        Line(title, [Cell(f"{counts[corpus][count]:,}") for corpus in corpora], "counts")
-        for title, count in (("rows", "n"), ("toxic rows", "toxic"))
-    ]
-    for name, group, sets in entries(results, repeats=False):
-        cells = []
-        for corpus in corpora:
-            metrics = _part(sets[results["test_set"]]["by_corpus"][corpus], unseen) or {}
-            cell = metric_cell(metrics, key)
-            cells.append(replace(cell, short=bool(cell.text) and metrics["n"] < counts[corpus]["n"]))
-        lines.append(Line(name, cells, group))
-    return Table("System", [corpus_title(corpus) for corpus in corpora], lines)
-
-
-def paired_table(results: Results, rows: str) -> Table:
-    """Each row's system less each column's."""
-    pairs, named = by_pair(results["comparisons"]), list(entries(results, repeats=False))
-
-    def cell(first: str, second: str) -> Cell:
-        if not (test := pairs.get((first, second), {}).get(rows)) or test["figure"] != "macro_f1":
-            return Cell()
-        gap = test["difference"]
-        hint = f"{first} less {second} on {test['n']:,} rows: {evidence(test)}, {p_value(test['q'], 'q')}"
-        strength = min(0.25 + 2 * abs(gap), 1) * (1 if gap > 0 else -1)
-        return Cell(f"{gap:+.2f}".replace("0.", ".", 1), tint=strength * (test["q"] < LEVEL), hint=hint)
-
-    lines = [Line(name, [cell(name, other) for other, _, _ in named], group) for name, group, _ in named]
-    return Table("System", [name for name, _, _ in named], lines)
-
-
-def probe_table(probe: Metrics, test_set: str) -> Table:
-    lines = []
-    for layer, dev, test in zip(probe["layers"], probe["sets"]["dev"], probe["sets"][test_set], strict=True):
-        cells = [metric_cell(part, key) for key in ("macro_f1", "auc") for part in (test, test["unseen"])]
-        cells = [replace(cell, short=bool(cell.text and test["missing"])) for cell in cells]
-        lines.append(
-            Line(str(layer), [replace(metric_cell(dev, "macro_f1"), short=bool(dev["missing"])), *cells])
-        )
-    headings = ["Dev F1", "Test F1", "Test F1, unseen", "Test AUC", "Test AUC, unseen"]
-    return Table("Layer", headings, lines).without_empty_columns()
-
-
-def coverage_table(coverage: Sequence[Mapping[str, Any]]) -> Table:
-    counts = {(row["set"], row["corpus"]): row for row in coverage}
-    sets = list(dict.fromkeys(row["set"] for row in coverage))
-
-    def cell(row: Mapping[str, Any] | None) -> Cell:
-        if row is None:
-            return Cell()
-        lost = 1 - row["found"] / row["rows"]
-        return Cell(f"{row['found']:,} of {row['rows']:,}", tint=-max(lost, 0.25) if lost else 0)
-
-    lines = [
-        Line(corpus_title(corpus), [cell(counts.get((name, corpus))) for name in sets])
-        for corpus in sorted({corpus for _, corpus in counts})
-    ]
-    return Table("Rows with audio", [set_title(name) for name in sets], lines)
-
-
-def audit_table(audit: Mapping[str, Mapping[str, Any]]) -> Table:
-    def line(title: str, group: str, key: str, whole: str | None = None) -> Line:
-        cells = []
-        for counts in audit.values():
-            value = counts.get(key)
-            text = "" if key not in counts else "unknown" if value is None else f"{value:,}"
-            share = f" ({100 * value / counts[whole]:.0f} %)" if value and whole else ""
-            cells.append(Cell(text + share))
-        return Line(title, cells, group)
-
-    lines = [
-        line("Rows", "rows", "rows"),
-        line("Toxic rows", "rows", "toxic", "rows"),
-        *(
-            line(f"Rows also in {set_title(name)}", "rows", f"in_{name}", "rows")
-            for name in audit
-            if name != "test_trigger"
-        ),
-        line("Rows whose audio is in Train", "rows", "audio_seen", "rows"),
-        line("Sentences", "sentences", "sentences"),
-        line("Sentences with both labels", "sentences", "sentences_with_both_labels"),
-        line("Rows whose sentence is in Train", "sentences", "seen", "rows"),
-        line("Toxic rows whose sentence is in Train", "sentences", "toxic_seen", "toxic"),
-        line("Known speakers", "speakers", "speakers"),
-        line("Known speakers also in Train", "speakers", "speakers_in_train", "speakers"),
-        line("Rows whose speaker is in Train", "speakers", "speaker_seen", "rows"),
-        line("Rows whose speaker is unknown", "speakers", "speaker_unknown", "rows"),
-    ]
-    notes = ["A sentence is a transcript after normalising, which drops case and punctuation."]
-    corpora = {name: None for counts in audit.values() for name in counts["speaker_unknown_by_corpus"]}
-    if corpora:
-        where = f" ({', '.join(map(corpus_title, corpora))})" if any(corpora) else ""
-        notes.append(f"Rows whose speaker is unknown{where} may share speakers with Train too.")
-    notes.append("A video or a side of a call may stand for its speaker, so one person can count as several.")
-    return Table("Overlap", [set_title(name) for name in audit], lines, notes)

@@ -3,11 +3,19 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 
 # Only what would be markup where it stands, since the text is also read in a terminal: a tag, a link's
 # target, an entity, and an underscore that is not inside a word.
 _MARKUP = re.compile(r"[\\`*|~$]|<(?! )|(?<=\])[(:]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
 STAR = "A star marks a figure that is on fewer rows than the set has."
+# The groups of lines that have a heading, in their order.
+KINDS = {
+    "gold": "Text models on the reference transcript",
+    "cascade": "Cascades: a recogniser, then a text model",
+    "end_to_end": "End-to-end systems",
+    "references": "References",
+}
 
 
 @dataclass(frozen=True)
@@ -21,6 +29,8 @@ class Cell:
     # For the page: how strongly to tint the cell, from -1 to 1, and what hovering over it shows.
     tint: float = 0.0
     hint: str = ""
+    # 1 for the best of its column, and 2 for the best speech system where a text model is above it.
+    rank: int = 0
 
 
 @dataclass(frozen=True)
@@ -29,6 +39,8 @@ class Line:
     cells: list[Cell]
     # A rule is drawn where it changes.
     group: str = ""
+    # What the name stands for. The page shows both, LaTeX this alone and Markdown the name.
+    title: str = ""
 
 
 @dataclass(frozen=True)
@@ -41,7 +53,7 @@ class Table:
     def __post_init__(self) -> None:
         # A table may be copied out of the report, so each explains its own stars.
         starred = any(cell.short for line in self.lines for cell in line.cells)
-        if starred and not self.notes:
+        if starred and not any(note.startswith("A star") for note in self.notes):
             self.notes.append(STAR)
 
     def without_empty_columns(self) -> "Table":
@@ -93,24 +105,38 @@ def _latex(text: str) -> str:
     return " ".join(text.split()).translate(_LATEX).replace("--", "-{}-")
 
 
-def as_latex(table: Table, caption: str, label: str) -> Iterator[str]:
-    def cell(each: Cell) -> str:
-        tail = _brief(each) and rf" {{\scriptsize {_latex(_brief(each))}}}"
-        return _latex(each.text) + "$^*$" * each.short + tail
+def _latex_cell(cell: Cell) -> str:
+    text = ("{}", r"\textbf{{{}}}", r"\underline{{{}}}")[cell.rank].format(_latex(cell.text))
+    return text + "$^*$" * cell.short + (_brief(cell) and rf" {{\scriptsize {_latex(_brief(cell))}}}")
 
-    yield from (r"\begin{table*}[t]", rf"\caption{{{_latex(caption)}}}", rf"\label{{{label}}}", r"\smallskip")
-    # Every metric has as many digits, so they line up on the left whatever follows them.
+
+def as_latex(table: Table, caption: str, label: str) -> Iterator[str]:
+    ranks, columns = {cell.rank for line in table.lines for cell in line.cells}, 1 + len(table.headings)
+    caption += " The best of each column is in bold." * (1 in ranks)
+    caption += " Where that reads the reference transcript, the best speech system is underlined." * (
+        2 in ranks
+    )
+    yield from (r"\begin{table*}[t]", rf"\caption{{{_latex(caption)}}}", rf"\label{{{label}}}")
     yield from (
-        r"\resizebox{\textwidth}{!}{%",
-        rf"\begin{{tabular}}{{l{'l' * len(table.headings)}}}",
+        r"\smallskip\centering\small\setlength{\tabcolsep}{4pt}",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+        # Every metric has as many digits, so they line up on the left whatever follows them.
+        rf"\begin{{tabular}}{{@{{}}{'l' * columns}@{{}}}}",
         r"\toprule",
     )
-    yield " & ".join(map(_latex, [table.corner, *table.headings])) + r" \\"
-    group = None
-    for line in table.lines:
-        if line.group != group:
-            yield r"\midrule"
-        group = line.group
-        yield " & ".join([_latex(line.name), *map(cell, line.cells)]) + r" \\"
-    yield from (r"\bottomrule", r"\end{tabular}}", r"\par\smallskip\scriptsize")
+    yield " & ".join(map(_latex_heading, [table.corner, *table.headings])) + r" \\"
+    for group, lines in groupby(table.lines, lambda line: line.group):
+        yield r"\midrule"
+        if group in KINDS:
+            yield rf"\multicolumn{{{columns}}}{{@{{}}l}}{{\textit{{{KINDS[group]}}}}} \\"
+        for line in lines:
+            name = r"\quad " * (group in KINDS) + _latex(line.title or line.name)
+            yield " & ".join([name, *map(_latex_cell, line.cells)]) + r" \\"
+    yield from (r"\bottomrule", r"\end{tabular}}", r"\par\smallskip\scriptsize\raggedright")
     yield from (*map(_latex, table.notes), r"\end{table*}")
+
+
+def _latex_heading(text: str) -> str:
+    """A heading of two parts takes two lines, since the width of a page is what shrinks a table."""
+    parts = [_latex(part) for part in re.split(r"(?<=[,:]) ", text)]
+    return parts[0] if len(parts) == 1 else r"\shortstack[l]{" + r"\strut\\".join(parts) + r"\strut}"

@@ -5,6 +5,8 @@ import sys
 import pytest
 
 from detoxy.config.profile import ROOT
+from detoxy.detection.formats import FORMATS, View
+from detoxy.detection.results import Result, Segment
 from tests.cli.calling import detoxy as detoxy
 from tests.datadir.support import write_files
 
@@ -93,3 +95,80 @@ def test_other_mistakes_get_one_line(detoxy, data):
     assert "has none of the ids" in complaint(data, scores, "--against", train / "other")
     write_files(data, text="s-a Hi\n")
     assert "text lacks s-b" in complaint(data, scores, "--train", train)
+
+
+CATEGORIES = "s-a insult=0\ns-b insult=0.67 threat=0\ns-c insult=1 threat=1\n"
+SCORED = {"s-a": (0.1, 0.6, 0), "s-b": (0.4, 0.7, 0.2), "s-c": (0.9, 0.3, 0.8), "s-d": (0.3, 0, 0)}
+
+
+def lines(form, header=""):
+    return header + "".join(form.format(key, *scores) + "\n" for key, scores in SCORED.items())
+
+
+def printed_by_score(name):
+    """Each recording has two segments, whose own scores are not the recording's."""
+    form, halves = FORMATS[name], {"insult": 0.5, "threat": 0.5}
+    segments = [Segment(at, at + 1, 0.5, False, "hi", categories=halves) for at in (0, 1)]
+    results = [
+        Result(
+            f"clips/{key}.wav",
+            score,
+            score > 0.5,
+            2,
+            segments,
+            categories={"insult": insult, "threat": threat},
+        )
+        for key, (score, insult, threat) in SCORED.items()
+    ]
+    view = View(everything=True, categories=["insult", "threat"])
+    header = [form.header(view)] if form.header else []
+    return "\n".join([*header, *(line for result in results for line in form.lines(result, view))])
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"scores": SCORES, "categories": lines("{0} insult={2} threat={3}")},
+        {"scores": lines("{0};{3};{1};{2}", "Run 2\n\nID;Threat;Score;Insult\n").replace(".", ",")},
+        *({"scores": printed_by_score(name)} for name in ("scores", "jsonl", "csv")),
+    ],
+)
+def test_categories_are_read_from_each_form(detoxy, data, files):
+    write_files(data, utt2categories=CATEGORIES, **files)
+    metrics = json.loads(detoxy("evaluate", "--json", data, data / "scores"))
+    assert metrics["auc"] == 0.75
+    found = {name: [each[key] for key in ("n", "f1", "auc")] for name, each in metrics["categories"].items()}
+    assert found == {"insult": [3, 0.5, 0.5], "threat": [2, 1, 1]}
+
+
+def test_a_threshold_holds_for_all_but_a_category_that_has_its_own(detoxy, data):
+    write_files(
+        data, utt2categories=CATEGORIES, utt2accent="s-b x\ns-d x\n", more=lines("{0} insult={2} threat={3}")
+    )
+    words = ["evaluate", data, data / "scores", "--categories", data / "more", "--against", data / "scores"]
+    words += ["--threshold", "0.15", "--threshold", "insult=0.65"]
+    metrics = json.loads(detoxy(*words, "--json"))
+    assert (metrics["recall"], metrics["false_positive_rate"], metrics["threshold"]) == (1, 0.5, 0.15)
+    assert [each["false_positive_rate"] for each in metrics["categories"].values()] == [0, 1]
+    assert metrics["by_group"]["accent"]["x"]["false_positive_rate"] == 1
+    assert metrics["against"]["all"]["values"] == [metrics["macro_f1"]] * 2
+    assert all(
+        each in detoxy(*words)
+        for each in ("above 0.15 is flagged; for insult, above 0.65", "| threat ", "| accent ")
+    )
+
+
+def test_categories_that_cannot_be_measured_are_named(detoxy, data):
+    def complaint(*words):
+        return detoxy("evaluate", data, data / "scores", *words, fails=True)
+
+    write_files(data, categories=lines("{0} insult={2} rude={3}"))
+    assert "utt2categories has none" in complaint("--categories", data / "categories")
+    write_files(data, utt2categories=CATEGORIES + "s-d kind:a=1 kind:b=0\n")
+    printed = detoxy("evaluate", data, data / "scores")
+    assert "have no scores: kind:a, kind:b, threat." in printed and "have no labels: rude." in printed
+    assert "did you mean 'insult'" in complaint("--threshold", "insults=0.3")
+    assert "likeliest of exclusive classes" in complaint("--threshold", "kind:a=0.3")
+    assert "none for toxicity" in detoxy("evaluate", data, data / "categories", fails=True)
+    write_files(data, scores="id,score,insult\ns-a,0.1,high\n")
+    assert "line 2: the insult score of 's-a' is 'high'" in complaint()

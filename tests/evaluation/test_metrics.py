@@ -31,7 +31,7 @@ def test_the_figures_of_ranking_are_scikit_learns_with_ties_and_weights(rows):
         "recall_at_1pct_fpr": caught[false <= 0.01].max(),
         "recall_at_5pct_fpr": caught[false <= 0.05].max(),
     }
-    found = ranking(labels, scores, weights[:, None])
+    found = ranking(labels, scores, weights[None])
     assert {key: value.item() for key, value in found.items()} == pytest.approx(expected)
     assert auc(*many) == pytest.approx(expected["auc"])
     precision, recall, _ = sk.precision_recall_curve(*many)

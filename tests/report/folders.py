@@ -3,12 +3,14 @@
 import numpy as np
 
 from detoxy.datadir.archive import append_clip
-from detoxy.datadir.directory import Utterance, read_labels, write_directory
+from detoxy.datadir.categories import write_categories
+from detoxy.datadir.directory import Utterance, read_labels, write_directory, write_table
 from detoxy.evaluation.scores import write_scores
 from detoxy.files import write_json, write_lines
 from detoxy.report.contents import Contents, SystemRow
 
 SETS = ["dev", "test", "test_trigger"]
+CLASSES = ["kind:hate", "kind:neither", "kind:offensive"]
 NOUNS = ["cat", "boat", "lamp", "road", "film", "song", "coat", "tree", "book", "door"]
 
 
@@ -51,6 +53,31 @@ def write_system(work, name, skill, seed=0, sets=SETS, file="scores", without=()
         write_scores(work / "exp" / name / each / file, labels, 1 / (1 + np.exp(-2 * logits)))
 
 
+def write_breakdown(work, systems, sets=SETS):
+    """Two categories, of which one is soft and one partly empty, a label of three classes, and accents."""
+    random = np.random.default_rng(7)
+    for each in ("train", *sets):
+        folder, rows = work / "data/text" / each, {}
+        for at, (key, label) in enumerate(read_labels(folder).items()):
+            rows[key] = {"insult": label * (1 + at % 4) / 4} | (
+                {"threat": label * (at % 4 == 1)} if at % 2 else {}
+            )
+            rows[key] |= dict(zip(CLASSES, np.eye(3)[2 * (at % 2) if label else 1], strict=True))
+        write_categories(folder / "utt2categories", rows)
+        write_table(
+            folder / "utt2accent", zip(rows, ["scottish", "indian", "indian", "", "us"] * 20, strict=False)
+        )
+        for system in systems if each != "train" else ():
+            scores = {
+                key: {
+                    name: 0.35 * row.get(name, 0) + 0.65 * random.random()
+                    for name in ("insult", "threat", *CLASSES)
+                }
+                for key, row in rows.items()
+            }
+            write_categories(work / "exp" / system / each / "categories", scores)
+
+
 def write_probe(work, name, skills):
     for layer, skill in enumerate(skills):
         write_system(work, name, skill, layer, file=f"scores.{layer}")
@@ -60,9 +87,9 @@ def write_probe(work, name, skills):
 def write_recogniser(work, name, wer, words="some words"):
     lines = (f"{each}\t1000\t{round(1000 * wer)}\t{wer}" for each in SETS)
     write_lines(work / "exp" / name / "wer.tsv", ["set\twords\terrors\twer", *lines])
-    write_lines(
-        work / "exp" / name / "test/text", (f"{key} {words}" for key in read_labels(work / "data/text/test"))
-    )
+    for each in SETS:
+        ids = read_labels(work / "data/text" / each)
+        write_lines(work / "exp" / name / each / "text", (f"{key} {words}" for key in ids))
 
 
 def write_history(work, name, epochs=4):
@@ -88,15 +115,16 @@ def write_clips(work, seconds=0.5):
 def write_everything(work):
     """A run with every kind of system, in the sets that `write_sets` left."""
     rows = [
-        SystemRow("gold_db", "gold_db", trained="text_db"),
-        SystemRow("ls_db", "ls_db", "asr_ls", "text_db"),
-        SystemRow("w2v", "w2v", trained="w2v"),
-        SystemRow("w2v_seed2", "w2v", trained="w2v_seed2", repeats="w2v"),
+        SystemRow("gold_db", "gold_db", trained="text_db", models=["Reference transcript", "BERT"]),
+        SystemRow("ls_db", "ls_db", "asr_ls", "text_db", models=["wav2vec 2.0 BASE", "BERT"]),
+        SystemRow("w2v", "w2v", trained="w2v", models=["toy wav2vec 2.0"]),
+        SystemRow("w2v_seed2", "w2v", trained="w2v_seed2", repeats="w2v", models=["toy wav2vec 2.0"]),
     ]
     for seed, row in enumerate(rows):
         write_system(work, row.name, 2, seed)
         write_history(work, row.trained, epochs=1 + seed)
     write_recogniser(work, "asr_ls", 0.2, "heard <i>words</i>")
+    write_breakdown(work, ["ls_db", "w2v", "w2v_seed2"])
     write_probe(work, "probe", [layer / 5 for layer in range(11)])
     write_clips(work)
     write_lines(work / "data/coverage.tsv", ["set\tcorpus\trows\tfound", "test\tvctk\t31\t30"])

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import pytest
 import soundfile
+from matplotlib.image import imread
 from playwright.sync_api import sync_playwright
 
 from detoxy.datadir.directory import read_table, write_table
@@ -43,6 +44,7 @@ def run(tmp_path_factory):
     contents = folders.write_everything(work)
     change(work / "data/text/test/text", WORST, f"Vile {MARKUP}")
     change(work / "data/text/test/utt2corpus", WORST, '"><u>corpus</u>')
+    change(work / "data/text/test/utt2accent", WORST, f"$x^$ <u>{WORST[:4]}</u>")
     for row in contents.rows:
         change(work / "exp" / row.name / "test/scores", WORST, 0)
     trigger = work / "exp/gold_db/test_trigger/scores"
@@ -89,7 +91,7 @@ def test_offensive_text_is_hidden_until_clicked_and_markup_stays_text(run, show)
 
 
 @pytest.mark.parametrize("embedded", [False, True])
-def test_a_clip_plays_to_its_end_and_is_the_rows_sound(run, show, embedded):
+def test_a_clip_plays_to_its_end_and_is_the_rows_sound(run, show, embedded, no_plots, few_resamples):
     work, contents = run
     folder = work / ("embedded" if embedded else "whole")
     if embedded:
@@ -124,36 +126,54 @@ def test_the_page_has_every_part_and_says_what_kind_of_run_it_was(run, show):
     page = show(run[0] / "whole")
     links = page.eval_on_selector_all("nav a", "links => links.map(link => link.hash.slice(1))")
     assert links == page.eval_on_selector_all("section", "sections => sections.map(section => section.id)")
-    assert len(links) == 12
-    for section in ("results", "curves", "learning", "wer", "layers"):
+    assert len(links) == 14
+    for section in ("results", "categories", "groups", "curves", "learning", "wer", "layers"):
         assert page.locator(f"#{section}").get_by_role("img").first.is_visible()
     assert all(words in page.inner_text(".notes") for words in ("synthetic", "toy", "--profile pretrained"))
     assert all(words in page.inner_text("#run") for words in ("'.../my work'", "an abacus", "numpy 2"))
     assert "30 of 31" in page.inner_text("#data")
     row = page.locator("table.main tr", has_text="gold_db").locator("td").all_inner_texts()
+    assert page.inner_text("table.main tr:has-text('ls_db') small >> nth=0") == "wav2vec 2.0 BASE + BERT"
     assert (row[4].split()[0], row[5].split()[0], row[-3:]) == ("0.600", "0.750", ["0.921", "0.934", "0.492"])
 
 
-def test_each_layer_is_drawn_at_its_figure(run, show):
+def test_the_plots_follow_the_pages_colours_and_link_to_their_files(run, show):
     page = show(run[0] / "whole")
-    ticks = page.eval_on_selector_all(
-        "#layers .chart .tick[text-anchor=end]",
-        "all => all.map(it => [+it.textContent, it.getAttribute('y') - 4])",
-    )
-    dots = page.eval_on_selector_all(
-        "#layers .chart .first circle", "all => all.map(it => it.cy.baseVal.value)"
-    )
-    (low, bottom), (high, top) = ticks[0], ticks[-1]
-    cells = page.locator("#layers tbody td:nth-child(3)").all_text_contents()
-    assert len(dots) == 11
-    drawn = [low + (high - low) * (y - bottom) / (top - bottom) for y in dots]
-    assert drawn == pytest.approx([float(cell.split()[0]) for cell in cells], abs=0.002)
+    assert "$x^$ <u>test</u>" in page.text_content("#groups svg")
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        fills = page.eval_on_selector_all("svg text", "all => all.map(it => getComputedStyle(it).fill)")
+        assert set(fills) == {page.evaluate("getComputedStyle(document.body).color")}
+    links = page.eval_on_selector_all("figcaption a", "all => all.map(it => it.getAttribute('href'))")
+    assert {run[0] / "whole" / link for link in links} == set((run[0] / "whole/figures").iterdir())
 
 
-def test_a_page_for_sharing_has_no_sound_ids_or_folders(run):
+def test_each_plot_is_a_pdf_with_its_fonts_and_a_png_one_column_wide(run):
+    pdfs = sorted((run[0] / "whole/figures").glob("*.pdf"))
+    both = [
+        f"{name}{part}"
+        for name in ("calibration", "f1_against_wer", "precision_recall")
+        for part in ("", "_unseen")
+    ]
+    assert {path.stem for path in pdfs} == {
+        *both,
+        "macro_f1",
+        "categories",
+        "by_accent",
+        "learning",
+        "probe_probe",
+    }
+    for path in pdfs:
+        data = path.read_bytes()
+        assert b"/FontFile2" in data and b"/Type3" not in data
+        assert b"/MediaBox [ 0 0 234 " in data
+        assert imread(path.with_suffix(".png")).shape[1] == 3.25 * 300
+
+
+def test_a_page_for_sharing_has_no_sound_ids_or_folders(run, no_plots, few_resamples):
     work, contents = run
     write_report(replace(contents, clips=False), work, work / "shared")
-    for path in (work / "shared").iterdir():
+    for path in (work / "shared").glob("*.*"):
         assert not any(words in path.read_text() for words in ("<audio", "base64", WORST, "ann/", "secret"))
     command = "--workdir '.../my work' --labels .../tables --overrides a.model=org/name"
     assert command in (work / "shared/RESULTS.md").read_text()
@@ -162,7 +182,7 @@ def test_a_page_for_sharing_has_no_sound_ids_or_folders(run):
     )
 
 
-def test_thirty_systems_fit_a_phone_and_the_page_stays_small(run, show):
+def test_thirty_systems_fit_a_phone_and_the_page_stays_small(run, show, no_plot_files, few_resamples):
     work, contents = run
     rows = [SystemRow(f"a_system_with_a_long_name_{number}", "other") for number in range(30)]
     for seed, row in enumerate(rows):
@@ -172,4 +192,4 @@ def test_thirty_systems_fit_a_phone_and_the_page_stays_small(run, show):
     page = show(work / "many")
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") == 390
-    assert page.locator("table.main tbody tr").count() == 33
+    assert page.locator("table.main tr:has(td)").count() == 33

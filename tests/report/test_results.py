@@ -1,15 +1,21 @@
 import json
 import statistics
+import subprocess
+import sys
 
 import pytest
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from sklearn.metrics import f1_score, roc_auc_score
 
+from detoxy.config.profile import ROOT
 from detoxy.datadir.directory import read_labels, read_table
 from detoxy.errors import UserError
 from detoxy.files import write_json, write_lines
 from detoxy.preparation.labelled import Settings, prepare_text
 from detoxy.report.benchmark import Benchmark
 from detoxy.report.contents import Contents, SystemRow
+from detoxy.report.documents import results_latex
 from detoxy.report.results import collect_all
 from detoxy.report.summary import summarise
 from detoxy.report.tables import markdown
@@ -161,7 +167,7 @@ def test_references_are_fitted_once_and_again_when_train_changes(work):
     assert majority() == 1
 
 
-def test_own_data_with_no_transcripts_has_no_figure_that_needs_them(tmp_path):
+def test_own_data_with_no_transcripts_has_no_figure_that_needs_them(tmp_path, no_plot_files):
     folders.write_sets(tmp_path, text=False, sets=SETS[:2])
     folders.write_system(tmp_path, "fbank", 1, sets=SETS[:2])
     write_report(Contents([SystemRow("fbank", "fbank")], SETS[:2], False, []), tmp_path, tmp_path / "out")
@@ -183,7 +189,7 @@ def test_a_training_set_of_a_row_or_two_still_gives_every_reference(work, labels
 
 @pytest.mark.parametrize("rows", [[], [SystemRow("gold_db", "gold_db")]])
 @pytest.mark.parametrize("labels", ["test-000 1", "test-001 0\ntest-020 0", "test-000 1\ntest-001 0"])
-def test_a_test_set_of_a_row_or_two_still_gets_a_report(work, rows, labels):
+def test_a_test_set_of_a_row_or_two_still_gets_a_report(work, rows, labels, no_plot_files, few_resamples):
     write_lines(work / "data/text/test/utt2label", [labels])
     folders.write_system(work, "gold_db", 20)
     folders.write_probe(work, "probe", [1, 2])
@@ -192,7 +198,9 @@ def test_a_test_set_of_a_row_or_two_still_gets_a_report(work, rows, labels):
     assert 'id="layers"' in (work / "out/report.html").read_text()
 
 
-def test_the_report_reads_nothing_that_its_step_does_not_list(work, monkeypatch):
+def test_the_report_reads_nothing_that_its_step_does_not_list(work, monkeypatch, few_resamples):
+    monkeypatch.setattr(Figure, "savefig", lambda _, to, **how: hasattr(to, "write") and to.write("<svg/>"))
+    monkeypatch.setattr(ConstrainedLayoutEngine, "execute", lambda *_: None)
     contents = folders.write_everything(work)
     listed, opened = set(contents.files(Layout(work))), set()
     real = type(work).open
@@ -208,7 +216,9 @@ def test_the_report_reads_nothing_that_its_step_does_not_list(work, monkeypatch)
     }
 
 
-def test_with_no_set_called_test_each_test_set_has_its_own_name_and_column(work):
+def test_with_no_set_called_test_each_test_set_has_its_own_name_and_column(
+    work, no_plot_files, few_resamples
+):
     sets = ["dev", "eval_german", "test_calls"]
     (work / "data/text/test").rename(work / "data/text/test_calls")
     (work / "data/text/test_trigger").rename(work / "data/text/eval_german")
@@ -228,7 +238,7 @@ def test_with_no_set_called_test_each_test_set_has_its_own_name_and_column(work)
         flagged = [float(score) > 0.5 for score in read_table(work / "exp/w2v" / name / "scores").values()]
         labels = list(read_labels(work / "data/text" / name).values())
         assert by_set[name].split()[0] == f"{f1_score(labels, flagged, labels=[0, 1], average='macro'):.3f}"
-    assert all("german" in path.read_text() for path in out.iterdir())
+    assert all("german" in path.read_text() for path in out.glob("*.*"))
     assert "eval_german has one class" in (out / "report.html").read_text()
 
 
@@ -241,7 +251,7 @@ def test_a_number_is_the_same_word_as_it_is_in_the_profiles_language(tmp_path, l
     assert results["references"]["majority"]["test"]["unseen"]["n"] == unseen
 
 
-def test_held_out_audio_that_is_in_train_is_counted_and_is_a_finding(work):
+def test_held_out_audio_that_is_in_train_is_counted_and_is_a_finding(work, no_plots, few_resamples):
     sounds = {"train": "abc", "dev": "de", "test": "fab", "test_trigger": "a"}
     for name, checksums in sounds.items():
         rows = zip(read_labels(work / "data/text" / name), checksums, strict=False)
@@ -251,3 +261,53 @@ def test_held_out_audio_that_is_in_train_is_counted_and_is_a_finding(work):
     assert [results["audit"][name]["audio_seen"] for name in SETS] == [0, 2, 1]
     said = [finding for finding in results["findings"] if "same audio" in finding]
     assert said == ["2 of the 60 rows of test have the same audio as one of train."]
+
+
+def test_the_printed_table_is_the_reports_and_loads_nothing_heavy(work, few_resamples):
+    contents = folders.write_everything(work)
+    lines = list(markdown(summarise(contents, work)))
+    assert lines == list(markdown(collect_all(Benchmark(contents, work))))
+    assert "- ls_db is wav2vec 2.0 BASE + BERT." in lines
+    program = (
+        "import pathlib, sys; from detoxy.report import contents, summary, tables;"
+        "rows = [contents.SystemRow('ls_db', 'ls_db', 'asr_ls')];"
+        f"results = summary.summarise(contents.Contents(rows, {SETS}, False, []), pathlib.Path(sys.argv[1]));"
+        "list(tables.markdown(results)); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", program, work], cwd=ROOT, text=True).split()
+    assert {"torch", "sklearn", "scipy", "matplotlib", "jinja2", "jiwer", "pyarrow", "av"}.isdisjoint(loaded)
+
+
+def test_the_papers_figures_are_not_set_beside_other_data(work):
+    ids = read_labels(work / "data/text/test")
+    write_lines(work / "data/text/test/utt2corpus", (f"{key} convabuse" for key in ids))
+    folders.write_system(work, "gold_db", 1)
+    assert summarise(Contents([SystemRow("gold_db", "gold_db")], SETS, False, []), work)["paper"] == {}
+
+
+def test_latex_has_titles_under_their_kinds_and_the_best_in_bold(work, few_resamples):
+    rows = [
+        SystemRow("new", "new", models=["Mine & yours"]),
+        SystemRow("gold_x", "gold_x", models=["Reference transcript", "X"]),
+        SystemRow("old", "old", models=["Theirs"]),
+        SystemRow("other", "other", models=["Theirs"]),
+    ]
+    for row, skill in zip(rows, (2, 20, 0, -2), strict=True):
+        folders.write_system(work, row.name, skill)
+    lines = [
+        line.split(" & ")
+        for line in results_latex(everything(work, rows))
+        if line.startswith((r"\quad", r"\multi"))
+    ]
+    names = [line[0].removeprefix(r"\quad ") for line in lines]
+    assert "reference transcript" in names[0] and "End-to-end" in names[2] and "References" in names[6]
+    assert [names[1], *names[3:6]] == [
+        "Reference transcript + X",
+        r"Mine \& yours",
+        "Theirs (old)",
+        "Theirs (other)",
+    ]
+    # On Test, and in Test-T's false positives, where the lowest is best.
+    assert lines[1][2] == r"\textbf{1.000}" and lines[1][5] == r"\textbf{0.000}"
+    assert [lines[at][2].partition("0.")[0] for at in (3, 4, 5)] == [r"\underline{", "", ""]
+    assert not any("textbf" in cell for line in lines[2:] for cell in line)

@@ -1,11 +1,8 @@
-from itertools import pairwise
-
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from detoxy.report.charts import axis
-from detoxy.report.tabular import Cell, Line, Table, as_latex, as_markdown
+from detoxy.report.tabular import STAR, Cell, Line, Table, as_latex, as_markdown
 
 PIECES = [*"a_*|<>[]()!&#;`\\~: ", "b>", "amp;", "](x)"]
 
@@ -17,7 +14,7 @@ def test_a_name_stays_text_in_markdown(name):
     spans = [token.children for token in parser.parse("\n".join(as_markdown(table))) if token.children]
     assert {child.type for span in spans for child in span} == {"text"}
     shown, plain = ["".join(child.content for child in span) for span in spans], " ".join(name.split())
-    assert shown == ["System", plain, plain, "0.500* [.40, .60]", f"Note: {plain}"]
+    assert shown == ["System", plain, plain, "0.500* [.40, .60]", f"Note: {plain}", STAR]
 
 
 def test_a_name_stays_text_in_latex():
@@ -29,11 +26,3 @@ def test_a_name_stays_text_in_latex():
         r"{[}a{]}\_b \& 5\% \textbackslash{}input\{x\} & 0.500$^*$ {\scriptsize {[}.40, 1.0{]}}"
         r" & 0.7 {\scriptsize $\pm$ 0.010} \\"
     ) in written
-
-
-@given(st.lists(st.floats(0, 1e4), min_size=1), st.booleans())
-def test_an_axis_holds_its_values_with_a_few_distinct_ticks(values, whole):
-    made = axis("", values, whole=whole)
-    assert all(-1e-6 <= made.share(value) <= 1 + 1e-6 for value in values)
-    assert 2 <= len(made.ticks) <= 8
-    assert all(one[1] != other[1] for one, other in pairwise(made.ticks))
