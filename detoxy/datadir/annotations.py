@@ -1,5 +1,6 @@
 """What a table says of each row: how toxic it is, its categories and its attributes."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,7 +27,7 @@ from detoxy.text.table import Row, Sheet, find_columns, read_sheet, unguarded
 _MOST_GROUPS = 100
 # Headings that are attributes whatever they hold, and those that are none unless the user says so.
 _OF_SPEAKERS = {"accent", "age", "dialect", "ethnicity", "gender", "language", "sex"}
-_NOT_GROUPS = {"corpus", "split", "set", "note", "notes", "comment", "comments"}
+_NOT_GROUPS = {"corpus", "split", "set", "note", "notes", "comment", "comments", "remarks"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +78,9 @@ def read_annotated(path: Path, form: TableForm, columns: LabelColumns) -> Annota
     def lacks(cells: list[str]) -> list[str]:
         found = dict(find_columns(cells, form.names, form.aliases))
         absent = [
-            group[0].lower() for group in form.required if found.keys().isdisjoint(map(str.lower, group))
+            " or ".join(group).lower()
+            for group in form.required
+            if found.keys().isdisjoint(map(str.lower, group))
         ]
         headings = Headings(cells, found.values())
         try:
@@ -178,7 +181,11 @@ class _TableReader:
 
     def _attribute(self, at: int) -> list[str]:
         """Values that differ only in case or spacing are one group, under its commonest spelling."""
-        cells = [" ".join(unguarded(cell).split()) for cell in self.cells.column(at)]
+        # pandas saves 20 as 20.0 in a column that has an empty cell.
+        cells = [
+            re.sub(r"^(\d+)[.,]0$", r"\1", " ".join(unguarded(cell).split()))
+            for cell in self.cells.column(at)
+        ]
         spellings: dict[str, str] = {}
         for cell, _ in sorted(Counter(cells).items(), key=lambda pair: (-pair[1], pair[0])):
             spellings.setdefault(cell.casefold(), cell)

@@ -20,7 +20,7 @@ _NEGATION = re.compile(r"(non|not|no|in)_?")
 @lru_cache(maxsize=4096)
 def category_name(written: str) -> str:
     """One word in lower case, as utt2categories needs it: `Hate speech` is `hate_speech`, and 2.0 is 2."""
-    name = unicodedata.normalize("NFKC", written).strip().casefold()
+    name = unicodedata.normalize("NFKC", written).strip().removesuffix(".").casefold()
     return re.sub(r"(?<=.)[\s_\-\u2010-\u2015]+|[=:,+\s]+", "_", re.sub(r"(?<=\d)[.,]0+$", "", name))
 
 

@@ -145,6 +145,8 @@ def _check_no_audio(table: Path, read: AnnotatedTable) -> None:
     for heading, cells in read.others.items():
         if 2 * sum(Path(cell).suffix.lower() in SUFFIXES for cell in cells) > len(cells):
             raise UserError(f"{table} has no column audio; if '{heading}' names the files, call it audio")
+    if not any(row["text"] for row, _ in read.rows):
+        raise UserError(f"{table} has no column audio, and its column text is empty")
     if read.names & {"start", "end"}:
         raise UserError(f"{table} has times but no column audio; add it, or remove start and end")
 
@@ -233,7 +235,7 @@ def _sentences(rows: list[Row]) -> Iterator[Utterance]:
 
 def _named(read: AnnotatedTable) -> list[tuple[Row, Utterance]]:
     rows = [row for row, _ in read.rows]
-    has_text = any(row["text"] for row in rows) or "audio" not in read.names
+    has_text = any(row["text"] for row in rows)
     unnamed = _clips(rows) if "audio" in read.names else _sentences(rows)
     named: dict[str, tuple[Row, Utterance]] = {}
     for (row, annotation), utterance in zip(read.rows, unnamed, strict=True):

@@ -78,7 +78,7 @@ def test_exclusive_classes(tmp_path):
     def classes(*shares):
         return dict(zip(("class:hate_speech", "class:neither", "class:offensive"), shares, strict=True))
 
-    lines = ["Hate speech;offensive", "neither;NEITHER", "offensive;neither"]
+    lines = ["Hate speech;offensive", "neither.;NEITHER", "offensive;neither"]
     expected = [(1, classes(0.5, 0, 0.5)), (0, classes(0, 1, 0)), (0.5, classes(0, 0.5, 0.5))]
     assert read(tmp_path, "label_a;label_b", *lines) == expected
     counts = "class:hate_speech,class:offensive,class:neither"
