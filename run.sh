@@ -58,10 +58,10 @@ fi
 export HF_HUB_OFFLINE=1
 
 if stage 1 "Kaldi data directories"; then
+    steps "$train_cmd" local/prepare_text_corpus.py
     steps "$train_cmd" local/import_table.py
     steps "$train_cmd" local/prepare_own_data.py
     steps "$train_cmd" local/prepare_text.py
-    steps "$train_cmd" local/prepare_civil_comments.py
     steps "$train_cmd" local/synthesise.py
     steps "$train_cmd" local/check_audio.py
     steps "$train_cmd" local/prepare_audio.py

@@ -23,10 +23,10 @@ from speed_cases.inputs import Inputs, Timing
 from detoxy.audio.decode import probe
 from detoxy.audio.search import find_audio
 from detoxy.cli.script import Parser, messages
-from detoxy.corpora.release import fetch_labels
 from detoxy.corpora.tables import read_tables
 from detoxy.errors import UserError
 from detoxy.evaluation.wer import word_errors
+from detoxy.preparation.download import fetch_labels
 
 WORK = ("train", "decode", "frozen", "text", "features")
 # Arithmetic for a second of sound in BASE, counted as for direct convolutions: the CNN, what lies between

@@ -68,6 +68,19 @@ class Layout:
         """Every row of a labelled set, with no audio."""
         return self.text_root / name
 
+    def corpus_text(self, corpus: str, split: str) -> Path:
+        """A split of a text corpus."""
+        return self.text(f"{corpus}_{split}")
+
+    def corpus_rows(self, corpus: str) -> Path:
+        """How many rows each split of a text corpus has."""
+        return self.text(f"{corpus}.tsv")
+
+    @property
+    def column_notes(self) -> Path:
+        """How the label tables' further columns were read, if they have any."""
+        return self.text("columns.txt")
+
     def data(self, name: str) -> Path:
         return self.data_root / name
 

@@ -32,14 +32,16 @@ def declare(context: Context) -> Iterator[Step]:
         on_demand=True,
         resources=Resources(memory_gb=1),
     )
-    yield _of_own_data(context, step) if context.profile.labels.data else _of_corpora(context, step)
+    yield _of_corpora(context, step) if context.profile.labels.from_tables else _of_own_data(context, step)
 
 
 def _of_own_data(context: Context, step: Step) -> Step:
     given, obstacle = OwnInputs.of(context), None
     if (silent := given.lacking("wav.scp")) and not any(own_obstacles(context)):
+        lack = "has no wav.scp" if given.is_directory else "has no audio"
+        examples = ",".join(f"gold_{name}" for name in context.profile.text) or "gold_db"
         obstacle = (
-            f"{silent[0]} has no wav.scp; choose systems that read only text, such as --systems gold_db"
+            f"{given.corpus or silent[0]} {lack}; choose systems that read only text: --systems {examples}"
         )
     signature, watch = given.stamps(given.every.values())
     return replace(step, signature=signature, watch=watch, obstacle=obstacle)

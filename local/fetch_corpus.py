@@ -5,8 +5,8 @@ from pathlib import Path
 
 from detoxy.cli.script import script
 from detoxy.corpora.corpus import WHOLE
-from detoxy.corpora.download import fetch_archive
 from detoxy.corpora.registry import ROOTS
+from detoxy.preparation.download import fetch_archive
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from local.shared import corpus_roots

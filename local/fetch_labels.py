@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from detoxy.cli.script import script
-from detoxy.corpora.release import TABLES, fetch_labels
+from detoxy.corpora.release import TABLES
+from detoxy.preparation.download import fetch_labels
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 
@@ -13,7 +14,7 @@ REVISION = 1
 
 def declare(context: Context) -> Iterator[Step]:
     labels, folder = context.profile.labels, context.layout.labels
-    if not (labels.tables or labels.data):
+    if labels.from_tables and not labels.tables:
         tables = [folder / table for table in TABLES.values()]
         yield Step("fetch_labels", [folder], outputs=tables, precious=True, on_demand=True)
 

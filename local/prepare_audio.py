@@ -18,7 +18,13 @@ def declare(context: Context) -> Iterator[Step]:
     folders = [layout.data(name) for name in labelled_sets(context)]
     accounts = [layout.coverage, layout.coverage.with_name(MISSING)]
     # A user's own data may have no transcripts.
-    made = ["wav.scp", "utt2spk", "utt2label", "utt2dur", *([] if context.profile.labels.data else ["text"])]
+    made = [
+        "wav.scp",
+        "utt2spk",
+        "utt2label",
+        "utt2dur",
+        *(["text"] if context.profile.labels.from_tables else []),
+    ]
     yield Step(
         "prepare_audio",
         [layout.checks, layout.coverage, *candidates],

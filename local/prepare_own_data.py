@@ -1,4 +1,4 @@
-"""Turn a user's Kaldi directories into the labelled sets, splitting them by speaker where needed."""
+"""Make the labelled sets from a user's Kaldi directories or a text corpus's, splitting them where needed."""
 
 import os
 from collections.abc import Iterator
@@ -7,8 +7,9 @@ from pathlib import Path
 from detoxy.cli.script import script
 from detoxy.config.typed import load
 from detoxy.corpora.release import TABLES
+from detoxy.datadir.columns import LabelColumns
 from detoxy.datadir.directory import FILES, label_tables
-from detoxy.preparation.own import Settings, other_directories, prepare_own_data
+from detoxy.preparation.own import OwnSettings, other_directories, prepare_own_data
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from local.shared.labelled import caps_obstacle, set_folders
@@ -19,7 +20,7 @@ REVISION = 1
 
 def declare(context: Context) -> Iterator[Step]:
     layout, labels = context.layout, context.profile.labels
-    if not labels.data:
+    if labels.from_tables:
         return
     given, sets = OwnInputs.of(context), own_sets(context)
     untranscribed = _untranscribed(given, sets)
@@ -37,7 +38,7 @@ def declare(context: Context) -> Iterator[Step]:
             *(layout.text(name) / "text" for name in sets if name not in untranscribed),
         ],
         owns=[layout.kept_rows, *set_folders(layout, {*TABLES, *sets})],
-        settings=Settings(
+        settings=OwnSettings(
             given.folders,
             labels.seed,
             context.most_rows(sets),
@@ -78,7 +79,13 @@ def _untranscribed(given: OwnInputs, sets: list[str]) -> list[str]:
 
 def _warnings(context: Context, given: OwnInputs) -> Iterator[str]:
     labels = context.profile.labels
-    assert labels.data is not None
+    if not given.table and LabelColumns.of(labels) != LabelColumns():
+        yield (
+            "labels.label, categories, attributes and harmless name the columns of a table, and there is "
+            "none; a directory's or a corpus's own categories and attributes are all used"
+        )
+    if labels.data is None:
+        return
     for folder in other_directories(labels.data):
         if not os.path.isfile(folder / "utt2label"):
             yield f"{folder} has no utt2label, so it is not a test set"
@@ -89,7 +96,7 @@ def _warnings(context: Context, given: OwnInputs) -> Iterator[str]:
 
 
 def main(settings: Path, texts: Path, candidates: Path) -> None:
-    prepare_own_data(load(Settings, settings), texts, candidates)
+    prepare_own_data(load(OwnSettings, settings), texts, candidates)
 
 
 if __name__ == "__main__":

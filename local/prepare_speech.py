@@ -10,7 +10,7 @@ from detoxy.corpora.corpus import key
 from detoxy.corpora.registry import CORPORA
 from detoxy.datadir.directory import FILES
 from detoxy.preparation.labelled import HELD_OUT
-from detoxy.preparation.speech import LABELLED, SUMMARY, Settings, prepare_speech
+from detoxy.preparation.speech import LABELLED, SUMMARY, SpeechSettings, prepare_speech
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from local.shared import corpus_roots
@@ -28,7 +28,7 @@ def _step(context: Context, name: str, config: Speech) -> Step:
     corpus = CORPORA.get(key(config.corpus))
     held_out: list[Path] = []
     # A corpus that no table can point into is spared the wait for the labels.
-    if labels.data:
+    if not labels.from_tables:
         held_out = [layout.candidates / each for each in scored_sets(context)]
     elif corpus is None or corpus.locate:
         held_out = [layout.candidates / HELD_OUT]
@@ -37,7 +37,7 @@ def _step(context: Context, name: str, config: Speech) -> Step:
         roots = [path for root in corpus.roots if (path := corpus_roots.location(context, root))]
         inputs = [path for root in corpus.roots for path in corpus_roots.receipts(context, root, parts)]
     else:
-        parts, transcribed, roots = [], not labels.data, [layout.data("train")]
+        parts, transcribed, roots = [], labels.from_tables, [layout.data("train")]
         inputs = [roots[0] / table for table in FILES]
     folder, account = layout.data(name), layout.speech_account(name)
     made = ["wav.scp", "utt2spk", *(["text"] if transcribed else [])]
@@ -47,7 +47,7 @@ def _step(context: Context, name: str, config: Speech) -> Step:
         inputs=[*inputs, *held_out],
         outputs=[*(folder / table for table in made), account / SUMMARY],
         owns=[*(folder / table for table in FILES), account],
-        settings=Settings(key(config.corpus), roots, parts, held_out, labels.seed, context.max_utts),
+        settings=SpeechSettings(key(config.corpus), roots, parts, held_out, labels.seed, context.max_utts),
         signature=corpus_roots.signature(context, corpus.roots if corpus else ()),
         on_demand=True,
         resources=Resources(memory_gb=16 if "large" in parts else 4),
@@ -72,7 +72,7 @@ def _obstacle(context: Context, name: str, config: Speech) -> str | None:
 
 
 def main(settings: Path, folder: Path, account: Path) -> None:
-    prepare_speech(load(Settings, settings), folder, account)
+    prepare_speech(load(SpeechSettings, settings), folder, account)
 
 
 if __name__ == "__main__":

@@ -7,13 +7,16 @@ from pathlib import Path
 from detoxy.cli.script import script
 from detoxy.config.typed import load
 from detoxy.corpora.release import TABLES
+from detoxy.datadir.columns import LabelColumns
 from detoxy.datadir.split import TRIGGER_SET
-from detoxy.preparation.labelled import HELD_OUT, Settings, prepare_text
+from detoxy.files import write_lines
+from detoxy.preparation.labelled import HELD_OUT, TableSettings, prepare_text
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from local.shared.labelled import (
     caps_obstacle,
     corpora_signature,
+    is_synthetic,
     present_corpora,
     set_folders,
     table_folders,
@@ -25,21 +28,22 @@ REVISION = 1
 
 def declare(context: Context) -> Iterator[Step]:
     labels, layout = context.profile.labels, context.layout
-    if labels.data:
+    if not labels.from_tables:
         return
     folders, held_out = table_folders(context), layout.candidates / HELD_OUT
     sets, unscored = table_sets(context)
     yield Step(
         "prepare_text",
         [layout.text_root, layout.candidates, layout.synthetic],
+        options=[layout.column_notes],
         inputs=[folder / table for folder in folders for table in TABLES.values()],
         outputs=[
             *(layout.kept_rows, held_out),
             *(layout.candidates / name for name in sets),
             *(layout.text(name) / table for name in sets for table in ("text", "utt2label", "utt2spk")),
         ],
-        owns=[layout.kept_rows, held_out, *set_folders(layout, TABLES)],
-        settings=Settings(
+        owns=[layout.kept_rows, layout.column_notes, held_out, *set_folders(layout, TABLES)],
+        settings=TableSettings(
             folders,
             sets,
             # Speakers and files come from the corpora that are there now. The text waits for none.
@@ -50,11 +54,14 @@ def declare(context: Context) -> Iterator[Step]:
             labels.split == "disjoint",
             unscored,
             context.profile.language,
+            LabelColumns.of(labels),
         ),
         signature=corpora_signature(context),
+        # Revision 2 carries Common Voice's attributes over, and changes nothing else.
+        revision=2 if "commonvoice" in present_corpora(context) and not is_synthetic(context) else 1,
         on_demand=True,
         obstacle=_tables_obstacle(labels.tables, labels.further) or caps_obstacle(context),
-        summaries=[layout.kept_rows],
+        summaries=[layout.column_notes, layout.kept_rows],
     )
 
 
@@ -70,8 +77,9 @@ def _tables_obstacle(given: Path | None, further: Sequence[Path]) -> str | None:
     return None
 
 
-def main(settings: Path, texts: Path, candidates: Path, clips: Path) -> None:
-    prepare_text(load(Settings, settings), texts, candidates, clips)
+def main(settings: Path, texts: Path, candidates: Path, clips: Path, notes: Path) -> None:
+    if lines := prepare_text(load(TableSettings, settings), texts, candidates, clips):
+        write_lines(notes, lines)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,10 @@ import argparse
 import dataclasses
 import json
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from detoxy.datadir.columns import LabelColumns
 
 
 def add_column_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +30,13 @@ def add_column_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(f"--{name}", action="append", default=[], metavar="A,B", help=meaning)
 
 
+def columns_of(arguments: argparse.Namespace) -> "LabelColumns":
+    from detoxy.datadir.columns import LabelColumns, items
+
+    given = arguments.label, arguments.categories, arguments.attributes, arguments.harmless
+    return LabelColumns(*map(items, given))
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("table", type=Path, metavar="TABLE")
     parser.add_argument("folder", type=Path, metavar="DATA_DIR", help="the directory to make, or to refresh")
@@ -38,11 +49,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from detoxy.datadir.columns import LabelColumns
     from detoxy.datadir.importing import import_table
 
-    columns = LabelColumns(arguments.label, arguments.categories, arguments.attributes, arguments.harmless)
-    done = import_table(arguments.table, arguments.folder, arguments.skip_unreadable, columns)
+    done = import_table(arguments.table, arguments.folder, arguments.skip_unreadable, columns_of(arguments))
     if arguments.json:
         print(json.dumps(dataclasses.asdict(done)))
         return 0

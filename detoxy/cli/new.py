@@ -3,7 +3,10 @@
 import argparse
 import json
 import shlex
+from dataclasses import asdict
 from pathlib import Path
+
+from detoxy.cli.import_table import add_column_arguments, columns_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,12 +16,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         help="a table of clips, a Kaldi directory, or a folder with train, dev and test (default: DIR/data)",
     )
+    add_column_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from detoxy.preparation.own import is_text_only
     from detoxy.recipe.new import new_recipe
 
-    data, script = new_recipe(arguments.folder, arguments.data), arguments.folder / "run.sh"
+    columns = columns_of(arguments)
+    audio = not (arguments.data and is_text_only(arguments.data, columns))
+    data = new_recipe(arguments.folder, arguments.data, asdict(columns), audio)
+    script = arguments.folder / "run.sh"
     if arguments.json:
         print(json.dumps({"run": str(script), "data": str(data)}))
         return 0

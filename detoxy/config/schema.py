@@ -36,7 +36,7 @@ class Resources:
 
 @dataclass(frozen=True)
 class Labels:
-    """The labelled sets. With neither `tables` nor `data`, the DeToxy-B release is downloaded."""
+    """The labelled sets. With none of `tables`, `data` and `corpus`, the DeToxy-B release is downloaded."""
 
     tables: Path | None = None
     further: list[Path] = field(default_factory=list)
@@ -56,6 +56,11 @@ class Labels:
     # --max-utts, for single sets.
     max_utts: dict[str, Annotated[int, Range(2)]] = field(default_factory=dict)
     seed: int = 1
+
+    @property
+    def from_tables(self) -> bool:
+        """Whether the sets come from label tables, and not from data directories or a table of clips."""
+        return not (self.data or self.corpus)
 
 
 @dataclass(frozen=True)

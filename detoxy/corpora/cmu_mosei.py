@@ -6,16 +6,16 @@ Raw/Audio/Full/WAV_16000/<video>.wav
 import re
 from collections.abc import Iterator, Sequence
 
-from detoxy.corpora.corpus import Clip, Corpus, Root, Row
+from detoxy.corpora.corpus import Corpus, CorpusClip, LabelledRow, Root
 from detoxy.corpora.search import Tree
 
 
-def _locate(tree: Tree, rows: Sequence[Row]) -> Iterator[Clip]:
+def _locate(tree: Tree, rows: Sequence[LabelledRow]) -> Iterator[CorpusClip]:
     for row in rows:
         # A video's id may itself hold underscores.
         video = row.name.rpartition("_")[0]
         file = f"{video}.wav"
-        yield Clip(row.name, video, file, tree.find(file), start=row.start or 0.0, end=row.end)
+        yield CorpusClip(row.name, video, file, tree.find(file), start=row.start or 0.0, end=row.end)
 
 
 CORPUS = Corpus(

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from detoxy.corpora.corpus import UNKNOWN_SPEAKER, Clip, Corpus, Root, Row
+from detoxy.corpora.corpus import UNKNOWN_SPEAKER, Corpus, CorpusClip, LabelledRow, Root
 from detoxy.corpora.search import Tree, read_lines
 from detoxy.errors import UserError
 
@@ -52,7 +52,7 @@ def _entries(table: Path) -> Iterator[tuple[str, str, str, dict[str, str]]]:
         yield file.removesuffix(".mp3"), speaker, sentence, attributes
 
 
-def _locate(tree: Tree, rows: Sequence[Row]) -> Iterator[Clip]:
+def _locate(tree: Tree, rows: Sequence[LabelledRow]) -> Iterator[CorpusClip]:
     clips = _clips_folder(tree)
     unplaced, speakers = {row.name for row in rows}, {}
     for part in _PARTS:
@@ -63,10 +63,10 @@ def _locate(tree: Tree, rows: Sequence[Row]) -> Iterator[Clip]:
         file = f"{row.name}.mp3"
         path = str(clips / file) if clips and (clips / file).is_file() else None
         speaker, attributes = speakers.get(row.name, (UNKNOWN_SPEAKER, None))
-        yield Clip(row.name, speaker, file, path, attributes=attributes)
+        yield CorpusClip(row.name, speaker, file, path, attributes=attributes)
 
 
-def _speech(trees: Sequence[Tree], parts: Sequence[str]) -> Iterator[Clip]:
+def _speech(trees: Sequence[Tree], parts: Sequence[str]) -> Iterator[CorpusClip]:
     if (clips := _clips_folder(trees[0])) is None:
         raise UserError(f"there is no folder clips below {trees[0].root}; is it Common Voice?")
     # One listing, where a look-up for each of a million clips would take an hour over a network.
@@ -76,7 +76,7 @@ def _speech(trees: Sequence[Tree], parts: Sequence[str]) -> Iterator[Clip]:
             raise UserError(f"{table} does not exist; get it, or change `parts`")
         for name, speaker, sentence, _ in _entries(table):
             file = f"{name}.mp3"
-            yield Clip(name, speaker, file, f"{clips}/{file}" if file in present else None, sentence)
+            yield CorpusClip(name, speaker, file, f"{clips}/{file}" if file in present else None, sentence)
 
 
 CORPUS = Corpus(

@@ -15,7 +15,7 @@ from detoxy.text.normalise import normalise
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class LabelledRow:
     """A row of a label table. `corpus` is its Dataset as a `key`, and `name` its FileName."""
 
     corpus: str
@@ -31,7 +31,7 @@ class Row:
 
 
 @dataclass(frozen=True, slots=True)
-class Clip:
+class CorpusClip:
     """An utterance as its corpus knows it. `path` is None if the file called `file` is not there."""
 
     name: str
@@ -103,11 +103,11 @@ class Corpus:
     roots: Sequence[Root]
     # For a source of labelled rows: the form of a FileName, and the clips of such rows in their order.
     file_name: re.Pattern[str] | None = None
-    locate: Callable[[Tree, Sequence[Row]], Iterator[Clip]] | None = None
+    locate: Callable[[Tree, Sequence[LabelledRow]], Iterator[CorpusClip]] | None = None
     # Whether its rows need Starting and Ending.
     timed: bool = False
     # For a source of speech sets: the clips of some parts, given a tree for each root.
-    speech: Callable[[Sequence[Tree], Sequence[str]], Iterator[Clip]] | None = None
+    speech: Callable[[Sequence[Tree], Sequence[str]], Iterator[CorpusClip]] | None = None
     parts: Sequence[str] = ()
     default_parts: Sequence[str] = ()
     transcribed: bool = True

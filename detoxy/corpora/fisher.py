@@ -8,7 +8,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from detoxy.corpora.corpus import Clip, Corpus, Root
+from detoxy.corpora.corpus import Corpus, CorpusClip, Root
 from detoxy.corpora.search import Tree, read_lines
 from detoxy.errors import UserError
 
@@ -28,7 +28,7 @@ def _callers(tree: Tree) -> dict[str, str]:
     }
 
 
-def _speech(trees: Sequence[Tree], parts: Sequence[str]) -> Iterator[Clip]:
+def _speech(trees: Sequence[Tree], parts: Sequence[str]) -> Iterator[CorpusClip]:
     tree = trees[0]
     callers = _callers(tree)
     # bbn_orig holds the same calls, segmented by machine.
@@ -51,7 +51,9 @@ def _speech(trees: Sequence[Tree], parts: Sequence[str]) -> Iterator[Clip]:
                 "" if "((" in match[4] else _NOISE.sub("[noise]", match[4]).replace("[laugh]", "[laughter]")
             )
             name = f"{side}_{round(start * 100):06d}-{round(end * 100):06d}"
-            yield Clip(name, callers.get(side, side), file, path, text, start, end, "AB".index(match[3]))
+            yield CorpusClip(
+                name, callers.get(side, side), file, path, text, start, end, "AB".index(match[3])
+            )
 
 
 CORPUS = Corpus(

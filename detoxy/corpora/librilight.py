@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from detoxy.corpora.corpus import Archive, Clip, Corpus, Root
+from detoxy.corpora.corpus import Archive, Corpus, CorpusClip, Root
 from detoxy.corpora.search import Tree
 from detoxy.errors import UserError
 from detoxy.files import read_json
@@ -49,7 +49,7 @@ def _spans(description: Path) -> list[tuple[float, float]]:
         raise UserError(f"{description} has no list voice_activity; restore or remove it") from error
 
 
-def _speech(trees: Sequence[Tree], parts: Sequence[str]) -> Iterator[Clip]:
+def _speech(trees: Sequence[Tree], parts: Sequence[str]) -> Iterator[CorpusClip]:
     for tree in [trees[0].part(part) for part in parts]:
         for audio in sorted(
             {file.with_suffix(".flac") for end in (".flac", ".json") for file in tree.ending(end)}
@@ -59,7 +59,9 @@ def _speech(trees: Sequence[Tree], parts: Sequence[str]) -> Iterator[Clip]:
             # Chapters of different books and readers can share a file name.
             chapter = "_".join(f"{speaker}-{book}-{audio.stem}".split())
             for number, (start, end) in enumerate(_spans(audio.with_suffix(".json"))):
-                yield Clip(f"{chapter}_{number:04d}", speaker, f"{chapter}.flac", path, None, start, end)
+                yield CorpusClip(
+                    f"{chapter}_{number:04d}", speaker, f"{chapter}.flac", path, None, start, end
+                )
 
 
 CORPUS = Corpus(

@@ -6,7 +6,7 @@ LibriSpeech/<part>/<speaker>/<chapter>/<speaker>-<chapter>.trans.txt
 
 from collections.abc import Iterator, Sequence
 
-from detoxy.corpora.corpus import Archive, Clip, Corpus, Root
+from detoxy.corpora.corpus import Archive, Corpus, CorpusClip, Root
 from detoxy.corpora.search import Tree, read_lines
 
 _PARTS = {
@@ -24,12 +24,12 @@ _ARCHIVES = {
 }
 
 
-def _speech(trees: Sequence[Tree], parts: Sequence[str]) -> Iterator[Clip]:
+def _speech(trees: Sequence[Tree], parts: Sequence[str]) -> Iterator[CorpusClip]:
     for tree in [trees[0].part(part) for part in parts]:
         for transcript in tree.ending(".trans.txt"):
             for line in read_lines(transcript):
                 name, _, text = line.strip().partition(" ")
-                yield Clip(name, name.split("-")[0], f"{name}.flac", tree.find(f"{name}.flac"), text)
+                yield CorpusClip(name, name.split("-")[0], f"{name}.flac", tree.find(f"{name}.flac"), text)
 
 
 CORPUS = Corpus(

@@ -7,7 +7,7 @@ LJSpeech-1.1/metadata.csv          id|text|text with numbers spelled out; quotes
 import re
 from collections.abc import Iterator, Sequence
 
-from detoxy.corpora.corpus import WHOLE, Archive, Clip, Corpus, Root, Row
+from detoxy.corpora.corpus import WHOLE, Archive, Corpus, CorpusClip, LabelledRow, Root
 from detoxy.corpora.search import Tree, read_lines
 from detoxy.errors import UserError
 
@@ -18,15 +18,15 @@ _ARCHIVE = Archive(
 )
 
 
-def _clip(tree: Tree, name: str, text: str | None = None) -> Clip:
-    return Clip(name, "LJ", f"{name}.wav", tree.find(f"{name}.wav"), text)
+def _clip(tree: Tree, name: str, text: str | None = None) -> CorpusClip:
+    return CorpusClip(name, "LJ", f"{name}.wav", tree.find(f"{name}.wav"), text)
 
 
-def _locate(tree: Tree, rows: Sequence[Row]) -> Iterator[Clip]:
+def _locate(tree: Tree, rows: Sequence[LabelledRow]) -> Iterator[CorpusClip]:
     return (_clip(tree, row.name) for row in rows)
 
 
-def _speech(trees: Sequence[Tree], parts: Sequence[str]) -> Iterator[Clip]:
+def _speech(trees: Sequence[Tree], parts: Sequence[str]) -> Iterator[CorpusClip]:
     if (table := trees[0].find("metadata.csv")) is None:
         raise UserError(f"there is no metadata.csv below {trees[0].root}; is it LJ Speech?")
     for line in read_lines(table):

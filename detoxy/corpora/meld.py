@@ -8,7 +8,7 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 
-from detoxy.corpora.corpus import UNKNOWN_SPEAKER, WHOLE, Archive, Clip, Corpus, Root, Row
+from detoxy.corpora.corpus import UNKNOWN_SPEAKER, WHOLE, Archive, Corpus, CorpusClip, LabelledRow, Root
 from detoxy.corpora.search import Tree, read_lines
 
 _FOLDERS = {"train": "train_splits", "dev": "dev_splits_complete", "test": "output_repeated_splits_test"}
@@ -28,12 +28,14 @@ def _speakers(tree: Tree) -> dict[str, str]:
     }
 
 
-def _locate(tree: Tree, rows: Sequence[Row]) -> Iterator[Clip]:
+def _locate(tree: Tree, rows: Sequence[LabelledRow]) -> Iterator[CorpusClip]:
     speakers = _speakers(tree)
     for row in rows:
         split, _, stem = row.name.partition("_")
         path = tree.find(f"{stem}.mp4", parents=(_FOLDERS[split], split))
-        yield Clip(row.name, speakers.get(row.name) or UNKNOWN_SPEAKER, f"{_FOLDERS[split]}/{stem}.mp4", path)
+        yield CorpusClip(
+            row.name, speakers.get(row.name) or UNKNOWN_SPEAKER, f"{_FOLDERS[split]}/{stem}.mp4", path
+        )
 
 
 CORPUS = Corpus(

@@ -6,14 +6,14 @@ session1/S01A/R/MSP-IMPROV-S01A-F01-R-FF01.wav
 import re
 from collections.abc import Iterator, Sequence
 
-from detoxy.corpora.corpus import Clip, Corpus, Root, Row
+from detoxy.corpora.corpus import Corpus, CorpusClip, LabelledRow, Root
 from detoxy.corpora.search import Tree
 
 
-def _locate(tree: Tree, rows: Sequence[Row]) -> Iterator[Clip]:
+def _locate(tree: Tree, rows: Sequence[LabelledRow]) -> Iterator[CorpusClip]:
     for row in rows:
         file = f"{row.name.removesuffix('.wav')}.wav"
-        yield Clip(row.name, row.name.split("-")[3], file, tree.find(file))
+        yield CorpusClip(row.name, row.name.split("-")[3], file, tree.find(file))
 
 
 CORPUS = Corpus(

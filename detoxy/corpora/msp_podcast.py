@@ -8,17 +8,17 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 
-from detoxy.corpora.corpus import UNKNOWN_SPEAKER, Clip, Corpus, Root, Row
+from detoxy.corpora.corpus import UNKNOWN_SPEAKER, Corpus, CorpusClip, LabelledRow, Root
 from detoxy.corpora.search import Tree, read_lines
 
 
-def _locate(tree: Tree, rows: Sequence[Row]) -> Iterator[Clip]:
+def _locate(tree: Tree, rows: Sequence[LabelledRow]) -> Iterator[CorpusClip]:
     table = tree.find("labels_consensus.csv")
     lines = csv.DictReader(read_lines(table) if table else [])
     speakers = {line.get("FileName"): line.get("SpkrID") for line in lines}
     for row in rows:
         file = f"{row.name.removesuffix('.wav')}.wav"
-        yield Clip(row.name, (speakers.get(file) or UNKNOWN_SPEAKER).lower(), file, tree.find(file))
+        yield CorpusClip(row.name, (speakers.get(file) or UNKNOWN_SPEAKER).lower(), file, tree.find(file))
 
 
 CORPUS = Corpus(

@@ -37,6 +37,7 @@ TEXT_CORPORA: dict[str, TextCorpus] = {
     module.name: importlib.import_module(f"{text.__name__}.{module.name}").CORPUS
     for module in pkgutil.iter_modules(text.__path__)
 }
+TEXT_SETS = [f"{name}_{split}" for name, corpus in TEXT_CORPORA.items() for split in corpus.splits]
 # By their variable in db.sh.
 ROOTS: dict[str, Root] = {root.variable: root for corpus in CORPORA.values() for root in corpus.roots}
 ROOTS |= {corpus.root.variable: corpus.root for corpus in TEXT_CORPORA.values()}

@@ -3,8 +3,6 @@
 import hashlib
 from pathlib import Path
 
-from detoxy.corpora.download import download
-
 URL = (
     "https://raw.githubusercontent.com/Sreyan88/Toxicity-Detection-in-Spoken-Utterances/"
     "37a9c052601bb9e5ac3d8671c50d7717374d3829/data"
@@ -12,7 +10,7 @@ URL = (
 # The table of each labelled set. Only test_trigger may be absent.
 TABLES = {"train": "train.csv", "dev": "valid.csv", "test": "test.csv", "test_trigger": "trigger_test.csv"}
 TRIGGER_CORPORA = {"cmumosei", "cmumosi", "commonvoice", "iemocap", "socialiq", "switchboard"}
-_SHA256 = {
+SHA256 = {
     "train.csv": "d1ebf5bea8223d5d601c9506c48a31b0b9047fca768080784c16fafcebc047ae",
     "valid.csv": "7ef5b14687009ffeaf460369ec3aa6c365f3914d32514fc26463d253c251c9fa",
     "test.csv": "55403f8812ccb022ffae32476bcacfec7e2eb795524e7c906be761eb7c331219",
@@ -20,15 +18,10 @@ _SHA256 = {
 }
 
 
-def fetch_labels(folder: Path, url: str = URL) -> None:
-    for name, digest in _SHA256.items():
-        download(f"{url}/{name}", folder / name, f"sha256:{digest}")
-
-
 def is_release(folder: Path) -> bool:
     """Whether the tables that a folder has are those of the release, byte for byte."""
     return all(
         hashlib.sha256((folder / name).read_bytes()).hexdigest() == digest
-        for name, digest in _SHA256.items()
+        for name, digest in SHA256.items()
         if (folder / name).exists()
     )

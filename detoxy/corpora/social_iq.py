@@ -6,7 +6,7 @@ raw/acoustic/wav/<video>_trimmed-out.wav
 import re
 from collections.abc import Iterator, Sequence
 
-from detoxy.corpora.corpus import Clip, Corpus, Root, Row
+from detoxy.corpora.corpus import Corpus, CorpusClip, LabelledRow, Root
 from detoxy.corpora.search import Tree
 
 # DeToxy's authors cut both ends this many seconds after the subtitle's times.
@@ -15,7 +15,7 @@ _SHIFT = 0.2
 _WIDENING = 0.5
 
 
-def _locate(tree: Tree, rows: Sequence[Row]) -> Iterator[Clip]:
+def _locate(tree: Tree, rows: Sequence[LabelledRow]) -> Iterator[CorpusClip]:
     for row in rows:
         # The digits at the end of the name count rows; they say nothing about the video.
         video = row.name.rpartition("_trimmed-out")[0]
@@ -23,7 +23,7 @@ def _locate(tree: Tree, rows: Sequence[Row]) -> Iterator[Clip]:
         start, end = (row.start or 0.0) + _SHIFT, (row.end or 0.0) + _SHIFT
         if start == end:
             start, end = max(start - _WIDENING, 0.0), end + _WIDENING
-        yield Clip(row.name, video, file, tree.find(file), start=round(start, 3), end=round(end, 3))
+        yield CorpusClip(row.name, video, file, tree.find(file), start=round(start, 3), end=round(end, 3))
 
 
 CORPUS = Corpus(

@@ -8,7 +8,7 @@ swb_ms98_transcriptions/20/2001/sw2001A-ms98-a-trans.text     id, start, end, wo
 import re
 from collections.abc import Iterator, Sequence
 
-from detoxy.corpora.corpus import WHOLE, Archive, Clip, Corpus, Root, Row
+from detoxy.corpora.corpus import WHOLE, Archive, Corpus, CorpusClip, LabelledRow, Root
 from detoxy.corpora.search import Tree, read_lines
 from detoxy.errors import UserError
 
@@ -52,20 +52,22 @@ def _callers(tree: Tree) -> dict[str, str]:
     }
 
 
-def _clip(tree: Tree, callers: dict[str, str], name: str, text: str | None = None) -> Clip:
+def _clip(tree: Tree, callers: dict[str, str], name: str, text: str | None = None) -> CorpusClip:
     """`sw02001-A_000098-001156` is the first channel from 0.98 to 11.56 seconds."""
     side, times = name.split("_")
     start, end = (int(time) / 100 for time in times.split("-"))
     file = f"{side[:-2]}.sph"
-    return Clip(name, callers.get(side, side), file, tree.find(file), text, start, end, "AB".index(side[-1]))
+    return CorpusClip(
+        name, callers.get(side, side), file, tree.find(file), text, start, end, "AB".index(side[-1])
+    )
 
 
-def _locate(tree: Tree, rows: Sequence[Row]) -> Iterator[Clip]:
+def _locate(tree: Tree, rows: Sequence[LabelledRow]) -> Iterator[CorpusClip]:
     callers = _callers(tree)
     return (_clip(tree, callers, row.name) for row in rows)
 
 
-def _speech(trees: Sequence[Tree], parts: Sequence[str]) -> Iterator[Clip]:
+def _speech(trees: Sequence[Tree], parts: Sequence[str]) -> Iterator[CorpusClip]:
     audio, transcripts = trees
     callers = _callers(audio)
     if not (sides := transcripts.ending("-trans.text")):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from detoxy.corpora.corpus import Row, key
+from detoxy.corpora.corpus import LabelledRow, key
 from detoxy.corpora.registry import CORPORA
 from detoxy.corpora.repair import DAMAGED, recode, repair
 from detoxy.datadir.annotations import Annotation, TableForm, read_annotated
@@ -19,7 +19,7 @@ _FORM = TableForm(
 )
 
 
-def _row(line: table.Row, annotation: Annotation) -> Row:
+def _row(line: table.Row, annotation: Annotation) -> LabelledRow:
     corpus, name = key(line["dataset"]), table.unguarded(line["filename"])
     if not corpus:
         raise line.error("Dataset is empty; expected the name of a corpus")
@@ -30,7 +30,7 @@ def _row(line: table.Row, annotation: Annotation) -> Row:
     text = table.unguarded(line["text"])
     text = repair(text, corpus) if corpus in DAMAGED else text
     label, share = majority(annotation.share), if_split(annotation.share)
-    return Row(
+    return LabelledRow(
         corpus,
         name,
         " ".join(text.split()),
@@ -43,7 +43,7 @@ def _row(line: table.Row, annotation: Annotation) -> Row:
     )
 
 
-def write_table(path: Path, rows: Iterable[Row]) -> None:
+def write_table(path: Path, rows: Iterable[LabelledRow]) -> None:
     """Categories and attributes get headings by which `read_tables` knows them."""
     rows = list(rows)
     categories = category_names(row.categories for row in rows)
@@ -68,9 +68,9 @@ def write_table(path: Path, rows: Iterable[Row]) -> None:
 
 def read_tables(
     paths: Sequence[Path], columns: LabelColumns | None = None, notes: list[str] | None = None
-) -> list[Row]:
+) -> list[LabelledRow]:
     """The rows of one set, which may be spread over several tables. `notes` is told how they were read."""
-    rows: list[Row] = []
+    rows: list[LabelledRow] = []
     first_seen: dict[str, tuple[Path, int]] = {}
     for path in paths:
         read = read_annotated(path, _FORM, columns or LabelColumns())

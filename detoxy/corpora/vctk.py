@@ -6,7 +6,7 @@ wav48_silence_trimmed/p225/p225_001_mic1.flac
 import re
 from collections.abc import Iterator, Sequence
 
-from detoxy.corpora.corpus import WHOLE, Archive, Clip, Corpus, Root, Row
+from detoxy.corpora.corpus import WHOLE, Archive, Corpus, CorpusClip, LabelledRow, Root
 from detoxy.corpora.search import Tree
 
 _ARCHIVE = Archive(
@@ -16,10 +16,10 @@ _ARCHIVE = Archive(
 )
 
 
-def _locate(tree: Tree, rows: Sequence[Row]) -> Iterator[Clip]:
+def _locate(tree: Tree, rows: Sequence[LabelledRow]) -> Iterator[CorpusClip]:
     for row in rows:
         file = f"{row.name}.flac"
-        yield Clip(row.name, row.name.split("_")[0], file, tree.find(file))
+        yield CorpusClip(row.name, row.name.split("_")[0], file, tree.find(file))
 
 
 CORPUS = Corpus(

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from detoxy.corpora.corpus import Row, key
+from detoxy.corpora.corpus import LabelledRow, key
 from detoxy.corpora.registry import CORPORA
 from detoxy.corpora.release import TABLES
 from detoxy.corpora.search import Tree
@@ -23,18 +23,18 @@ def _names(row: Utterance) -> Iterator[str]:
         yield Path(row.source.location).stem
 
 
-def _row(row: Utterance) -> Row:
+def _row(row: Utterance) -> LabelledRow:
     """A row of a corpus that the recipe knows gets the name and times by which the recipe finds its audio."""
     title, name, shift = row.corpus or NO_CORPUS, row.id, 0.0
     corpus = CORPORA.get(key(title))
     if corpus and corpus.file_name and (known := next(filter(corpus.file_name.fullmatch, _names(row)), None)):
         title, name = corpus.name, known
         if corpus.timed and corpus.locate:
-            shift = next(corpus.locate(Tree(None), [Row(title, name, "", 0, 0.0, 1.0)])).start
+            shift = next(corpus.locate(Tree(None), [LabelledRow(title, name, "", 0, 0.0, 1.0)])).start
     start = end = None
     if row.source and row.source.end is not None:
         start, end = (round(max(time - shift, 0), 7) for time in (row.source.start, row.source.end))
-    return Row(
+    return LabelledRow(
         title, name, row.text or "", row.label or 0, start, end, row.share, row.categories, row.attributes
     )
 

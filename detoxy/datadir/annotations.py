@@ -27,7 +27,7 @@ from detoxy.text.table import Row, Sheet, find_columns, read_sheet, unguarded
 _MOST_GROUPS = 100
 # Headings that are attributes whatever they hold, and those that are none unless the user says so.
 _OF_SPEAKERS = {"accent", "age", "dialect", "ethnicity", "gender", "language", "sex"}
-_NOT_GROUPS = {"corpus", "split", "set", "note", "notes", "comment", "comments", "remarks"}
+_NOT_GROUPS = {"corpus", "split", "set", "note", "notes", "comment", "comments", "remark", "remarks"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,7 +157,7 @@ class _TableReader:
         for at, heading in self.headings.free.items():
             name, cells = attribute_name(heading), list(filter(None, self.cells.column(at)))
             values = {cell.casefold() for cell in cells}
-            groups = len(self.cells.lines) <= 2 * len(cells) and len(values) <= min(
+            groups = len(self.cells.lines) <= 2 * len(cells) and 2 <= len(values) <= min(
                 len(cells) / 2, _MOST_GROUPS
             )
             words = not all(is_number(cell) or is_share(cell) for cell in values)

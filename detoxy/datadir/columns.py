@@ -34,8 +34,8 @@ class LabelColumns:
 
 def in_profile_terms(message: str) -> str:
     """A message that names an option of `detoxy import`, with that key of a profile in its place."""
-    options = r"--(label|categories|attributes|harmless|skip-unreadable)\b"
-    return re.sub(options, lambda option: f"labels.{option[1].replace('-', '_')}", message)
+    message = message.replace("--skip-unreadable", "labels.skip_unreadable: true")
+    return re.sub(r"--(label|categories|attributes|harmless)\b", r"labels.\1", message)
 
 
 def items(listed: Iterable[str]) -> list[str]:

@@ -230,7 +230,8 @@ def _sentences(rows: list[Row]) -> Iterator[Utterance]:
     for row in rows:
         name = hashlib.blake2b(" ".join(row["text"].casefold().split()).encode(), digest_size=8).hexdigest()
         seen[name] += 1
-        yield Utterance(f"{name}-{seen[name]}", name)
+        # The user's id is kept as it is, which needs speakers that sort as the ids do.
+        yield Utterance(f"{name}-{seen[name]}", one_word(row["id"]) or name)
 
 
 def _named(read: AnnotatedTable) -> list[tuple[Row, Utterance]]:

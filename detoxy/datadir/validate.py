@@ -35,7 +35,7 @@ class Finding:
 
 
 @dataclass
-class Verdict:
+class Validation:
     utterances: int = 0
     faults: list[Finding] = field(default_factory=list)
     # What is worth knowing but stops neither Kaldi nor the recipe.
@@ -47,7 +47,7 @@ def overshoot(source: Source, duration: float) -> float:
     return 0.0 if source.end is None else round(source.end - source.start - duration, 3)
 
 
-def validate(folder: Path) -> Verdict:
+def validate(folder: Path) -> Validation:
     if not folder.is_dir():
         raise UserError(f"{folder} is not a folder")
     if not (folder / "utt2spk").exists():
@@ -59,12 +59,12 @@ def validate(folder: Path) -> Verdict:
 
 class _Check:
     def __init__(self, folder: Path) -> None:
-        self.folder, self.verdict = folder, Verdict()
+        self.folder, self.verdict = folder, Validation()
         # For each file that exists: every key's line, and the values that could be parsed.
         self.lines: dict[str, dict[str, int]] = {}
         self.values: dict[str, dict[str, Any]] = defaultdict(dict)
 
-    def run(self) -> Verdict:
+    def run(self) -> Validation:
         parsers: dict[str, Callable[[str], Any]] = {
             "utt2spk": parse_word,
             "spk2utt": str.split,

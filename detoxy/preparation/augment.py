@@ -19,7 +19,7 @@ Choice = Callable[[str, np.random.Generator], Degradation]
 
 
 @dataclass(frozen=True)
-class _Row:
+class _Candidate:
     id: str
     label: int
 
@@ -50,5 +50,5 @@ def augment(config: Augment, dump: Path, out: Path, seed: int, shard: Shard) -> 
 def under_conditions(data: Path, dump: Path, out: Path, rows: int, seed: int, shard: Shard) -> None:
     """The same stratified sample of a labelled set under each condition."""
     clips, labels = {clip.id: clip for clip in read_index(dump)}, read_labels(data)
-    sample = cap([_Row(key, labels[key]) for key in clips], rows, seed)
+    sample = cap([_Candidate(key, labels[key]) for key in clips], rows, seed)
     _write([clips[row.id] for row in sample], KINDS, lambda kind, _: CONDITIONS[kind], out, seed, shard)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from pathlib import Path
 
-from detoxy.corpora.corpus import UNKNOWN_SPEAKER, Clip, Corpus, Row, speaker_id
+from detoxy.corpora.corpus import UNKNOWN_SPEAKER, Corpus, CorpusClip, LabelledRow, speaker_id
 from detoxy.corpora.registry import CORPORA
 from detoxy.corpora.release import TABLES
 from detoxy.corpora.search import Tree
@@ -30,7 +30,7 @@ HELD_OUT = "held_out"
 
 
 @dataclass(frozen=True)
-class Settings:
+class TableSettings:
     # The folder of the tables, then those of further rows.
     folders: list[Path]
     sets: list[str]
@@ -53,7 +53,7 @@ class Settings:
 Placed = tuple[Utterance, str | None]
 
 
-def _fault(row: Row) -> str | None:
+def _fault(row: LabelledRow) -> str | None:
     """Why a row cannot be looked for."""
     corpus = CORPORA.get(row.corpus)
     if corpus is None or corpus.file_name is None:
@@ -66,7 +66,7 @@ def _fault(row: Row) -> str | None:
     return None
 
 
-def _utterance(row: Row, speaker: str) -> Utterance:
+def _utterance(row: LabelledRow, speaker: str) -> Utterance:
     speaker = speaker_id(speaker)
     return Utterance(
         f"{speaker}-{row.name}",
@@ -80,7 +80,7 @@ def _utterance(row: Row, speaker: str) -> Utterance:
     )
 
 
-def _in_corpus(corpus: Corpus, root: Path | None, rows: Sequence[Row]) -> dict[Row, Placed]:
+def _in_corpus(corpus: Corpus, root: Path | None, rows: Sequence[LabelledRow]) -> dict[LabelledRow, Placed]:
     assert corpus.locate
     problem = None if root else f"{corpus.roots[0].variable} is not set"
     try:
@@ -91,7 +91,7 @@ def _in_corpus(corpus: Corpus, root: Path | None, rows: Sequence[Row]) -> dict[R
         log.warning("%s", problem)
         clips = list(corpus.locate(Tree(None), rows))
 
-    def place(row: Row, clip: Clip) -> Placed:
+    def place(row: LabelledRow, clip: CorpusClip) -> Placed:
         utterance = _utterance(row, f"{corpus.name}_{clip.speaker}")
         if clip.attributes:
             utterance = replace(utterance, attributes={**clip.attributes, **utterance.attributes})
@@ -105,9 +105,9 @@ def _in_corpus(corpus: Corpus, root: Path | None, rows: Sequence[Row]) -> dict[R
     return {row: place(row, clip) for row, clip in zip(rows, clips, strict=True)}
 
 
-def locate(rows: Sequence[Row], roots: Mapping[str, Path]) -> dict[Row, Placed]:
+def locate(rows: Sequence[LabelledRow], roots: Mapping[str, Path]) -> dict[LabelledRow, Placed]:
     """Find the speaker and the audio of each row. No audio is opened."""
-    placed: dict[Row, Placed] = {}
+    placed: dict[LabelledRow, Placed] = {}
     by_corpus = defaultdict(list)
     for row in rows:
         if fault := _fault(row):
@@ -119,16 +119,16 @@ def locate(rows: Sequence[Row], roots: Mapping[str, Path]) -> dict[Row, Placed]:
     return placed
 
 
-def _with_voice(row: Row, voices: Sequence[str], seed: int, clips: Path, language: str) -> Placed:
+def _with_voice(row: LabelledRow, voices: Sequence[str], seed: int, clips: Path, language: str) -> Placed:
     voice = sorted(voices)[int(draw(seed, "voice", row.name) * len(voices))] if voices else UNKNOWN_SPEAKER
     return voiced(_utterance(row, voice), seed, clips, language)
 
 
 def _assigned(
-    tables: Mapping[str, list[Row]], located: Mapping[Row, Placed], settings: Settings
-) -> dict[str, list[Row]]:
+    tables: Mapping[str, list[LabelledRow]], located: Mapping[LabelledRow, Placed], settings: TableSettings
+) -> dict[str, list[LabelledRow]]:
     """The rows in new sets that share no sentence. Test-T keeps its rows, and they are in no other set."""
-    pool: dict[str, Row] = {}
+    pool: dict[str, LabelledRow] = {}
     for row in (row for rows in tables.values() for row in rows):
         if pool.setdefault(row.name, row) != row:
             raise UserError(f"two tables have different rows for {row.name}; make them alike or remove one")
@@ -144,8 +144,8 @@ def _assigned(
     return {**tables, **{name: [pool[each.id] for each in rows] for name, rows in assigned.sets.items()}}
 
 
-def _read(settings: Settings) -> tuple[dict[str, list[Row]], list[str]]:
-    """Each set's rows, and what the user should know of how their columns were read."""
+def _read(settings: TableSettings) -> tuple[dict[str, list[LabelledRow]], list[str]]:
+    """Each set's rows, and the notes on their columns."""
     tables, notes = {}, list[str]()
     try:
         for name in settings.sets:
@@ -161,11 +161,12 @@ def _read(settings: Settings) -> tuple[dict[str, list[Row]], list[str]]:
     return tables, list(map(in_profile_terms, notes))
 
 
-def prepare_text(settings: Settings, texts: Path, candidates: Path, clips: Path) -> None:
-    """Write `texts/<set>`, `texts/rows.tsv`, `candidates/<set>` and the held-out audio."""
+def prepare_text(settings: TableSettings, texts: Path, candidates: Path, clips: Path) -> list[str]:
+    """Write `texts/<set>`, `texts/rows.tsv`, `candidates/<set>` and the held-out audio.
+
+    Gives what the user should know of how the tables' columns were read.
+    """
     tables, notes = _read(settings)
-    for note in notes:
-        log.warning("%s", note)
     located = locate([row for rows in tables.values() for row in rows], settings.roots)
     if settings.disjoint:
         tables = _assigned(tables, located, settings)
@@ -191,3 +192,4 @@ def prepare_text(settings: Settings, texts: Path, candidates: Path, clips: Path)
         (Utterance(f"{number:08d}", HELD_OUT, source=source) for number, source in enumerate(sources)),
     )
     write_lines(texts / "rows.tsv", counts)
+    return notes

@@ -3,11 +3,13 @@
 import logging
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from detoxy.audio.source import Source
 from detoxy.datadir.categories import category_names, with_classes
+from detoxy.datadir.columns import LabelColumns
 from detoxy.datadir.directory import Utterance, length_fault, read_directory, write_directory
 from detoxy.datadir.lengths import header_length
 from detoxy.datadir.split import SHARES, TRIGGER_SET, is_held_out, split
@@ -27,7 +29,7 @@ _FOLDERS = {
 
 
 @dataclass(frozen=True)
-class Settings:
+class OwnSettings:
     # The directory of each set. What dev and test have none for is split off train.
     folders: dict[str, Path]
     seed: int
@@ -49,6 +51,19 @@ def find_sets(data: Path) -> dict[str, Path]:
         if folder := next((data / each for each in spellings if os.path.isdir(data / each)), None):
             found[name] = folder
     return found if "train" in found else {"train": data}
+
+
+def is_text_only(data: Path, columns: LabelColumns) -> bool:
+    """Whether a table or a directory has text and no audio. A table's faults are for the run to report."""
+    if not os.path.isfile(data):
+        train = find_sets(data)["train"]
+        return os.path.isfile(train / "text") and not os.path.isfile(train / "wav.scp")
+    # Here, since it brings in the audio decoder, which a plan does not need.
+    from detoxy.datadir.importing import read_clips
+
+    with suppress(UserError, OSError):
+        return not any(clip.source for clip in read_clips(data, columns))
+    return False
 
 
 def other_directories(data: Path) -> list[Path]:
@@ -79,7 +94,7 @@ def shares_of_train(folders: Mapping[str, Path], cut_test: bool) -> dict[str, in
     return {name: SHARES[name] for name in names if name == "train" or name not in folders}
 
 
-def prepare_own_data(settings: Settings, texts: Path, candidates: Path) -> None:
+def prepare_own_data(settings: OwnSettings, texts: Path, candidates: Path) -> None:
     """Write `texts/<set>`, `texts/rows.tsv` and `candidates/<set>`, as label tables would give them."""
     transcribed = all(os.path.isfile(folder / "text") for folder in settings.folders.values())
     sets = {name: _read(folder, transcribed) for name, folder in settings.folders.items()}
@@ -104,7 +119,7 @@ def prepare_own_data(settings: Settings, texts: Path, candidates: Path) -> None:
 
 
 def _assigned(
-    sets: Mapping[str, list[Utterance]], settings: Settings, transcribed: bool
+    sets: Mapping[str, list[Utterance]], settings: OwnSettings, transcribed: bool
 ) -> dict[str, list[Utterance]]:
     apart = ["speakers", "sentences"]
     rows, shares, trigger = sets["train"], shares_of_train(settings.folders, settings.cut_test), []

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from detoxy.audio.source import Source
-from detoxy.corpora.corpus import Clip, Corpus, speaker_id
+from detoxy.corpora.corpus import Corpus, CorpusClip, speaker_id
 from detoxy.corpora.registry import CORPORA
 from detoxy.corpora.search import Tree
 from detoxy.datadir.directory import Utterance, read_directory, write_directory
@@ -30,7 +30,7 @@ _TAG, _LETTER = re.compile(r"\[[^\[\]]*\]"), re.compile(r"[^\W_]")
 
 
 @dataclass(frozen=True)
-class Settings:
+class SpeechSettings:
     corpus: str
     # A folder for each of the corpus's roots or, for `labelled`, the training set.
     roots: list[Path]
@@ -64,13 +64,13 @@ class HeldOut:
         )
 
 
-def _utterance(corpus: Corpus, clip: Clip) -> Utterance:
+def _utterance(corpus: Corpus, clip: CorpusClip) -> Utterance:
     speaker = sys.intern(speaker_id(clip.speaker))
     name = clip.name if clip.name.startswith(f"{speaker}-") else f"{speaker}-{clip.name}"
     return Utterance(name, speaker, clip.text, None, corpus.name, clip.source, None, clip.recording)
 
 
-def _utterances(settings: Settings) -> Iterator[Utterance]:
+def _utterances(settings: SpeechSettings) -> Iterator[Utterance]:
     if settings.corpus == LABELLED:
         # Copies of these would go out of date, since they are no input of this set.
         return (replace(row, categories={}, attributes={}) for row in read_directory(settings.roots[0]))
@@ -105,7 +105,7 @@ def _lengths(corpus: str, rows: Sequence[Utterance]) -> dict[str, float]:
     return {location: header_length(location) or 0.0 for location in sorted(cut)}
 
 
-def prepare_speech(settings: Settings, folder: Path, account: Path) -> None:
+def prepare_speech(settings: SpeechSettings, folder: Path, account: Path) -> None:
     """Write the data directory `folder`, and in `account` what was left out of it and why."""
     held_out = HeldOut(_sources(settings.held_out))
     # By id, since parts can overlap, as Common Voice's `train` and `validated` do.

@@ -113,7 +113,7 @@ def _finish(job: Job, code: int, seconds: float, records: Records) -> bool:
         return False
     records.end(step, "done")
     log.info("%s: done in %.0f s", step.name, seconds)
-    for summary in step.summaries:
+    for summary in filter(Path.exists, step.summaries):
         print(
             "".join(f"    {line}\n" for line in summary.read_text("utf-8").expandtabs(16).splitlines()),
             end="",

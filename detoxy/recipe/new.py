@@ -4,6 +4,8 @@ import json
 import os
 import shlex
 import shutil
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from detoxy.config.profile import ROOT, SHIPPED
@@ -40,11 +42,31 @@ labels:
   data: {data}
   # Your recordings, in place of the synthetic voices of the profile that this one extends.
   audio: corpora
+{columns}"""
+
+_TEXT_SETTINGS = """\
+# Your data has no audio, so these are text models. docs/configuration.md lists what a profile can say.
+# For another language, name models that know it too: these are English.
+language: en
+
+labels:
+  # A folder with the Kaldi directories train, dev and test; or one directory, or a table, which is split
+  # for you. The path is relative to this file.
+  data: {data}
+{columns}
+text:
+  db: {{config: classifier/bert.yaml, train: labelled}}
+  tox: {{config: classifier/toxicity.yaml}}
 """
 
 
-def new_recipe(folder: Path, data: Path | None = None) -> Path:
-    """Write run.sh, db.sh, local/ and a profile, and give the folder where that expects the data."""
+def new_recipe(
+    folder: Path, data: Path | None = None, columns: Mapping[str, list[str]] | None = None, audio: bool = True
+) -> Path:
+    """Write run.sh, db.sh, local/ and a profile, and give the folder where that expects the data.
+
+    `columns` has further keys of the profile's `labels`. With no `audio`, the profile has only text models.
+    """
     if not (ROOT / "run.sh").exists():
         raise UserError("a recipe needs a clone of the DeToxy repository; run `. ./path.sh` in one first")
     if folder.exists() and not folder.is_dir():
@@ -62,7 +84,9 @@ def new_recipe(folder: Path, data: Path | None = None) -> Path:
     written = os.path.relpath(place, home / "profiles") if place.is_relative_to(home) else str(place)
     with atomic(home / "profiles") as profiles:
         profiles.mkdir()
-        text = _SETTINGS.format(data=json.dumps(written, ensure_ascii=False))
+        quoted = partial(json.dumps, ensure_ascii=False)
+        keys = "".join(f"  {key}: {quoted(names)}\n" for key, names in (columns or {}).items() if names)
+        text = (_SETTINGS if audio else _TEXT_SETTINGS).format(data=quoted(written), columns=keys)
         (profiles / f"{PROFILE}.yaml").write_text(text, "utf-8")
     (home / "local").mkdir(exist_ok=True)
     shutil.copyfile(SHIPPED.parent / "db.sh", home / "db.sh")

@@ -122,7 +122,9 @@ def make_plan(request: Request, lines: Sequence[Line] | None = None) -> Plan:
     def context(overrides: str, seed: int) -> Context:
         profile = load_profile(path, overrides, request.start)
         if request.labels:
-            profile = replace(profile, labels=replace(profile.labels, tables=request.labels, data=None))
+            profile = replace(
+                profile, labels=replace(profile.labels, tables=request.labels, data=None, corpus=None)
+            )
         layout = Layout(request.workdir)
         return Context(
             profile, layout, request.recipe, CONF, request.corpora, seed, request.max_utts, further

@@ -81,7 +81,7 @@ def _labelled(context: Context, name: str) -> tuple[float, float]:
 
 
 def _given(context: Context, name: str) -> tuple[float, float]:
-    if (labels := context.profile.labels).data:
+    if not (labels := context.profile.labels).from_tables:
         return _own(OwnInputs.of(context), name)
     folders = filter(None, (labels.tables, *labels.further))
     rows = sum(max(_lines(folder / TABLES[name]) - 1, 0) for folder in folders)

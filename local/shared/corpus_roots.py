@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from detoxy.corpora.corpus import WHOLE, Root
-from detoxy.corpora.download import RECEIPT
 from detoxy.corpora.search import stamp
+from detoxy.preparation.download import RECEIPT
 from detoxy.recipe.context import Context
 from detoxy.recipe.request import DOWNLOAD
 
 
 def is_downloaded(context: Context, root: Root) -> bool:
-    return context.corpora.get(root.variable) == DOWNLOAD
+    return context.corpora.get(root.variable, DOWNLOAD if root.small else None) == DOWNLOAD
 
 
 def location(context: Context, root: Root) -> Path | None:

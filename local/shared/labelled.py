@@ -6,9 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from detoxy.config.typed import nearest
-from detoxy.corpora.registry import CORPORA
+from detoxy.corpora.registry import CORPORA, TEXT_SETS
 from detoxy.corpora.release import TABLES, TRIGGER_CORPORA
 from detoxy.corpora.tables import read_tables
+from detoxy.datadir.columns import LabelColumns
 from detoxy.datadir.copies import AUGMENTED, CONDITIONS
 from detoxy.datadir.directory import label_tables
 from detoxy.datadir.split import TRIGGER_SET
@@ -29,7 +30,7 @@ SOURCES = {name: corpus.roots[0] for name, corpus in CORPORA.items() if corpus.l
 def labelled_sets(context: Context) -> list[str]:
     """The sets that get audio, train first."""
     check_names(context.profile)
-    if context.profile.labels.data:
+    if not context.profile.labels.from_tables:
         return own_sets(context)
     sets, unscored = table_sets(context)
     return [name for name in sets if name not in unscored]
@@ -73,24 +74,32 @@ def _trigger_lacks_audio(context: Context) -> bool:
     tables = [path for folder in given if os.path.isfile(path := folder / TABLES[TRIGGER_SET])]
     # A table that cannot be read is for prepare_text to report.
     with suppress(UserError, OSError):
-        return named.isdisjoint(row.corpus for row in (read_tables(tables) if tables else ()))
+        return named.isdisjoint(
+            row.corpus for row in (read_tables(tables, LabelColumns.of(labels)) if tables else ())
+        )
     return False
 
 
 def candidate_folders(context: Context) -> list[Path]:
-    sets = own_sets(context) if context.profile.labels.data else table_sets(context)[0]
+    sets = table_sets(context)[0] if context.profile.labels.from_tables else own_sets(context)
     return [context.layout.candidates / name for name in sets]
 
 
 def set_folders(layout: Layout, sets: Iterable[str]) -> Iterator[Path]:
     """What the step that makes the labelled sets owns of each."""
-    for name in sets:
-        for folder in (layout.text(name), layout.candidates / name):
-            yield from (*label_tables(folder), folder)
+    return with_label_tables(
+        folder for name in sets for folder in (layout.text(name), layout.candidates / name)
+    )
+
+
+def with_label_tables(folders: Iterable[Path]) -> Iterator[Path]:
+    """Each folder after its tables of categories and attributes, so that those are cleared too."""
+    for folder in folders:
+        yield from (*label_tables(folder), folder)
 
 
 def caps_obstacle(context: Context, further: Iterable[str] = ()) -> str | None:
-    known = [*TABLES, *further]
+    known = [*TABLES, *further, *TEXT_SETS]
     unknown = [name for name in context.profile.labels.max_utts if name not in known]
     return f"labels.max_utts has the set '{unknown[0]}'; {nearest(unknown[0], known)}" if unknown else None
 
@@ -106,7 +115,7 @@ def corpora_signature(context: Context) -> list[object]:
 
 
 def is_synthetic(context: Context) -> bool:
-    return context.profile.labels.audio == "synthetic" and not context.profile.labels.data
+    return context.profile.labels.audio == "synthetic" and context.profile.labels.from_tables
 
 
 def voice_files(context: Context) -> dict[str, list[Path]]:

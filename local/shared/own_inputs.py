@@ -1,18 +1,21 @@
-"""What `labels.data` stands for, as far as a plan can tell without decoding anything.
+"""What `labels.data` or `labels.corpus` stands for, as far as a plan can tell without decoding anything.
 
 A table that cannot be read counts as empty: it is for a step to report, and only to a run that needs it.
 """
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import regex
 
-from detoxy.config.typed import load
+from detoxy.config.typed import load, nearest
+from detoxy.corpora.registry import TEXT_CORPORA, TEXT_SETS
 from detoxy.corpora.release import TABLES
+from detoxy.datadir.columns import LabelColumns, in_profile_terms
 from detoxy.datadir.copies import AUGMENTED, CONDITIONS
 from detoxy.datadir.directory import Utterance
 from detoxy.datadir.split import SHARES
@@ -30,7 +33,7 @@ _SET_NAME = regex.compile(r"\w[\w.-]{0,63}")
 # A set has a folder under its name in data/, data/text/, dump/ and every experiment, where these are in use.
 _TAKEN = re.compile(
     rf"text|local|model|checkpoints|manifests|tensorboard|{HELD_OUT}|{AUGMENTED}|{CONDITIONS}"
-    r"|civil_comments_.*|layer[0-9]+|.*\.(tsv|json|yaml|pt)"
+    rf"|{'|'.join(TEXT_SETS)}|layer[0-9]+|.*\.(tsv|json|yaml|pt)"
 )
 
 
@@ -42,14 +45,26 @@ class OwnInputs:
     folders: dict[str, Path]
     further: dict[str, Path]
     cut_test: bool
+    # The table's rows, or else why it cannot be read.
+    clips: Sequence[Utterance] = ()
+    table_fault: str | None = None
+    # The text corpus, if that is what the profile names. `folders` then has its splits.
+    corpus: str | None = None
 
     @staticmethod
     @once_a_run
     def of(context: Context) -> "OwnInputs":
-        data, layout = context.profile.labels.data, context.layout
+        labels, layout = context.profile.labels, context.layout
+        if labels.corpus:
+            _check_corpus(labels.corpus, labels.data)
+            folders = {split: layout.corpus_text(labels.corpus, split) for split in SHARES}
+            return OwnInputs(None, folders, {}, True, corpus=labels.corpus)
+        data = labels.data
         assert data is not None
         if os.path.isfile(data):
-            return OwnInputs(data, {"train": layout.imported}, {}, True)
+            return OwnInputs(
+                data, {"train": layout.imported}, {}, True, *_read(data, LabelColumns.of(labels))
+            )
         further = own.further_sets(data)
         return OwnInputs(None, own.find_sets(data), further, not further or _has_cut_test(layout))
 
@@ -62,24 +77,38 @@ class OwnInputs:
         return own.shares_of_train(self.folders, self.cut_test)
 
     @property
-    def clips(self) -> list[Utterance]:
-        return _table(self.table)[0] if self.table else []
+    def is_directory(self) -> bool:
+        """Whether the directories are the user's, and not made by an earlier step."""
+        return not (self.table or self.corpus)
 
-    @property
-    def table_fault(self) -> str | None:
-        return _table(self.table)[1] if self.table else None
+    @cached_property
+    def _table_stamp(self) -> str:
+        paths = {clip.source.location for clip in self.clips if clip.source}
+        return stamp((path, path) for path in sorted(paths))
 
     def lacking(self, file: str) -> list[Path]:
         """The directories that have no such file, or else the table if it has no such column."""
         if self.table:
-            return [self.table] if file == "text" and not any(clip.text for clip in self.clips) else []
+            column = {"text": "text", "wav.scp": "source"}.get(file)
+            return [self.table] if column and not any(getattr(clip, column) for clip in self.clips) else []
+        if self.corpus:
+            return list(self.folders.values()) if file == "wav.scp" else []
         return [folder for folder in self.every.values() if not os.path.isfile(folder / file)]
 
     def stamps(self, folders: Collection[Path]) -> tuple[str, str]:
         """A step's `signature` and `watch`: of the audio files, and of the files that commands name."""
         if self.table:
-            return _table_stamp(self.table), ""
+            return self._table_stamp, ""
         return of_files(tuple(folders)), " ".join(map(of_commands, folders))
+
+
+def _check_corpus(name: str, data: Path | None) -> None:
+    if data:
+        raise UserError("labels.corpus and labels.data are both set; set one of them to null")
+    if name not in TEXT_CORPORA:
+        raise UserError(f"labels.corpus is '{name}'; {nearest(name, TEXT_CORPORA)}")
+    if "test" not in TEXT_CORPORA[name].splits:
+        raise UserError(f"labels.corpus is {name}, which has no test set; name it in a text model's `train`")
 
 
 def _is_free(context: Context, name: str) -> bool:
@@ -95,6 +124,8 @@ def own_sets(context: Context) -> list[str]:
 
 def own_obstacles(context: Context) -> Iterator[str]:
     given, layout = OwnInputs.of(context), context.layout
+    if given.corpus:
+        return
     written = [folder.resolve() for folder in (layout.data_root, layout.dump_root, layout.exp_root)]
     for path in [given.table] if given.table else given.every.values():
         if any(path.resolve().is_relative_to(each) for each in written):
@@ -109,7 +140,7 @@ def own_obstacles(context: Context) -> Iterator[str]:
             "folder with train, dev and test"
         )
     for folder in given.lacking("utt2label"):
-        yield f"{folder} has no utt2label; expected a line for each utterance, with its id and 0 or 1"
+        yield f"{folder} has no utt2label; expected a line for each utterance, with its id and label"
     for name, folder in given.further.items():
         if not _is_free(context, name):
             yield (
@@ -122,22 +153,15 @@ def _has_cut_test(layout: Layout) -> bool:
     """A work folder keeps a test set that it has split off train, or a new test set would retrain it all."""
     if not (path := layout.settings(PREPARE)).exists():
         return False
-    last = load(own.Settings, path)
+    last = load(own.OwnSettings, path)
     return "test" in own.shares_of_train(last.folders, last.cut_test)
 
 
-@once_a_run
-def _table(table: Path) -> tuple[list[Utterance], str | None]:
+def _read(table: Path, columns: LabelColumns) -> tuple[list[Utterance], str | None]:
     # Here, since it brings in the audio decoder, which no other plan needs.
     from detoxy.datadir.importing import read_clips
 
     try:
-        return read_clips(table), None
+        return read_clips(table, columns), None
     except (UserError, OSError) as error:
-        return [], str(error)
-
-
-@once_a_run
-def _table_stamp(table: Path) -> str:
-    paths = {clip.source.location for clip in _table(table)[0] if clip.source}
-    return stamp((path, path) for path in sorted(paths))
+        return [], in_profile_terms(str(error))

@@ -7,6 +7,7 @@ import pytest
 from detoxy.datadir.directory import read_directory
 from tests.corpora.stages import make_context, run
 from tests.corpora.standins import write_table, write_text
+from tests.datadir.support import contents
 
 TRAIN = [("NA", 0.0), ('One,\n"two"', 0.5), ("", 0.499), ("idiot", 1.0)]
 DEV = [("fine", 0.1), ("fool", 0.9)]
@@ -78,3 +79,31 @@ def test_faults(tmp_path, name, lines, message):
     write_text(tmp_path / name, lines)
     with pytest.raises(SystemExit, match=message):
         prepare(tmp_path / name, tmp_path)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "jsonl"])
+def test_its_categories_are_a_corpus_of_their_own(tmp_path, suffix):
+    header, home = ("text", "toxicity", "obscene", "threat"), tmp_path / "comments"
+    rows = [dict(zip(header, row, strict=True)) for row in [("a", 0.7, 0.1, None), ("b", 0.0, 0.0, 0.0)]]
+    for name in ("train", "dev"):
+        write_table(path := home / f"{name}.{suffix}", map(dict.values, rows), header)
+        if suffix == "jsonl":
+            write_text(path, map(json.dumps, rows))
+        if suffix == "parquet":
+            schema = pyarrow.schema({"text": pyarrow.string()} | dict.fromkeys(header[1:], pyarrow.float32()))
+            pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows, schema), path)
+    context = make_context(tmp_path, corpora={"CIVIL_COMMENTS": str(home)})
+    run(context, "prepare_civil_comments", "prepare_civil_comments_categories")
+    plain, full = (
+        contents(context.layout.text(f"civil_comments{name}_train")) for name in ("", "_categories")
+    )
+    assert plain["utt2label"] == "train_00000000 1\ntrain_00000001 0\n" and "utt2categories" not in plain
+    assert full["utt2label"] == "train_00000000 0.7\ntrain_00000001 0\n"
+    assert full["utt2categories"] == "train_00000000 profanity=0.1\ntrain_00000001 profanity=0 threat=0\n"
+
+
+def test_categories_that_are_asked_for_must_be_there(tmp_path):
+    kaggle(tmp_path / "comments")
+    context = make_context(tmp_path, corpora={"CIVIL_COMMENTS": str(tmp_path / "comments")})
+    with pytest.raises(SystemExit, match="has none of the columns"):
+        run(context, "prepare_civil_comments_categories")

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detoxy.corpora import commonvoice, fisher, librilight, librispeech, switchboard
-from detoxy.corpora.corpus import Row
+from detoxy.corpora.corpus import LabelledRow
 from detoxy.corpora.search import Tree, stamp
 from detoxy.errors import UserError
 from tests.corpora.standins import write_text
@@ -60,7 +60,7 @@ def test_common_voice_is_found_from_any_level_and_its_speakers_in_any_table(tmp_
     write_common_voice(tmp_path / "cv" / "de", ["Hallo"])
     write_common_voice(tmp_path / "cv" / "en", ["Hello"], "invalidated")
     (clip := tmp_path / "cv" / "en" / "clips" / "common_voice_en_0.mp3").touch()
-    [found] = commonvoice.CORPUS.locate(Tree(tmp_path / root), [Row("commonvoice", clip.stem, "", 0)])
+    [found] = commonvoice.CORPUS.locate(Tree(tmp_path / root), [LabelledRow("commonvoice", clip.stem, "", 0)])
     assert (found.speaker, found.path) == ("who0", str(clip))
 
 
@@ -85,7 +85,7 @@ def test_common_voice_as_release_25_lays_it_out(tmp_path):
     clips = commonvoice.CORPUS.speech([Tree(tmp_path)], ["validated", "test"])
     assert [(clip.speaker, clip.text) for clip in clips] == [("who1", '"Line 1'), ("who2", '"Line 2')]
     # The last has been withdrawn.
-    rows = [Row("commonvoice", f"common_voice_en_{at}", "", 0) for at in (2, 3, 4, 5)]
+    rows = [LabelledRow("commonvoice", f"common_voice_en_{at}", "", 0) for at in (2, 3, 4, 5)]
     assert [(clip.speaker, clip.path) for clip in commonvoice.CORPUS.locate(Tree(tmp_path), rows)] == [
         *((f"who{at}", f"{home}/clips/common_voice_en_{at}.mp3") for at in (2, 3, 4)),
         ("unknown", None),

@@ -28,7 +28,7 @@ def test_only_the_parts_in_use_are_downloaded_and_none_for_text(tmp_path):
     assert needs(steps, "prepare_speech_ls") == {"fetch_librispeech_dev-other_0.31GB"}
     assert needs(steps, "prepare_text") == {"fetch_labels"}
     assert needs(steps, "check_audio") == {"prepare_text", "fetch_meld_10.9GB"}
-    assert not any(step.obstacle for name, step in steps.items() if name != "prepare_civil_comments")
+    assert not any(step.obstacle for name, step in steps.items() if "civil_comments" not in name)
 
 
 @pytest.mark.parametrize(

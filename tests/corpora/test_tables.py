@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detoxy.corpora import tables
-from detoxy.corpora.corpus import Row
+from detoxy.corpora.corpus import LabelledRow
 from detoxy.corpora.repair import repair
 from detoxy.corpora.tables import read_tables
 from detoxy.errors import UserError
@@ -102,7 +102,7 @@ def test_the_whole_release(shared_data, tmp_path):
 
 def test_shares_categories_and_attributes_come_back_from_a_written_table(tmp_path):
     rows = [
-        Row(
+        LabelledRow(
             "mine",
             "a",
             "x",
@@ -113,9 +113,9 @@ def test_shares_categories_and_attributes_come_back_from_a_written_table(tmp_pat
             {"insult": 0.5, "kind:a": 0.25, "kind:b": 0.75},
             {"age": "20"},
         ),
-        Row("mine", "b", "y", 0, attributes={"mood": "=glad"}),
+        LabelledRow("mine", "b", "y", 0, attributes={"mood": "=glad"}),
     ]
     tables.write_table(tmp_path / "t.csv", rows)
     assert read_tables([tmp_path / "t.csv"]) == rows
-    tables.write_table(tmp_path / "t.csv", [Row("mine", "a", "x", 1)])
+    tables.write_table(tmp_path / "t.csv", [LabelledRow("mine", "a", "x", 1)])
     assert (tmp_path / "t.csv").read_text() == f"{','.join(HEADER)}\nmine,a,x,1,,\n"

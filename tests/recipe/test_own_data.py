@@ -17,7 +17,7 @@ from detoxy.errors import UserError
 from detoxy.files import Shard, gather_parts
 from detoxy.preparation import speech
 from detoxy.preparation.coverage import check_audio, prepare_audio
-from detoxy.preparation.own import Settings, find_sets, prepare_own_data
+from detoxy.preparation.own import OwnSettings, find_sets, prepare_own_data
 from detoxy.recipe.context import Context
 from detoxy.recipe.new import new_recipe
 from detoxy.workdir import Layout
@@ -44,7 +44,7 @@ def kaldi(folder, speakers, **changes):
 
 
 def prepare(data, out, **max_utts):
-    prepare_own_data(Settings(find_sets(data), 1, max_utts), out / "text", out / "candidates")
+    prepare_own_data(OwnSettings(find_sets(data), 1, max_utts), out / "text", out / "candidates")
     return (out / "text" / "rows.tsv").read_text().splitlines()[1:]
 
 
@@ -130,7 +130,7 @@ def test_a_disjoint_split_pools_the_directories_and_holds_test_t_out(tmp_path):
         )
         kaldi(tmp_path / "data" / name, speakers, text=text, wav="")
     prepare_own_data(
-        Settings(find_sets(tmp_path / "data"), 1, {}, True), tmp_path / "text", tmp_path / "pool"
+        OwnSettings(find_sets(tmp_path / "data"), 1, {}, True), tmp_path / "text", tmp_path / "pool"
     )
     texts = [
         read_table(tmp_path / "text" / name / "text") for name in ("train", "dev", "test", "test_trigger")
@@ -207,7 +207,7 @@ def test_test_audio_behind_a_relative_command_is_kept_out_of_speech_sets(tmp_pat
     check_audio(folders, work / "parts", Shard(), lambda _, source: measure(source))
     gather_parts(work / "parts", work / "checks")
     prepare_audio(folders, work / "checks", work / "coverage.tsv")
-    settings = speech.Settings("labelled", [work / train.name], [], held_out)
+    settings = speech.SpeechSettings("labelled", [work / train.name], [], held_out)
     speech.prepare_speech(settings, work / "clean", work / "account")
     assert list(read_table(work / "clean" / "utt2spk")) == ["a-0"]
 

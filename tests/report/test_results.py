@@ -12,7 +12,7 @@ from detoxy.config.profile import ROOT
 from detoxy.datadir.directory import read_labels, read_table
 from detoxy.errors import UserError
 from detoxy.files import write_json, write_lines
-from detoxy.preparation.labelled import Settings, prepare_text
+from detoxy.preparation.labelled import TableSettings, prepare_text
 from detoxy.report.benchmark import Benchmark
 from detoxy.report.contents import Contents, SystemRow
 from detoxy.report.documents import results_latex
@@ -41,7 +41,7 @@ def cells(lines):
 
 
 def test_the_references_on_the_release_score_what_is_known_of_them(shared_data, tmp_path):
-    settings = Settings([shared_data / "detoxy-b"], ["train", *SETS], {})
+    settings = TableSettings([shared_data / "detoxy-b"], ["train", *SETS], {})
     prepare_text(settings, tmp_path / "data/text", tmp_path / "candidates", tmp_path / "clips")
     references = summarise(Contents([], SETS, False, []), tmp_path)["references"]
     found = {name: [sets[each]["macro_f1"] for each in ("dev", "test")] for name, sets in references.items()}

@@ -10,12 +10,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from detoxy.corpora.corpus import WHOLE, Archive
-from detoxy.corpora.download import download, fetch_archive
 from detoxy.corpora.registry import ROOTS
-from detoxy.corpora.release import TABLES, fetch_labels
+from detoxy.corpora.release import TABLES
 from detoxy.datadir.directory import read_directory
 from detoxy.errors import UserError
-from tests.corpora.stages import make_context, run, run_labelled
+from detoxy.preparation.download import download, fetch_archive, fetch_labels
+from tests.corpora.stages import all_steps, make_context, run, run_labelled
 
 DATA = bytes(range(256)) * 40
 unpacks = pytest.mark.skipif(not hasattr(tarfile, "data_filter"), reason="unpacking needs Python 3.11.4")
@@ -165,3 +165,31 @@ def test_a_downloaded_corpus_is_used(server, standins, tmp_path, monkeypatch):
     assert found == [
         f"{tmp_path}/downloads/ljspeech/all/LJSpeech-1.1/wavs/LJ001-000{at}.wav" for at in (2, 3)
     ]
+
+
+def test_a_small_text_corpus_is_fetched_unasked_and_can_be_the_labelled_set(server, tmp_path, monkeypatch):
+    lines = [
+        "tweet,hate_speech,offensive_language,neither",
+        *(f"w{at},0,{at % 4},{3 - at % 4}" for at in range(40)),
+    ]
+    archive = offer(server, "labeled_data.csv", "\n".join(lines).encode())
+    monkeypatch.setitem(ROOTS["DAVIDSON"].archives, WHOLE, archive)
+    context = make_context(tmp_path, corpus="davidson", max_utts=20)
+    assert "fetch_labels" not in all_steps(context)
+    run(context, "fetch_davidson_1.5GB", "prepare_davidson", "prepare_own_data")
+    assert context.layout.kept_rows.read_text().split()[3:] == [
+        "train",
+        "32",
+        "20",
+        "dev",
+        "4",
+        "4",
+        "test",
+        "4",
+        "4",
+    ]
+    test = read_directory(context.layout.text("test"))
+    assert test == read_directory(context.layout.text("davidson_test"))
+    assert [row.categories["class:offensive"] for row in test] == pytest.approx(
+        [int(row.text[1:]) % 4 / 3 for row in test]
+    )

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from detoxy.corpora import release
 from detoxy.corpora.corpus import Archive
 from detoxy.errors import UserError
 from detoxy.files import atomic, write_lines
@@ -67,6 +68,12 @@ def download(url: str, target: Path, checksum: str) -> None:
     partial.replace(target)
 
 
+def fetch_labels(folder: Path, url: str = release.URL) -> None:
+    """The tables of DeToxy-B."""
+    for name, digest in release.SHA256.items():
+        download(f"{url}/{name}", folder / name, f"sha256:{digest}")
+
+
 def _unpack(archive: Path, folder: Path) -> None:
     """Nothing lands outside `folder`: zipfile drops such parts of a name, and the filter refuses them."""
     try:
@@ -85,7 +92,8 @@ def _unpack(archive: Path, folder: Path) -> None:
 
 def fetch_archive(archive: Archive, folder: Path) -> None:
     """Download an archive and unpack it as `folder`, unless that has been done."""
-    if not hasattr(tarfile, "data_filter"):
+    is_packed = not archive.url.endswith((".parquet", ".csv"))
+    if is_packed and not hasattr(tarfile, "data_filter"):
         raise UserError(
             "unpacking safely needs Python 3.11.4 or later; unpack the corpus yourself and name it"
         )
@@ -101,11 +109,11 @@ def fetch_archive(archive: Archive, folder: Path) -> None:
         packed = folder.with_name(f".{folder.name}.archive")
         download(archive.url, packed, archive.checksum)
         with atomic(folder) as scratch:
-            if archive.url.endswith((".parquet", ".csv")):
+            if is_packed:
+                _unpack(packed, scratch)
+            else:
                 scratch.mkdir()
                 shutil.copyfile(packed, scratch / archive.url.rpartition("/")[2])
-            else:
-                _unpack(packed, scratch)
             # MELD is an archive of archives.
             for inner in sorted(scratch.glob("*/[!.]*.tar.gz")):
                 _unpack(inner, inner.parent)
