@@ -20,6 +20,7 @@ from detoxy.detection.exported import Decision, read_export
 from detoxy.models.text import TextClassifier
 from tests.audio.sounds import encode, save
 from tests.detection import support
+from tests.detection.support import one_language_model  # noqa: F401
 
 
 @pytest.fixture(scope="module")

@@ -1,14 +1,29 @@
 """Exports with random weights, and real speech for them to hear."""
 
+from functools import cache
+
+import pytest
 import transformers
 
 from detoxy.audio.decode import read
 from detoxy.audio.source import Source
 from detoxy.detection.calibration import Calibration
 from detoxy.detection.exported import Export
+from detoxy.models import language
 from tests import toys
 
 SLOPE, OFFSET, THRESHOLD = 2.0, -0.5, 0.3
+
+
+_load_once = cache(language.Decoder)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_language_model():
+    """For a module with many detectors, each of which would load the model that names the language."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(language, "Decoder", _load_once)
+        yield
 
 
 def _finish(folder, kind):

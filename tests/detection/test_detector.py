@@ -25,6 +25,7 @@ from detoxy.models import language
 from detoxy.training.cascade import score_cascade
 from tests.audio.sounds import save
 from tests.detection import support
+from tests.detection.support import one_language_model  # noqa: F401
 
 
 @pytest.fixture(scope="module")
