@@ -1,4 +1,4 @@
-"""Stage 6: run a classifier of text on TEXTS/<set>/text, into OUT/<set>/scores."""
+"""Stage 6: run a classifier of text on TEXTS/<set>/text, into OUT/<set>/scores and categories."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,7 +9,7 @@ from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from local.shared.systems import cascades, scoring_steps
 
-REVISION = 1
+REVISION = 2
 
 
 def declare(context: Context) -> Iterator[Step]:

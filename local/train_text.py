@@ -1,4 +1,8 @@
-"""Stage 6: train a classifier of text on TRAIN, and on what --heard made of its clips, into OUT/model."""
+"""Stage 6: train a classifier of text into OUT/model.
+
+TRAIN and DEV are the first of its sets, which is the labelled one if it has that. --further lists the same
+two folders of each other set, and --heard the recognisers whose output for the labelled clips it learns from.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,8 +10,10 @@ from functools import partial
 from pathlib import Path
 
 from detoxy.cli.script import script
-from detoxy.config.schema import TextModel
+from detoxy.config.schema import LABELLED, TextModel
 from detoxy.config.typed import load, nearest
+from detoxy.corpora.registry import TEXT_CORPORA
+from detoxy.datadir.categories import LABELS
 from detoxy.datadir.copies import AUGMENTED
 from detoxy.errors import UserError
 from detoxy.recipe.context import Context
@@ -17,6 +23,8 @@ from local.shared.training import training_step
 from local.shared.weights import weights
 
 REVISION = 1
+# An adapter's checkpoint holds no published weights.
+_ADAPTER_GB = 0.05
 
 
 def declare(context: Context) -> Iterator[Step]:
@@ -26,28 +34,45 @@ def declare(context: Context) -> Iterator[Step]:
         start, trained = text_weights(context, config)
         if not trained:
             continue
-        prefix = "civil_comments_" if config.train == "civil_comments" else ""
-        folders = [layout.text(prefix + each) for each in ("train", "dev")]
+        folders = [
+            layout.text(split if each == LABELLED else f"{each}_{split}")
+            for each in config.sets
+            for split in ("train", "dev")
+        ]
         recognisers = [f"asr_{domain}" for domain in dict.fromkeys(config.heard_by)]
         sets = ["train", "dev", *[AUGMENTED] * config.augment]
         inputs = [folder / file for folder in folders for file in ("text", "utt2label")]
         inputs += (layout.hypotheses(asr, each) for asr in recognisers for each in sets)
         more: list[str | Path] = ["--heard", *map(layout.exp, recognisers)] if recognisers else []
-        # Civil Comments is in English, whatever the profile's data is in.
-        if config.train == "labelled":
+        if LABELLED in config.sets:
             more += context.language
+        if further := folders[2:]:
+            more += ["--further", *further]
         for suffix, seed in seeds(context):
             step = training_step(
-                context, f"text_{name}{suffix}", config, folders, weights(context, start), inputs, seed
+                context, f"text_{name}{suffix}", config, folders[:2], weights(context, start), inputs, seed
             )
-            yield replace(step, arguments=[*step.arguments, *more], ranks=config.training.batch_size)
+            yield replace(
+                step,
+                arguments=[*step.arguments, *more],
+                optional=[folder / LABELS for folder in folders],
+                ranks=config.training.batch_size,
+                disk_gb=_ADAPTER_GB if config.adapter else step.disk_gb,
+            )
 
 
 def _check(context: Context, name: str, config: TextModel) -> None:
+    if config.train is not None and not config.sets:
+        raise UserError(f"text.{name}.train has no set with a weight above 0")
+    for each in config.sets:
+        if each not in (known := [LABELLED, *TEXT_CORPORA]):
+            raise UserError(f"text.{name}.train has '{each}'; {nearest(each, known)}")
+    if config.adapter and not config.sets:
+        raise UserError(f"text.{name} has an adapter, which needs a set in `train`")
     for domain in config.heard_by:
         if domain not in context.profile.asr:
             raise UserError(f"text.{name}.heard_by has '{domain}'; {nearest(domain, context.profile.asr)}")
-    if config.heard_by and config.train != "labelled":
+    if config.heard_by and LABELLED not in config.sets:
         raise UserError(f"text.{name} has heard_by, which needs `train: labelled`")
     if config.augment and not config.heard_by:
         raise UserError(f"text.{name} has augment, which needs a recogniser in heard_by")
@@ -60,6 +85,7 @@ def main(
     out: Path,
     *,
     init: Path,
+    further: list[Path] = [],  # noqa: B006
     heard: list[Path] = [],  # noqa: B006
     language: str = "en",
     seed: int = 1,
@@ -70,8 +96,13 @@ def main(
     from detoxy.training.ranks import run_on_devices
     from detoxy.training.sentences import TextSet
 
-    sets = [TextSet(train, dev, language=language, recognisers=heard)]
-    work = partial(train_text, load(TextModel, settings), sets, init, out, seed)
+    config = load(TextModel, settings)
+    first, *others = config.sets.values()
+    sets = [TextSet(train, dev, first, language, heard)]
+    # The corpora are in English. Where there is a labelled set, its dev alone chooses the epoch.
+    for rows, held_out, weight in zip(further[::2], further[1::2], others, strict=True):
+        sets.append(TextSet(rows, None if LABELLED in config.sets else held_out, weight))
+    work = partial(train_text, config, sets, init, out, seed)
     run_on_devices(work, precision, ngpu)
 
 

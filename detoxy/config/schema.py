@@ -9,6 +9,8 @@ Weights = NewType("Weights", str)
 # A code of ISO 639, such as `de`.
 Language = NewType("Language", str)
 ENGLISH = Language("en")
+# What a text model calls the profile's own labelled set.
+LABELLED = "labelled"
 
 
 @dataclass(frozen=True)
@@ -155,7 +157,8 @@ class TextModel:
     """A classifier of text. `otherwise` is used untrained when the corpus in `train` is not set."""
 
     model: Weights
-    train: Literal["labelled", "civil_comments"] | None = None
+    # `labelled` and corpora of text: one, several, or several with their weights.
+    train: str | list[str] | dict[str, Amount] | None = None
     otherwise: Weights | None = None
     distinct: bool = False
     # Recognisers whose output on train is trained on too and, with `augment`, that on its degraded copies.
@@ -165,6 +168,14 @@ class TextModel:
     adapter: Adapter | None = None
     training: Training = Training()
     resources: Resources = Resources(4, 16, gpu=True)
+
+    @property
+    def sets(self) -> dict[str, float]:
+        """The weight of each set that is trained on: `labelled` first, and the others by name."""
+        names = [self.train] if isinstance(self.train, str) else self.train or []
+        weights = names if isinstance(names, dict) else dict.fromkeys(names, 1.0)
+        order = sorted(weights, key=lambda name: (name != LABELLED, name))
+        return {name: weights[name] for name in order if weights[name]}
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,9 @@ def convert(kind: Any, value: Any, origin: Origin, key: str = "", partial: bool 
     if kind is Any or (partial and value is None):
         return value
     if outer in (Union, types.UnionType):
-        return None if value is None else convert(inner[0], value, origin, key, partial)
+        # A list or a mapping goes by the member that is one, and anything else by the first.
+        member = next((each for each in inner if get_origin(each) is type(value)), inner[0])
+        return None if value is None else convert(member, value, origin, key, partial)
     if outer is Annotated:
         value, limits = convert(inner[0], value, origin, key), inner[1]
         if not limits.low <= value <= limits.high:

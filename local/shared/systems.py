@@ -70,7 +70,11 @@ def end_to_end_systems(context: Context) -> Iterator[PlannedSystem[EndToEnd]]:
 
 def text_weights(context: Context, config: TextModel) -> tuple[str, bool]:
     """The weights that a text model starts from, and whether it is trained."""
-    if config.train == "civil_comments" and config.otherwise and "CIVIL_COMMENTS" not in context.corpora:
+    if (
+        list(config.sets) == ["civil_comments"]
+        and config.otherwise
+        and "CIVIL_COMMENTS" not in context.corpora
+    ):
         return config.otherwise, False
     return config.model, config.train is not None
 

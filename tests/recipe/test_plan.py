@@ -129,6 +129,10 @@ def test_a_recogniser_that_only_has_more_to_decode_takes_no_tag(asked):
     [
         ("text.db.heard_by=sl", "text.db.heard_by has 'sl'"),
         ("text.cc.heard_by=ls", "needs `train: labelled`"),
+        ("text.db.train=[labelled,conv_abuse]", "has 'conv_abuse'; did you mean 'convabuse'"),
+        ("text.db.train.labelled=0", "no set with a weight above 0"),
+        ("text.db.train.labelled=-1", "expected at least 0"),
+        ("text.db.train=null text.db.adapter.rank=4", "needs a set in `train`"),
         ("text.db.augment=true", "needs a recogniser in heard_by"),
         ("robustness.systems=gold_db", "'gold_db', which is no speech system"),
         ("augment.effects=[echo]", "augment.effects is 'echo'"),
