@@ -1,12 +1,14 @@
 """docs/curation.md, from unlabelled audio through simulated votes to a trained classifier."""
 
 import json
+import os
 import re
 import shlex
 
 import pytest
 import transformers
 
+from detoxy.cli.main import main
 from detoxy.config.profile import ROOT
 from detoxy.datadir.categories import read_categories
 from detoxy.datadir.directory import read_labels, read_shares, read_table
@@ -47,7 +49,9 @@ def test_the_walk_through(tmp_path):
             toxic = int((at % 5 == 0) != (at % 31 == seat))
             lines.append(f"{row['file']},{name},{toxic},{moods[at % 3]},{int(at % 5 == 0)}")
         (work / "votes" / f"{name}.csv").write_text("\n".join(lines))
-    done = shell(f"{after.rstrip()} --stop-stage 5 --nj 1", home)
+    # On one core the recipe starts one task for each step, and trains with one thread.
+    after = after.replace("egs/mine/run.sh", f"taskset -c {max(os.sched_getaffinity(0))} egs/mine/run.sh")
+    done = shell(f"{after.rstrip()} --stop-stage 5", home)
     assert done.returncode == 0, done.stderr
 
     assert 0.6 < json.loads((work / "labelled" / "curation.json").read_text())["kappa"] < 0.9
@@ -67,11 +71,15 @@ def test_the_walk_through(tmp_path):
     assert prepared == {key: {"insult": label} for key, label in labels.items()}
 
 
-def test_json_goes_before_or_after_the_step_and_a_mistake_is_one_line(tmp_path):
-    sheet(tmp_path / "v.csv", {"a.wav": "110", "b.wav": "000"})
-    done = shell(
-        "detoxy curate --json vote v.csv; detoxy curate vote v.csv --json; detoxy curate vote no.csv",
-        tmp_path,
-    )
-    assert [json.loads(line)["labels"] for line in done.stdout.splitlines()] == [{"a.wav": 1, "b.wav": 0}] * 2
+def test_json_goes_before_or_after_the_step(tmp_path, monkeypatch, capsys):
+    votes = str(sheet(tmp_path / "v.csv", {"a.wav": "110", "b.wav": "000"}))
+    for words in (["--json", "vote", votes], ["vote", votes, "--json"]):
+        monkeypatch.setattr("sys.argv", ["detoxy", "curate", *words])
+        with pytest.raises(SystemExit, match="0"):
+            main()
+        assert json.loads(capsys.readouterr().out)["labels"] == {"a.wav": 1, "b.wav": 0}
+
+
+def test_a_mistake_is_one_line(tmp_path):
+    done = shell("detoxy curate vote no.csv", tmp_path)
     assert (done.returncode, done.stderr) == (1, "detoxy curate: no.csv does not exist\n")
