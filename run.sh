@@ -19,6 +19,7 @@ ngpu=
 nodes=
 cmd=
 seed=
+sweep=
 redo=
 dry_run=false
 
@@ -34,6 +35,7 @@ Stages: 0 download, 1 data, 2 features, 3 pre-training, 4 CTC, 5 end-to-end clas
   --systems A,B             only what these systems, pretrain_<size>, asr_<name> or robustness need (all)
   --overrides \"a.b=1 c=x\"   change values of the profile, fairseq's included
   --tag NAME                keep what the overrides or seed change in exp/<name>_NAME
+  --sweep a.b=1,2,3         try each value of a key, with every seed, and pick the best on dev
   --max-utts N              cap each set, by a seeded and stratified sample
   --seed N[,M...]           the seed of training (1); the classifiers are trained again with each further one
   --nj N --ngpu N           parallel jobs, and GPUs of a node (this machine's; on a cluster, the profile's)
@@ -96,6 +98,7 @@ if stage 6 "Text classifiers and cascades"; then
     steps "$cuda_cmd" local/train_text.py
     steps "$decode_cmd" local/score_text.py
     steps run.pl local/print_table.py
+    steps run.pl local/print_sweep.py
 fi
 
 if stage 7 "Report, in $workdir/exp/report"; then

@@ -117,6 +117,10 @@ class Layout:
     def report(self) -> Path:
         return self.exp_root / "report"
 
+    def sweep(self, key: str) -> Path:
+        """How each value of a key did on dev."""
+        return self.exp_root / f"sweep_{quote(key, safe='')}.md"
+
     @property
     def kept_rows(self) -> Path:
         """How many rows each labelled set has, and how many --max-utts left."""

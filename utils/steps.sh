@@ -24,7 +24,7 @@ workdir=${workdir:-$recipe/work/$(basename -- "$profile" .yaml)}
 workdir=${workdir/#\~\//$HOME/}
 request=("--owner=$$" "--program=${DETOXY_PROGRAM:-$0}" "--cuda-cmd=$cuda_cmd")
 for option in recipe profile workdir stage stop_stage labels systems overrides tag max_utts seed nj ngpu nodes \
-    cmd redo; do
+    cmd sweep redo; do
     [ -z "${!option}" ] || request+=("--${option//_/-}=${!option}")
 done
 # The engine reads the stages ahead: those of run.sh, and of a recipe's run.sh that has sourced it.

@@ -35,7 +35,7 @@ def _parse() -> tuple[argparse.Namespace, Request]:
     parser.add_argument("--dry-run", action="store_true")
     parser.add_argument("--shell-file", type=_path, action="append", dest="shell_files")
     kinds: dict[Callable[[str], object], list[str]] = {
-        str: ["program", "profile", "systems", "overrides", "tag", "seed", "cmd", "redo"],
+        str: ["program", "profile", "systems", "overrides", "tag", "seed", "cmd", "sweep", "redo"],
         _path: ["recipe", "workdir", "labels"],
         int: ["stage", "stop-stage", "max-utts", "nj", "ngpu", "nodes"],
     }

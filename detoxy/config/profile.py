@@ -84,23 +84,19 @@ def _layers(path: Path, chain: tuple[Path, ...] = ()) -> Tree:
     return merge(base, _checked(tree, Origin(str(path), path.parent)))
 
 
-def _overrides(text: str, profile: Tree) -> Tree:
-    try:
-        words = shlex.split(text)
-    except ValueError as error:
-        raise UserError(f"--overrides: {error}") from error
+def _overrides(words: list[str], profile: Tree, option: str) -> Tree:
     tree: Tree = {}
     for word in words:
         key, equals, written = word.partition("=")
         if not (key and equals):
-            raise UserError(f"--overrides: '{word}' is not of the form key=value")
+            raise UserError(f"{option}: '{word}' is not of the form key=value")
         parts = key.split(".")
         paths = [parts]
         if parts[0] in SECTIONS and parts[1:2] == ["*"]:
             entries = profile.get(parts[0]) or {}
             paths = [[parts[0], name, *parts[2:]] for name, entry in entries.items() if entry is not None]
         for path in paths:
-            value = parse_yaml(written, f"--overrides: {word}")
+            value = parse_yaml(written, f"{option}: {word}")
             for part in reversed(path):
                 value = {part: value}
             tree = merge(tree, value)
@@ -109,12 +105,17 @@ def _overrides(text: str, profile: Tree) -> Tree:
         for name, entry in tree[section].items() if isinstance(tree[section], dict) else ():
             # A misspelt name would otherwise add an entry and leave the intended one as it was.
             if name not in known and not (isinstance(entry, dict) and entry.keys() & {"config", "corpus"}):
-                raise UserError(f"--overrides: the profile has no {section}.{name}; {nearest(name, known)}")
+                raise UserError(f"{option}: the profile has no {section}.{name}; {nearest(name, known)}")
     return tree
 
 
-def load_profile(path: Path, overrides: str = "", start: Path = Path()) -> Profile:
-    """Read a profile. Paths in `overrides` are relative to `start`."""
+def load_profile(path: Path, overrides: str = "", start: Path = Path(), swept: str = "") -> Profile:
+    """Read a profile. `swept` is one further key=value. Paths in it and in `overrides` start from `start`."""
     tree = _layers(path)
-    tree = merge(tree, _checked(_overrides(overrides, tree), Origin("--overrides", start)))
+    try:
+        words = shlex.split(overrides)
+    except ValueError as error:
+        raise UserError(f"--overrides: {error}") from error
+    for option, given in (("--overrides", words), ("--sweep", [swept] if swept else [])):
+        tree = merge(tree, _checked(_overrides(given, tree, option), Origin(option, start)))
     return cast(Profile, convert(Profile, tree, Origin(str(path), path.parent)))

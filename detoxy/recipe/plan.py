@@ -1,7 +1,7 @@
 """From a request to the steps that run.sh's scripts declare for it."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 
 from detoxy.config.profile import CONF, SHIPPED, find_profile, load_profile
@@ -13,6 +13,7 @@ from detoxy.recipe.records import describe
 from detoxy.recipe.request import DEFAULT_SEED, Request, listed
 from detoxy.recipe.scripts import declared, module_of
 from detoxy.recipe.step import Step
+from detoxy.recipe.sweep import OWN_VALUE, Sweep
 from detoxy.workdir import Layout
 
 
@@ -23,6 +24,8 @@ class Plan:
     # Each step comes after those that it needs.
     steps: dict[str, Step]
     needs: dict[str, list[str]]
+    # With --sweep, the context of each value as it was written. That of the profile's own comes first.
+    variants: dict[str, Context] = field(default_factory=dict)
 
     def with_steps(self, further: Iterable[Step]) -> "Plan":
         steps = dict(self.steps)
@@ -93,7 +96,7 @@ def _changed_experiments(base: Plan, changed: Plan) -> frozenset[str]:
             differing.add(name)
             if before is not None and step.on_demand and step.experiment is None:
                 raise UserError(
-                    f"the overrides change {name}, which tags share; use another --workdir instead of --tag"
+                    f"this would change {name}, which all tags and sweeps share; use another --workdir for it"
                 )
     # A model that only has a further set to read is still the same model.
     known = {step.experiment for step in base.steps.values()}
@@ -103,6 +106,25 @@ def _changed_experiments(base: Plan, changed: Plan) -> frozenset[str]:
         for step in steps
         if step.experiment and (step.name in base.steps or step.experiment not in known)
     )
+
+
+def _swept(plan: Plan, sweep: Sweep, context_with: Callable[[str], Context]) -> Plan:
+    """Add the steps of a tagged run for each value. A value that changes nothing is the plain run."""
+    own, variants = OWN_VALUE, dict[str, Context]()
+    further: dict[str, Step] = {}
+    for value in sweep.values:
+        context = context_with(f"{sweep.key}={value}")
+        if any(context.profile == other.profile for other in variants.values()):
+            continue
+        if tagged := _changed_experiments(plan, declare(context, plan.lines)):
+            variants[value] = replace(context, layout=Layout(context.layout.root, sweep.tag(value), tagged))
+            further |= declare(variants[value], plan.lines).steps
+        else:
+            own = value
+    if not variants:
+        raise UserError(f"--sweep: no value of {sweep.key} changes an experiment")
+    plan = plan.with_steps(step for name, step in further.items() if name not in plan.steps)
+    return replace(plan, variants={own: plan.context, **variants})
 
 
 def lines_of(request: Request) -> list[Line]:
@@ -119,8 +141,8 @@ def make_plan(request: Request, lines: Sequence[Line] | None = None) -> Plan:
     first, *further = request.seeds
     systems = [name.lower() for name in listed(request.systems)]
 
-    def context(overrides: str, seed: int) -> Context:
-        profile = load_profile(path, overrides, request.start)
+    def context(overrides: str, seed: int, swept: str = "") -> Context:
+        profile = load_profile(path, overrides, request.start, swept)
         if request.labels:
             profile = replace(
                 profile, labels=replace(profile.labels, tables=request.labels, data=None, corpus=None)
@@ -132,6 +154,8 @@ def make_plan(request: Request, lines: Sequence[Line] | None = None) -> Plan:
 
     asked = replace(context(request.overrides, first), systems=[] if systems == ["all"] else systems)
     plan = declare(asked, lines)
+    if request.sweep:
+        return _swept(plan, Sweep.parse(request.sweep), lambda more: context(request.overrides, first, more))
     if not request.tag:
         return plan
     tagged = _changed_experiments(declare(context("", DEFAULT_SEED), lines), plan)

@@ -44,6 +44,7 @@ class Request:
     ngpu: int | None = None
     nodes: int | None = None
     cmd: str = ""
+    sweep: str = ""
     redo: str = ""
     corpora: dict[str, str] = field(default_factory=dict)
     # The checkout's run.sh, and that of the recipe which sources it.
@@ -55,6 +56,8 @@ class Request:
         for option, least in (("max_utts", 2), ("nj", 1), ("ngpu", 0), ("nodes", 1)):
             if (value := getattr(self, option)) is not None and not least <= value < 2**31:
                 raise UserError(f"--{option.replace('_', '-')} is {value}; expected {least} to {2**31 - 1}")
+        if self.tag and self.sweep:
+            raise UserError("--sweep gives each value a tag of its own, so leave out --tag")
         if self.tag and not NAME.fullmatch(self.tag):
             raise UserError(f"--tag is '{self.tag}'; expected up to 64 letters, digits, '_', '.' or '-'")
 
