@@ -11,6 +11,7 @@ from detoxy.files import Shard
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from local.shared.amounts import WAV_GB, set_hours
+from local.shared.speeds import DEGRADING_SPEED, audio_seconds
 
 REVISION = 1
 
@@ -30,6 +31,7 @@ def declare(context: Context) -> Iterator[Step]:
         if config.effects
         else "augment.effects is empty; name an effect, or turn `augment` off",
         resources=Resources(memory_gb=2),
+        cpu_seconds=audio_seconds(context, [AUGMENTED]) / DEGRADING_SPEED,
         disk_gb=set_hours(context, AUGMENTED) * WAV_GB,
     )
 

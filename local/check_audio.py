@@ -11,8 +11,9 @@ from detoxy.preparation.coverage import check_audio
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from local.shared import corpus_roots
-from local.shared.labelled import SOURCES, candidate_folders, corpora_signature, is_synthetic
+from local.shared.labelled import SOURCES, candidate_folders, corpora_signature, is_synthetic, labelled_sets
 from local.shared.own_inputs import OwnInputs, own_obstacles
+from local.shared.speeds import READING_SPEED, audio_seconds
 
 REVISION = 1
 
@@ -30,6 +31,7 @@ def declare(context: Context) -> Iterator[Step]:
         owns=[checks, parts],
         gather={checks: parts},
         on_demand=True,
+        cpu_seconds=audio_seconds(context, labelled_sets(context)) / READING_SPEED,
         resources=Resources(memory_gb=1),
     )
     yield _of_corpora(context, step) if context.profile.labels.from_tables else _of_own_data(context, step)

@@ -11,6 +11,7 @@ from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from local.shared.amounts import FBANK_GB, set_hours
 from local.shared.labelled import labelled_sets
+from local.shared.speeds import READING_SPEED, audio_seconds
 
 REVISION = 1
 
@@ -29,6 +30,7 @@ def declare(context: Context) -> Iterator[Step]:
             gather={data / "feats.scp": data / "fbank"},
             on_demand=True,
             resources=Resources(memory_gb=2),
+            cpu_seconds=audio_seconds(context, [name]) / READING_SPEED,
             disk_gb=set_hours(context, name) * FBANK_GB,
         )
 

@@ -7,6 +7,7 @@ from detoxy.cli.script import script
 from detoxy.config.schema import Resources
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
+from local.shared.speeds import BRIEF_SECONDS
 from local.shared.weights import named_weights, weights_gb
 
 REVISION = 1
@@ -25,6 +26,7 @@ def declare(context: Context) -> Iterator[Step]:
                 on_demand=True,
                 obstacle=None if source.exists() else f"the weights {source} do not exist",
                 resources=Resources(memory_gb=12),
+                cpu_seconds=BRIEF_SECONDS,
                 disk_gb=weights_gb(context, name),
             )
 

@@ -9,8 +9,9 @@ from detoxy.files import Shard
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from local.shared.labelled import other_sets, usual_sets
+from local.shared.speeds import audio_seconds, forward_seconds
 from local.shared.training import indexes
-from local.shared.weights import recogniser
+from local.shared.weights import recogniser, weights_gb
 
 REVISION = 1
 
@@ -23,6 +24,7 @@ def declare(context: Context) -> Iterator[Step]:
     }
     for domain in context.profile.asr:
         model, experiment = recogniser(context, domain), f"asr_{domain}"
+        gigabytes = weights_gb(context, context.profile.asr[domain].model)
         for prefix, sets in groups.items():
             texts = [layout.hypotheses(experiment, name) for name in sets]
             yield Step(
@@ -41,6 +43,7 @@ def declare(context: Context) -> Iterator[Step]:
                 gather={text: text.parent / "parts" for text in texts},
                 on_demand=True,
                 experiment=experiment,
+                cpu_seconds=forward_seconds(gigabytes, audio_seconds(context, sets)),
                 resources=Resources(memory_gb=4, gpu=True),
             )
 

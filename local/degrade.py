@@ -12,6 +12,7 @@ from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from local.shared.amounts import WAV_GB, set_hours
 from local.shared.labelled import labelled_sets
+from local.shared.speeds import DEGRADING_SPEED, audio_seconds
 from local.shared.systems import check_robustness
 
 REVISION = 1
@@ -30,6 +31,7 @@ def declare(context: Context) -> Iterator[Step]:
         gather={out / "index": out / "parts"},
         on_demand=True,
         resources=Resources(memory_gb=2),
+        cpu_seconds=audio_seconds(context, [CONDITIONS]) / DEGRADING_SPEED,
         disk_gb=set_hours(context, CONDITIONS) * WAV_GB,
     )
 

@@ -16,6 +16,7 @@ from local.shared.amounts import FLAC_GB, WAV_GB, set_hours
 from local.shared.labelled import labelled_sets
 from local.shared.leaks import leak
 from local.shared.own_inputs import OwnInputs
+from local.shared.speeds import READING_SPEED, audio_seconds
 
 REVISION = 1
 
@@ -50,6 +51,7 @@ def _step(context: Context, name: str) -> Step:
         watch=watch,
         gather=gather,
         if_empty={dump / "index": f"no clip of {name} could be read; the reasons are in {dump / MISSING}"},
+        cpu_seconds=audio_seconds(context, [name]) / READING_SPEED,
         disk_gb=set_hours(context, name) * (FLAC_GB if speech else WAV_GB),
         on_demand=True,
         resources=Resources(memory_gb=2),

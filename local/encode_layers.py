@@ -10,8 +10,9 @@ from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from local.shared.features import cache_options, means_experiment
 from local.shared.labelled import other_sets, usual_sets
+from local.shared.speeds import audio_seconds, forward_seconds
 from local.shared.training import indexes
-from local.shared.weights import weights
+from local.shared.weights import weights, weights_gb
 
 REVISION = 1
 
@@ -37,6 +38,7 @@ def declare(context: Context) -> Iterator[Step]:
                 gather={out / each / "means": out / each / "parts" for each in sets},
                 on_demand=True,
                 experiment=experiment,
+                cpu_seconds=forward_seconds(weights_gb(context, name), audio_seconds(context, sets)),
                 resources=Resources(memory_gb=4, gpu=True),
             )
 

@@ -14,6 +14,7 @@ from detoxy.recipe.step import Step
 from detoxy.report.contents import Contents
 from detoxy.workdir import Layout
 from local.shared.results import scoring_needs, system_to_export, table_contents
+from local.shared.speeds import BRIEF_SECONDS
 
 REVISION = 1
 
@@ -46,6 +47,7 @@ def conclude(progress: Progress) -> Iterator[Step]:
         settings=contents,
         needs=scoring_needs(progress),
         resources=Resources(threads=4, memory_gb=8),
+        cpu_seconds=BRIEF_SECONDS,
         disk_gb=1.0,
         summaries=[layout.exp_root / f"{out.name}.txt"],
     )

@@ -10,6 +10,7 @@ from detoxy.preparation.download import fetch_archive
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from local.shared import corpus_roots
+from local.shared.speeds import DOWNLOAD_SECONDS_A_GB
 
 REVISION = 1
 
@@ -27,6 +28,7 @@ def declare(context: Context) -> Iterator[Step]:
                 # Work folders share the downloads, so none of them may clear one.
                 owns=[],
                 on_demand=True,
+                cpu_seconds=DOWNLOAD_SECONDS_A_GB * archive.gigabytes,
                 disk_gb=0.0 if receipt.exists() else 2 * archive.gigabytes,
             )
 

@@ -16,7 +16,7 @@ def declare(context: Context) -> Iterator[Step]:
     labels, folder = context.profile.labels, context.layout.labels
     if labels.from_tables and not labels.tables:
         tables = [folder / table for table in TABLES.values()]
-        yield Step("fetch_labels", [folder], outputs=tables, precious=True, on_demand=True)
+        yield Step("fetch_labels", [folder], outputs=tables, precious=True, on_demand=True, cpu_seconds=5)
 
 
 def main(folder: Path) -> None:

@@ -6,7 +6,8 @@ from pathlib import Path
 from detoxy.cli.script import script
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
-from local.shared.weights import named_weights, weights_gb
+from local.shared.speeds import DOWNLOAD_SECONDS_A_GB
+from local.shared.weights import known_gb, named_weights, weights_gb
 
 REVISION = 1
 
@@ -21,7 +22,8 @@ def declare(context: Context) -> Iterator[Step]:
                 outputs=[folder, folder / "config.json"],
                 owns=[folder],
                 on_demand=True,
-                disk_gb=weights_gb(context, name),
+                cpu_seconds=DOWNLOAD_SECONDS_A_GB * weights_gb(context, name),
+                disk_gb=known_gb(context, name),
             )
 
 

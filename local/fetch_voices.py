@@ -16,7 +16,13 @@ def declare(context: Context) -> Iterator[Step]:
     for voice, files in voice_files(context).items():
         folder = files[0].parent
         yield Step(
-            f"fetch_{voice}", [voice, folder], outputs=files, owns=[folder], on_demand=True, disk_gb=0.1
+            f"fetch_{voice}",
+            [voice, folder],
+            outputs=files,
+            owns=[folder],
+            on_demand=True,
+            disk_gb=0.1,
+            cpu_seconds=5,
         )
 
 

@@ -14,6 +14,7 @@ from detoxy.files import write_lines
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from local.shared.own_inputs import OwnInputs
+from local.shared.speeds import table_seconds
 
 REVISION = 1
 
@@ -38,6 +39,7 @@ def declare(context: Context) -> Iterator[Step]:
             # Revision 2 keeps the columns that are attributes, and changes nothing else.
             revision=2 if any(clip.attributes for clip in given.clips) else 1,
             on_demand=True,
+            cpu_seconds=table_seconds(context),
             summaries=[summary],
         )
 

@@ -9,6 +9,7 @@ from detoxy.preparation.coverage import MISSING, prepare_audio
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from local.shared.labelled import candidate_folders, labelled_sets
+from local.shared.speeds import table_seconds
 
 REVISION = 1
 
@@ -37,6 +38,7 @@ def declare(context: Context) -> Iterator[Step]:
             *(table for folder in folders for table in label_tables(folder)),
         ],
         on_demand=True,
+        cpu_seconds=table_seconds(context),
         summaries=[layout.coverage],
     )
 

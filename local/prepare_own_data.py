@@ -14,6 +14,7 @@ from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from local.shared.labelled import caps_obstacle, set_folders
 from local.shared.own_inputs import PREPARE, OwnInputs, own_obstacles, own_sets
+from local.shared.speeds import table_seconds
 
 REVISION = 1
 
@@ -55,6 +56,7 @@ def declare(context: Context) -> Iterator[Step]:
         # Or data that lies in the work folder would make a circle of steps, which hides that obstacle.
         needs=[] if obstacle else None,
         warnings=list(_warnings(context, given)),
+        cpu_seconds=table_seconds(context),
         summaries=[layout.kept_rows],
     )
     if untranscribed and not obstacle:

@@ -15,6 +15,7 @@ from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from local.shared import corpus_roots
 from local.shared.labelled import scored_sets
+from local.shared.speeds import LISTING_SPEED, audio_seconds
 
 REVISION = 1
 
@@ -53,6 +54,7 @@ def _step(context: Context, name: str, config: Speech) -> Step:
         resources=Resources(memory_gb=16 if "large" in parts else 4),
         disk_gb=1.0 if corpus and not context.max_utts else 0.0,
         obstacle=_obstacle(context, name, config),
+        cpu_seconds=audio_seconds(context, [name]) / LISTING_SPEED,
         summaries=[account / SUMMARY],
     )
 

@@ -22,6 +22,7 @@ from local.shared.labelled import (
     table_folders,
     table_sets,
 )
+from local.shared.speeds import table_seconds
 
 REVISION = 1
 
@@ -62,6 +63,7 @@ def declare(context: Context) -> Iterator[Step]:
         on_demand=True,
         obstacle=_tables_obstacle(labels.tables, labels.further) or caps_obstacle(context),
         summaries=[layout.column_notes, layout.kept_rows],
+        cpu_seconds=table_seconds(context),
     )
 
 

@@ -11,6 +11,7 @@ from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from local.shared import corpus_roots
 from local.shared.labelled import with_label_tables
+from local.shared.speeds import BRIEF_SECONDS
 
 REVISION = 1
 
@@ -45,6 +46,7 @@ def _step(context: Context, name: str) -> Step:
         on_demand=True,
         obstacle=corpus_roots.obstacle(context, corpus.root),
         disk_gb=0.0 if limits else corpus.disk_gb,
+        cpu_seconds=BRIEF_SECONDS,
         summaries=[summary],
     )
 

@@ -28,7 +28,9 @@ def show(progress: Progress) -> None:
     for name, system in swept_systems(progress).items():
         if system.finished:
             rows = {value: _cells(system, value) for value in system.runs}
-            lines += _table(name, key, ["Dev macro-F1", "Dev AUC", "Seeds", "Folder in exp/"], rows, system.best())
+            lines += _table(
+                name, key, ["Dev macro-F1", "Dev AUC", "Seeds", "Folder in exp/"], rows, system.best()
+            )
     write_lines(progress.context.layout.sweep(key), lines)
     print(*lines, sep="\n")
 
@@ -45,7 +47,9 @@ def _error_rates(progress: Progress, name: str) -> dict[str, float]:
     layouts = {value: context.layout for value, context in progress.plan.variants.items()}
     if any(f"wer_{layout.name(name)}" in progress.reasons for layout in layouts.values()):
         return {}
-    errors = {value: read_word_errors(layout.word_errors(name)).get("dev") for value, layout in layouts.items()}
+    errors = {
+        value: read_word_errors(layout.word_errors(name)).get("dev") for value, layout in layouts.items()
+    }
     return {value: each.rate for value, each in errors.items() if each and each.rate is not None}
 
 

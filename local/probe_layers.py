@@ -11,6 +11,7 @@ from detoxy.recipe.step import Step
 from detoxy.report.contents import probed
 from local.shared.features import label_files, means_experiment
 from local.shared.labelled import scored_sets
+from local.shared.speeds import head_seconds
 from local.shared.systems import FOR_A_HEAD
 from local.shared.weights import weights
 
@@ -31,6 +32,7 @@ def declare(context: Context) -> Iterator[Step]:
             settings=config,
             systems=[name],
             experiment=name,
+            cpu_seconds=12 * head_seconds(context, config.training),
             resources=FOR_A_HEAD,
         )
 

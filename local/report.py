@@ -10,6 +10,7 @@ from detoxy.recipe.run import Progress
 from detoxy.recipe.step import Step
 from detoxy.report.contents import CLIPS, FIGURES, Contents
 from local.shared.results import scoring_needs, table_contents
+from local.shared.speeds import BRIEF_SECONDS
 
 REVISION = 1
 
@@ -35,6 +36,7 @@ def conclude(progress: Progress) -> Iterator[Step]:
             progress.records.digest(layout.dump(name) / "index") for name in ("train", *contents.sets)
         ),
         needs=scoring_needs(progress),
+        cpu_seconds=BRIEF_SECONDS,
         resources=Resources(memory_gb=2),
     )
 

@@ -9,6 +9,7 @@ from detoxy.datadir.directory import read_table
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from local.shared.labelled import scored_sets
+from local.shared.speeds import table_seconds
 from local.shared.systems import asked_by
 
 REVISION = 1
@@ -30,6 +31,7 @@ def declare(context: Context) -> Iterator[Step]:
             systems=[name, *cascades],
             experiment=name,
             resources=Resources(memory_gb=1),
+            cpu_seconds=table_seconds(context),
             summaries=[layout.word_errors(name)],
         )
 

@@ -12,6 +12,7 @@ from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from local.shared.amounts import labelled_rows
 from local.shared.labelled import candidate_folders, is_synthetic, labelled_sets, voice_files
+from local.shared.speeds import SYNTHESIS_SPEED, audio_seconds
 
 REVISION = 1
 
@@ -35,6 +36,7 @@ def declare(context: Context) -> Iterator[Step]:
         on_demand=True,
         obstacle=voices_fault(labels.voices),
         resources=Resources(memory_gb=2),
+        cpu_seconds=audio_seconds(context, labelled_sets(context)) / SYNTHESIS_SPEED,
         disk_gb=_CLIP_GB * sum(labelled_rows(context, name) for name in labelled_sets(context)),
     )
 

@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 
 import pytest
 
@@ -47,6 +48,60 @@ def test_a_package_imports_only_from_rows_below_its_own():
     assert upward == []
 
 
+def module_graph():
+    """For each module of the library and of local/, those that it imports, even inside a function."""
+    paths = [path for top in ("detoxy", "local") for path in (ROOT / top).rglob("*.py")]
+    files = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in paths
+    }
+    return {
+        module: {name if name in files else name.rpartition(".")[0] for name in imports(path)}
+        & files.keys() - {module}
+        for module, path in files.items()
+    }
+
+
+GRAPH = module_graph()
+
+
+def reached_from(package):
+    reached, edge = set(), {module for module in GRAPH if f"{module}.".startswith(f"{package}.")}
+    while edge:
+        reached |= edge
+        edge = {used for module in edge for used in GRAPH[module]} - reached
+    return {".".join(module.split(".")[:2]) for module in reached}
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    assert "detoxy.recipe.step" in GRAPH["local.decode"]
+    TopologicalSorter(GRAPH).prepare()
+
+
+@pytest.mark.parametrize(
+    ("package", "unknown"),
+    [
+        (
+            "recipe",
+            {"report", "export", "corpora", "preparation", "models", "training", "detection", "curation"},
+        ),
+        ("detection", {"training", "wav2vec"}),
+    ],
+)
+def test_a_package_reaches_nothing_of_what_it_should_not_know(package, unknown):
+    assert reached_from(f"detoxy.{package}") & {f"detoxy.{name}" for name in unknown} == set()
+
+
+def test_the_library_knows_no_script_and_the_engine_names_none():
+    assert not any(name.startswith("local") for name in reached_from("detoxy"))
+    scripts = {path.stem for path in (ROOT / "local").glob("*.py")}
+    for path in [*(ROOT / "detoxy/recipe").glob("*.py"), ROOT / "detoxy/cli/steps.py"]:
+        texts = {
+            node.value for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.Constant)
+        }
+        assert texts.isdisjoint(scripts), path
+
+
 @pytest.mark.parametrize("package", ["kaldiio", "piper"])
 def test_a_package_with_a_restrictive_licence_stays_behind_one_module(package):
     assert sum(any(name.split(".")[0] == package for name in names) for names in SOURCES.values()) == 1
@@ -56,7 +111,6 @@ def test_a_package_with_a_restrictive_licence_stays_behind_one_module(package):
     ("module", "absent"),
     [
         ("detoxy.cli.main", {"numpy", "torch"}),
-        ("detoxy.cli.steps", {"torch", "transformers", "scipy", "pyarrow"}),
         ("detoxy.detection.transcribe", {"transformers", "fairseq", "kaldiio", "piper"}),
     ],
 )
@@ -65,3 +119,19 @@ def test_entry_points_leave_heavy_packages_alone(module, absent):
         [sys.executable, "-c", f"import {module}, sys; print(*sys.modules)"], cwd=ROOT
     )
     assert absent.isdisjoint(loaded.decode().split())
+
+
+def test_planning_imports_every_script_and_no_heavy_package(tmp_path):
+    options = [
+        "--owner=1",
+        "--cuda-cmd=utils/run.pl",
+        "--program=run.sh",
+        "--recipe=egs/detoxy",
+        "--profile=paper",
+    ]
+    options += ["--dry-run", "--ngpu=0", "--shell-file=run.sh", f"--workdir={tmp_path}"]
+    code = "import sys, detoxy.cli.steps; detoxy.cli.steps.main(); print(*sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", code, *options], cwd=ROOT, text=True)
+    assert " train_pretrain_large " in printed and " export " in printed
+    heavy = {"torch", "transformers", "fairseq", "scipy", "pyarrow", "matplotlib"}
+    assert heavy.isdisjoint(printed.splitlines()[-1].split())

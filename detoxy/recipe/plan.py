@@ -9,12 +9,15 @@ from detoxy.config.typed import nearest
 from detoxy.errors import UserError
 from detoxy.recipe.context import Context
 from detoxy.recipe.lines import Line, read_lines
+from detoxy.recipe.memo import forget, once_a_run
 from detoxy.recipe.records import describe
 from detoxy.recipe.request import DEFAULT_SEED, Request, listed
 from detoxy.recipe.scripts import declared, module_of
 from detoxy.recipe.step import Step
 from detoxy.recipe.sweep import OWN_VALUE, Sweep
 from detoxy.workdir import Layout
+
+_profile = once_a_run(load_profile)
 
 
 @dataclass(frozen=True)
@@ -136,13 +139,16 @@ def lines_of(request: Request) -> list[Line]:
 
 
 def make_plan(request: Request, lines: Sequence[Line] | None = None) -> Plan:
+    """A run that plans again gives its `lines`. Without them, all is looked at afresh."""
+    if lines is None:
+        forget()
+        lines = lines_of(request)
     path = find_profile(request.profile, [request.recipe / "profiles", SHIPPED], request.start)
-    lines = lines_of(request) if lines is None else lines
     first, *further = request.seeds
     systems = [name.lower() for name in listed(request.systems)]
 
     def context(overrides: str, seed: int, swept: str = "") -> Context:
-        profile = load_profile(path, overrides, request.start, swept)
+        profile = _profile(path, overrides, request.start, swept)
         if request.labels:
             profile = replace(
                 profile, labels=replace(profile.labels, tables=request.labels, data=None, corpus=None)

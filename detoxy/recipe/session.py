@@ -8,9 +8,10 @@ from pathlib import Path
 from detoxy.errors import UserError
 from detoxy.launch.submit import Launcher
 from detoxy.recipe import memo, scripts
+from detoxy.recipe.estimates import gpu_warnings
 from detoxy.recipe.execute import execute
 from detoxy.recipe.gpu_check import check_cluster_gpus
-from detoxy.recipe.jobs import launcher_for, needs_of, size_jobs
+from detoxy.recipe.jobs import launcher_for, size_jobs
 from detoxy.recipe.lines import Line, locate
 from detoxy.recipe.plan import lines_of
 from detoxy.recipe.request import Request, listed
@@ -25,7 +26,7 @@ log = logging.getLogger(__name__)
 def check_launcher(launcher: Launcher, steps: Sequence[Step], layout: Layout) -> None:
     """Called before any work, so that a lack of GPUs does not come to light stages later."""
     jobs = size_jobs(steps, launcher, layout)
-    for warning in launcher.warnings([needs_of(step) for step in steps]):
+    for warning in gpu_warnings(steps, launcher):
         log.warning("%s", warning)
     if not launcher.is_local and any(job.size.gpus for job in jobs):
         check_cluster_gpus(launcher, layout)

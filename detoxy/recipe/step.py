@@ -74,8 +74,9 @@ class Step:
     ranks: int = 1
     # Whether it goes on where it was stopped, as array jobs do in any case.
     resumes: bool = False
-    # A rough size of what it writes, for --dry-run.
-    disk_gb: float = 0.0
+    # For --dry-run, roughly: the size of what it writes, and its time on one CPU thread. None is unknown.
+    disk_gb: float | None = 0.0
+    cpu_seconds: float | None = None
 
     # What it tells.
 

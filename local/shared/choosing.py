@@ -38,7 +38,9 @@ class SweptSystem:
 
     def best(self) -> str:
         """The value with the best mean over the seeds. Among equals, the first."""
-        return max(self.runs, key=lambda value: [fmean(each) for each in zip(*self.merits(value), strict=True)])
+        return max(
+            self.runs, key=lambda value: [fmean(each) for each in zip(*self.merits(value), strict=True)]
+        )
 
 
 def swept_systems(progress: Progress) -> dict[str, SweptSystem]:
@@ -58,4 +60,6 @@ def swept_systems(progress: Progress) -> dict[str, SweptSystem]:
 
 def best_of_sweep(progress: Progress) -> dict[str, PlannedSystem[Any]]:
     """What takes the place of each system whose sweep is finished: the first seed of its best value."""
-    return {name: each.runs[each.best()][0] for name, each in swept_systems(progress).items() if each.finished}
+    return {
+        name: each.runs[each.best()][0] for name, each in swept_systems(progress).items() if each.finished
+    }

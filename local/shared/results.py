@@ -1,19 +1,15 @@
 """Which systems the table, the report and the export cover. That depends on what a work folder holds."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from detoxy.config.typed import Origin, convert, load, nearest
-from detoxy.datadir.directory import read_labels
 from detoxy.errors import UserError
-from detoxy.evaluation.metrics import auc, macro_f1
-from detoxy.evaluation.scores import read_scores
 from detoxy.recipe.run import Progress
 from detoxy.recipe.step import Step
 from detoxy.report.contents import Contents, SystemRow
-from detoxy.workdir import Layout
+from local.shared.choosing import all_systems, best_of_sweep, merit_on_dev
 from local.shared.labelled import is_synthetic, scored_sets
-from local.shared.systems import PlannedSystem, cascades, end_to_end_systems, stress_step
+from local.shared.systems import PlannedSystem, stress_step
 
 
 def scoring_needs(progress: Progress) -> list[str]:
@@ -69,18 +65,11 @@ def table_contents(progress: Progress, finished_only: bool = False) -> Contents:
     )
 
 
-def merit_on_dev(row: str, layout: Layout) -> tuple[float, float]:
-    """What systems are chosen by: macro-F1, and among equals AUC. `row` is a folder under exp/."""
-    labels, scores = read_labels(layout.text("dev")), read_scores(Layout(layout.root).scores(row, "dev"))
-    truth, values = [labels[key] for key in scores], list(scores.values())
-    return macro_f1(truth, [value > 0.5 for value in values]), auc(truth, values) or 0.0
-
-
 def system_to_export(progress: Progress) -> PlannedSystem[Any] | None:
     """Until every candidate has been scored, any of them stands for the best."""
     context, layout = progress.context, progress.context.layout
-    every: Iterable[PlannedSystem[Any]] = (*cascades(context), *end_to_end_systems(context))
-    systems = {system.row.name: system for system in every if system.folders}
+    best = best_of_sweep(progress)
+    systems = {each.row.name: best.get(each.row.name, each) for each in all_systems(context) if each.folders}
     scoring = (step for step in _covered(progress) if isinstance(step.about, SystemRow))
     steps = {step.about.name: step for step in scoring if step.about.name in systems}
     if named := context.profile.export.system:

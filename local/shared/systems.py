@@ -14,6 +14,7 @@ from detoxy.recipe.step import Step
 from detoxy.report.contents import SystemRow
 from local.shared.labelled import scored_sets
 from local.shared.names import ROBUSTNESS
+from local.shared.speeds import scoring_seconds
 from local.shared.weights import recogniser, weights
 
 # Enough to train one linear layer, and to copy the encoder that is saved with it.
@@ -138,6 +139,7 @@ def scoring_steps(
             experiment=system.experiment,
             resources=replace(resources, memory_gb=max(resources.memory_gb // 2, 2)),
             resumes=True,
+            cpu_seconds=scoring_seconds(context, system.config, sets),
             about=about,
         ), sets
 

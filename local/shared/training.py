@@ -10,6 +10,7 @@ from detoxy.config.typed import nearest
 from detoxy.errors import UserError
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
+from local.shared.speeds import fairseq_seconds, training_seconds
 from local.shared.weights import pretrained_gb, weights_gb
 
 # Copies of the weights: a checkpoint has three or four, and fairseq keeps several checkpoints.
@@ -64,5 +65,8 @@ def training_step(
         experiment=experiment,
         resources=config.resources,
         resumes=True,
+        cpu_seconds=fairseq_seconds(gigabytes, config, fairseq_ranks(config))
+        if isinstance(config, Pretrain | Asr)
+        else training_seconds(context, config),
         disk_gb=gigabytes * (_FAIRSEQ_COPIES if isinstance(config, Pretrain | Asr) else _COPIES),
     )

@@ -6,9 +6,26 @@ from detoxy.config.profile import SECTIONS
 from detoxy.config.schema import Pretrain, Weights
 from detoxy.config.typed import field_types, nearest
 from detoxy.errors import UserError
+from detoxy.models.weight_files import weight_files
 from detoxy.recipe.context import Context
 
-_BASE_GB = 0.4
+_BASE_GB = 0.38
+# The weights' files of the models that the project names, for an estimate before they are fetched.
+PUBLISHED_GB = {
+    "FacebookAI/roberta-base": 0.50,
+    "facebook/wav2vec2-base": 0.38,
+    "facebook/wav2vec2-base-960h": 0.38,
+    "facebook/wav2vec2-large-960h": 1.26,
+    "facebook/wav2vec2-large-robust-ft-swbd-300h": 1.26,
+    "google-bert/bert-base-uncased": 0.44,
+    "jonatasgrosman/wav2vec2-large-xlsr-53-english": 1.26,
+    "nvidia/parakeet-ctc-0.6b": 2.44,
+    "openai/whisper-base": 0.29,
+    "openai/whisper-base.en": 0.29,
+    "openai/whisper-tiny": 0.15,
+    "unitary/toxic-bert": 0.44,
+    "unitary/unbiased-toxic-roberta": 0.50,
+}
 
 
 def weights(context: Context, name: str) -> Path:
@@ -45,8 +62,16 @@ def pretrained_gb(config: Pretrain) -> float:
     return _BASE_GB * layers / 12 * (width / 768) ** 2 if type(layers) is type(width) is int else _BASE_GB
 
 
+def known_gb(context: Context, name: str) -> float | None:
+    """None for a hub model that is neither fetched yet nor one of ours."""
+    if name.startswith("pretrain_") and (
+        config := context.profile.pretrain.get(name.removeprefix("pretrain_"))
+    ):
+        return pretrained_gb(config)
+    files = [path for path in weight_files(weights(context, name)) or [Path(name)] if path.is_file()]
+    return sum(path.stat().st_size for path in files) / 1e9 or PUBLISHED_GB.get(name.partition("@")[0])
+
+
 def weights_gb(context: Context, name: str | None) -> float:
-    if not name:
-        return 0.0
-    source = context.profile.pretrain.get(name.removeprefix("pretrain_"))
-    return pretrained_gb(source) if source else _BASE_GB
+    """An unknown model counts as BASE."""
+    return known_gb(context, name) or _BASE_GB if name else 0.0

@@ -37,7 +37,6 @@ def write_set(folder, speakers, text=True):
 
 def planned(home, data="data", systems="fbank", overrides="", **options):
     """A new call of run.sh."""
-    forget()
     overrides = f"labels.data={data} {overrides}"
     request = Request(
         "./run.sh", home, SHIPPED.parent, "mini", home / "work", systems=systems, overrides=overrides

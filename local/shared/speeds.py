@@ -1,0 +1,81 @@
+"""Roughly how long work takes on one CPU thread, for --dry-run. docs/recipe.md gives the basis."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from detoxy.config.schema import Asr, EndToEnd, Pretrain, TextModel, Training
+from detoxy.recipe.context import Context
+from local.shared.amounts import labelled_rows, set_hours
+from local.shared.labelled import labelled_sets
+from local.shared.weights import weights_gb
+
+# Seconds of audio that are dealt with in a second.
+SYNTHESIS_SPEED, DEGRADING_SPEED, READING_SPEED, LISTING_SPEED = 8, 100, 600, 50_000
+# Of a step whose time hardly depends on the data, and of importing PyTorch and loading a model.
+BRIEF_SECONDS, _START_SECONDS = 30, 5
+# At 20 MB/s.
+DOWNLOAD_SECONDS_A_GB = 50
+# Of a forward pass, for a second of audio and a gigabyte of weights. An update takes three times that.
+_FORWARD_SECONDS, _UPDATE = 0.45, 3
+# Below this size, a model's time goes on other things than arithmetic.
+_SMALLEST_GB = 0.02
+# A sentence costs a text model what this much audio costs an encoder of its size.
+_SENTENCE_SECONDS = 0.25
+# Of reading and writing a row of a table, or of giving one to a linear layer.
+_ROW_SECONDS = 0.0005
+# In sentences, of which a comment has about four.
+_CIVIL_COMMENTS = 4 * 1_800_000
+
+
+def audio_seconds(context: Context, sets: Iterable[str]) -> float:
+    return 3600 * sum(set_hours(context, name) for name in sets)
+
+
+def table_seconds(context: Context) -> float:
+    return 1 + _ROW_SECONDS * sum(labelled_rows(context, name) for name in labelled_sets(context))
+
+
+def forward_seconds(gigabytes: float, audio: float) -> float:
+    return _START_SECONDS + _FORWARD_SECONDS * max(gigabytes, _SMALLEST_GB) * audio
+
+
+def _epochs(training: Training) -> int:
+    """Supposing that dev stops improving after `patience` epochs."""
+    return min(training.max_epochs, 2 * training.patience)
+
+
+def head_seconds(context: Context, training: Training) -> float:
+    return _ROW_SECONDS * labelled_rows(context, "train") * _epochs(training)
+
+
+def training_seconds(context: Context, config: EndToEnd | TextModel) -> float:
+    if isinstance(config, TextModel):
+        sentences = labelled_rows(context, "train") * (1 + len(config.heard_by))
+        if config.train == "civil_comments":
+            sentences = min(_CIVIL_COMMENTS, 4 * (context.max_utts or _CIVIL_COMMENTS))
+        audio = _SENTENCE_SECONDS * sentences
+    elif config.model and not config.frozen:
+        audio = audio_seconds(context, ["train"]) * (1 + config.augment * context.profile.augment.copies)
+    else:
+        return _START_SECONDS + head_seconds(context, config.training)
+    return forward_seconds(weights_gb(context, config.model), _UPDATE * audio * _epochs(config.training))
+
+
+def scoring_seconds(context: Context, config: EndToEnd | TextModel, sets: Iterable[str]) -> float:
+    if isinstance(config, TextModel):
+        # A clip of some five seconds has one sentence.
+        return forward_seconds(
+            weights_gb(context, config.model), audio_seconds(context, sets) * _SENTENCE_SECONDS / 5
+        )
+    if config.model and not config.frozen:
+        return forward_seconds(weights_gb(context, config.model), audio_seconds(context, sets))
+    return _START_SECONDS + table_seconds(context)
+
+
+def fairseq_seconds(gigabytes: float, config: Pretrain | Asr, batches: int) -> float | None:
+    """`batches` make an update. None if the config does not give the size and number of updates."""
+    with suppress(KeyError, TypeError, ValueError):
+        samples = float(config.fairseq["dataset"]["max_tokens"]) * batches
+        updates = float(config.fairseq["optimization"]["max_update"])
+        return forward_seconds(gigabytes, _UPDATE * updates * samples / 16000)
+    return None
