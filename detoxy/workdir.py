@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
+KEPT_ROWS = "rows.tsv"
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -40,6 +42,11 @@ class Layout:
     @property
     def synthetic(self) -> Path:
         return self.root / "synthetic"
+
+    @property
+    def synthetic_checks(self) -> Path:
+        """Which clips have been spoken. It lies among them, so that it is deleted with them."""
+        return self.synthetic / "checks"
 
     @property
     def candidates(self) -> Path:
@@ -124,7 +131,7 @@ class Layout:
     @property
     def kept_rows(self) -> Path:
         """How many rows each labelled set has, and how many --max-utts left."""
-        return self.text("rows.tsv")
+        return self.text(KEPT_ROWS)
 
     @property
     def coverage(self) -> Path:

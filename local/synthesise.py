@@ -23,8 +23,7 @@ def declare(context: Context) -> Iterator[Step]:
     labels, layout = context.profile.labels, context.layout
     if not is_synthetic(context):
         return
-    # The record of what is done lies among the clips, so that it is deleted with them.
-    folders, parts = candidate_folders(context), layout.synthetic / "checks"
+    folders, parts = candidate_folders(context), layout.synthetic_checks
     yield Step(
         "synthesise",
         [layout.voices, labels.seed, parts, *folders, *context.language],

@@ -57,7 +57,9 @@ def _locate(tree: Tree, rows: Sequence[LabelledRow]) -> Iterator[CorpusClip]:
     unplaced, speakers = {row.name for row in rows}, {}
     for part in _PARTS:
         if clips and unplaced and (table := clips.with_name(f"{part}.tsv")).is_file():
-            speakers.update({name: (who, said) for name, who, _, said in _entries(table) if name in unplaced})
+            speakers.update(
+                {name: (who, about) for name, who, _, about in _entries(table) if name in unplaced}
+            )
             unplaced -= speakers.keys()
     for row in rows:
         file = f"{row.name}.mp3"

@@ -22,13 +22,13 @@ _ARCHIVES = {
     part: Archive(f"https://dl.fbaipublicfiles.com/librilight/data/{part}.tar", gigabytes, f"md5:{digest}")
     for part, (gigabytes, digest) in _PARTS.items()
 }
-# In seconds. A piece is one unbroken span, so it keeps the short pauses inside it.
+# In seconds. A segment is one unbroken span, so it keeps the short pauses inside it.
 LONGEST_PIECE = 60.0
 LONGEST_PAUSE = 2.0
 
 
-def pieces(voiced: Iterable[Sequence[float]]) -> Iterator[tuple[float, float]]:
-    """Join voiced spans across short pauses, and cut one that is too long into equal pieces."""
+def segments(voiced: Iterable[Sequence[float]]) -> Iterator[tuple[float, float]]:
+    """Join voiced spans across short pauses, and cut one that is too long into equal segments."""
     joined: list[list[float]] = []
     for start, end in sorted((start, end) for start, end in voiced if end > start):
         if joined and start - joined[-1][1] <= LONGEST_PAUSE and end - joined[-1][0] <= LONGEST_PIECE:
@@ -44,7 +44,7 @@ def _spans(description: Path) -> list[tuple[float, float]]:
     """A chapter with no voice activity gets one empty span, so that it is listed as left out."""
     try:
         voiced = read_json(description)["voice_activity"] if description.exists() else []
-        return list(pieces(voiced)) or [(0.0, 0.0)]
+        return list(segments(voiced)) or [(0.0, 0.0)]
     except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{description} has no list voice_activity; restore or remove it") from error
 

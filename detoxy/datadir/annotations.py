@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from detoxy.datadir.attributes import is_attribute
@@ -20,7 +20,6 @@ from detoxy.datadir.columns import (
     items,
     shown,
 )
-from detoxy.datadir.directory import Utterance, if_split, majority
 from detoxy.datadir.votes import Cells, Votes, is_number, is_share
 from detoxy.text.table import Row, Sheet, find_columns, read_sheet, unguarded
 
@@ -33,19 +32,8 @@ _NOT_GROUPS = {"corpus", "split", "set", "note", "notes", "comment", "comments",
 @dataclass(frozen=True, slots=True)
 class Annotation:
     share: float
-    categories: Categories = field(default_factory=dict)
-    attributes: Mapping[str, str] = field(default_factory=dict)
-
-    def on(self, row: Utterance) -> Utterance:
-        attributes = dict(self.attributes)
-        return replace(
-            row,
-            label=majority(self.share),
-            share=if_split(self.share),
-            corpus=attributes.pop("corpus", row.corpus),
-            categories=self.categories,
-            attributes=attributes,
-        )
+    categories: Categories
+    attributes: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -181,12 +169,14 @@ class _TableReader:
 
     def _attribute(self, at: int) -> list[str]:
         """Values that differ only in case or spacing are one group, under its commonest spelling."""
+        cells = self.cells.column(at)
         # pandas saves 20 as 20.0 in a column that has an empty cell.
-        cells = [
-            re.sub(r"^(\d+)[.,]0$", r"\1", " ".join(unguarded(cell).split()))
-            for cell in self.cells.column(at)
-        ]
+        values = {
+            cell: re.sub(r"^(\d+)[.,]0$", r"\1", " ".join(unguarded(cell).split())) for cell in set(cells)
+        }
         spellings: dict[str, str] = {}
-        for cell, _ in sorted(Counter(cells).items(), key=lambda pair: (-pair[1], pair[0])):
-            spellings.setdefault(cell.casefold(), cell)
-        return [spellings[cell.casefold()] for cell in cells]
+        for value, _ in sorted(
+            Counter(map(values.__getitem__, cells)).items(), key=lambda pair: (-pair[1], pair[0])
+        ):
+            spellings.setdefault(value.casefold(), value)
+        return [spellings[values[cell].casefold()] for cell in cells]

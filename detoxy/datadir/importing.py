@@ -19,7 +19,14 @@ from detoxy.audio.source import Source
 from detoxy.datadir.annotations import AnnotatedTable, TableForm, read_annotated
 from detoxy.datadir.archive import MISSING
 from detoxy.datadir.columns import LabelColumns
-from detoxy.datadir.directory import UNKNOWN_SPEAKER, Utterance, length_fault, majority, write_directory
+from detoxy.datadir.directory import (
+    UNKNOWN_SPEAKER,
+    Utterance,
+    if_split,
+    length_fault,
+    majority,
+    write_directory,
+)
 from detoxy.datadir.lengths import recording_lengths
 from detoxy.datadir.refresh import refresh
 from detoxy.datadir.tables import format_location
@@ -67,7 +74,7 @@ class Imported:
         """A line for each category and attribute."""
         return [
             *(
-                f"{name}: {each['yes']} of the {each['known']} for which it is known"
+                f"{name}: yes for {each['yes']} of the {each['known']} where it is known"
                 for name, each in self.categories.items()
             ),
             *(f"{name}: {count} groups" for name, count in self.attributes.items()),
@@ -143,7 +150,7 @@ def _check_times(table: Path, rows: list[Row], others: list[str]) -> None:
 def _check_no_audio(table: Path, read: AnnotatedTable) -> None:
     """A table whose recordings are under another heading is not a table of text."""
     for heading, cells in read.others.items():
-        if 2 * sum(Path(cell).suffix.lower() in SUFFIXES for cell in cells) > len(cells):
+        if 2 * sum(os.path.splitext(cell)[1].lower() in SUFFIXES for cell in cells) > len(cells):
             raise UserError(f"{table} has no column audio; if '{heading}' names the files, call it audio")
     if not any(row["text"] for row, _ in read.rows):
         raise UserError(f"{table} has no column audio, and its column text is empty")
@@ -246,7 +253,23 @@ def _named(read: AnnotatedTable) -> list[tuple[Row, Utterance]]:
                 f"{name} is also on line {named[name][0].line}; each clip needs one row and its own id"
             )
         speaker, text = one_word(row["speaker"]) or utterance.speaker, row["text"] if has_text else None
-        named[name] = row, annotation.on(replace(utterance, id=name, speaker=speaker, text=text))
+        share, corpus = annotation.share, annotation.attributes.pop("corpus", None)
+        named[name] = (
+            row,
+            Utterance(
+                name,
+                speaker,
+                text,
+                majority(share),
+                corpus,
+                utterance.source,
+                None,
+                utterance.recording,
+                if_split(share),
+                annotation.categories,
+                annotation.attributes,
+            ),
+        )
     return list(named.values())
 
 

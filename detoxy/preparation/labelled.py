@@ -22,6 +22,7 @@ from detoxy.files import write_lines
 from detoxy.preparation.coverage import write_candidates
 from detoxy.preparation.sampling import cap, draw
 from detoxy.preparation.synthesis import voiced
+from detoxy.workdir import KEPT_ROWS
 
 log = logging.getLogger(__name__)
 
@@ -191,5 +192,5 @@ def prepare_text(settings: TableSettings, texts: Path, candidates: Path, clips: 
         candidates / HELD_OUT,
         (Utterance(f"{number:08d}", HELD_OUT, source=source) for number, source in enumerate(sources)),
     )
-    write_lines(texts / "rows.tsv", counts)
+    write_lines(texts / KEPT_ROWS, counts)
     return notes

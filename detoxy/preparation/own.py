@@ -17,6 +17,7 @@ from detoxy.errors import UserError
 from detoxy.files import write_lines
 from detoxy.preparation.coverage import write_candidates
 from detoxy.preparation.sampling import cap
+from detoxy.workdir import KEPT_ROWS
 
 log = logging.getLogger(__name__)
 
@@ -115,7 +116,7 @@ def prepare_own_data(settings: OwnSettings, texts: Path, candidates: Path) -> No
         usable = (replace(row, source=None) if row.id in reasons else row for row in kept)
         write_candidates(candidates / name, usable, reasons)
         counts.append(f"{name}\t{len(sets[name])}\t{len(kept)}")
-    write_lines(texts / "rows.tsv", counts)
+    write_lines(texts / KEPT_ROWS, counts)
 
 
 def _assigned(

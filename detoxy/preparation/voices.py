@@ -25,9 +25,9 @@ def voices_fault(voices: Mapping[str, Sequence[str]]) -> str | None:
         if not _VOICE.fullmatch(voice):
             return f"labels.voices has '{voice}'; expected the name of a Piper voice, such as {_EXAMPLE}"
     # Another quality of a voice is still the same person.
-    heard = {voice.rpartition("-")[0] for voice in voices["train"]}
+    trained_on = {voice.rpartition("-")[0] for voice in voices["train"]}
     for voice in voices["test"]:
-        if voice.rpartition("-")[0] in heard:
+        if voice.rpartition("-")[0] in trained_on:
             return f"labels.voices: the test voice {voice} is also a training voice; choose another"
     return None
 

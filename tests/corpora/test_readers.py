@@ -106,7 +106,7 @@ def test_an_absent_part_is_named(tmp_path):
 
 def test_libri_light_pieces():
     voiced = [[1, 20], [21, 50], [51, 70], [80, 81], [100, 250]]
-    assert list(librilight.pieces(voiced)) == [
+    assert list(librilight.segments(voiced)) == [
         (1, 50),
         (51, 70),
         (80, 81),
@@ -114,17 +114,17 @@ def test_libri_light_pieces():
         (150, 200),
         (200, 250),
     ]
-    assert list(librilight.pieces([])) == []
+    assert list(librilight.segments([])) == []
 
 
 @given(st.lists(st.integers(0, 500), unique=True, max_size=30))
 def test_libri_light_pieces_cover_all_speech_once(times):
     times.sort()
     voiced = list(zip(times[::2], times[1::2], strict=False))
-    pieces = list(librilight.pieces(voiced))
-    assert all(0 < end - start <= 60.001 for start, end in pieces)
+    segments = list(librilight.segments(voiced))
+    assert all(0 < end - start <= 60.001 for start, end in segments)
     for second in (second for start, end in voiced for second in range(start, end)):
-        assert sum(start <= second + 0.5 < end for start, end in pieces) == 1
+        assert sum(start <= second + 0.5 < end for start, end in segments) == 1
 
 
 def test_search_follows_links_and_survives_a_loop(tmp_path):

@@ -51,7 +51,7 @@ def test_convabuse_has_its_annotators_shares_and_its_own_splits(shared_data):
 
 def test_davidson_is_cleaned_and_its_sentences_stay_together(tmp_path):
     header = ("", "count", "hate_speech", "offensive_language", "neither", "class", "tweet")
-    tweet = "!!! RT @a_b: you &amp; me@home &#8220;@c: fool&#8221; http://t.co/x ART htt&#8230;"
+    tweet = "!!! RT @a_b@d: me@mail.com you &amp; me@home &#8220;@c: fool&#8221; http://t.co/x ART htt&#8230;"
     rows = [(0, 4, 1, 2, 1, 1, tweet)]
     rows += [
         (at, 3, 0, at % 2 * 3, 3 - at % 2 * 3, 1, f"@u{at} Word {at % 40}{'!' * (at // 40)}")

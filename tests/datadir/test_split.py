@@ -66,10 +66,10 @@ def test_each_set_gets_its_share_of_each_label_and_corpus(apart):
 
 def test_a_giant_component_is_cut_at_its_few_links():
     rows = utterances([(at // 20, at if at % 20 else 0, int(at % 4 == 1)) for at in range(800)])
-    dealt = split(rows, SHARES, 1)
-    assert sizes(dealt.sets)[2] == pytest.approx((120, 30), abs=8)
+    assigned = split(rows, SHARES, 1)
+    assert sizes(assigned.sets)[2] == pytest.approx((120, 30), abs=8)
     # Only the one sentence that everybody says lies apart from its speakers.
-    others = {name: [row for row in each if sentence(row) != "0"] for name, each in dealt.sets.items()}
+    others = {name: [row for row in each if sentence(row) != "0"] for name, each in assigned.sets.items()}
     assert on_two_sides(others, speaker) == []
     strict = split(rows, SHARES, 1, strict=True)
     assert {sentence(row) for row in strict.left_out} == {"0"}

@@ -22,10 +22,10 @@ _ROOT = github_root(
 )
 # By the column that counts its votes.
 _CLASSES = {"hate_speech": "class:hate", "offensive_language": "class:offensive", "neither": "class:neither"}
-# A link, which may be cut short; a name; and the mark of a retweet. Nobody says these aloud.
-_UNSPOKEN = re.compile(
-    r"https?:\S*|\bhtt?p?s?\u2026|\bwww\.\S+|(\bRT\s*)?(?<!\w)@\w+:?|\bRT\s*@\w+:?|\bRT\b:?"
-)
+# Nobody says these aloud. An @ within a word stays, since it mostly masks a letter.
+_LINK = r"https?:\S*|\bhtt?p?s?\u2026|\bwww\.\S+|\b[\w.]{1,64}@\w+\.(com|net|org)\b"
+_NAMES = r"(\bRT\s*|(?<!\w))(@\w+)+:?"
+_UNSPOKEN = re.compile(rf"{_LINK}|{_NAMES}|\bRT\b:?")
 
 
 def _spoken(tweet: str) -> str:
