@@ -1,17 +1,18 @@
 """DeToxy: a recipe for detecting toxic speech in audio."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from detoxy.detection.detector import Detector
+    from detoxy.models.architecture import Architecture
 
-__all__ = ["Detector"]
+__all__ = ["Architecture", "Detector"]
+_MODULES = {"Architecture": "detoxy.models.architecture", "Detector": "detoxy.detection.detector"}
 
 
 def __getattr__(name: str) -> Any:
     # On first use, because PyTorch takes seconds to import and the launchers run without it.
-    if name == "Detector":
-        from detoxy.detection.detector import Detector
-
-        return Detector
+    if name in _MODULES:
+        return getattr(import_module(_MODULES[name]), name)
     raise AttributeError(f"module 'detoxy' has no attribute {name!r}")

@@ -124,7 +124,7 @@ class Training:
 
 @dataclass(frozen=True)
 class EndToEnd:
-    """A classifier of speech: mean over time, then one linear layer. With no `model`, of fbank."""
+    """A classifier of speech, on the frames of `model` or with none on fbank. models/design.py reads it."""
 
     model: Weights | None = None
     layer: Count | None = None
@@ -133,6 +133,12 @@ class EndToEnd:
     augment: bool = False
     training: Training = Training()
     resources: Resources = Resources(4, 16, gpu=True)
+    # A built-in one by name, or a class in `file`, which is given `options`.
+    architecture: str | None = None
+    file: Path | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    pooling: Literal["mean", "attention", "logsumexp"] = "mean"
+    loss: Literal["cross_entropy", "focal"] = "cross_entropy"
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,15 @@ from detoxy.files import write_json
 from detoxy.models.checkpoint import read_settings, read_weights
 from detoxy.models.classifier import Classifier, VectorClassifier, Wav2VecClassifier
 from detoxy.models.device import Device
-from detoxy.models.encoder import Encoder
+from detoxy.models.encoder import FBANK_OPTIONS
+from detoxy.models.architecture import Architecture
+from detoxy.models.design import Design
+from detoxy.models.register import build_architecture, encoder_for, load_architecture
 from detoxy.versions import check_format
 
 # Format 1 has no language, and is English. Format 3 is written only where 2 cannot hold the model.
 FORMAT = 3
-MANIFEST, FBANK_OPTIONS = "export.json", "fbank.conf"
+MANIFEST = "export.json"
 # The trained linear layer, under the name that transformers' audio classifiers have for their first.
 HEAD = "projector"
 
@@ -64,11 +67,17 @@ class Export:
     def text(self) -> Path:
         return self.folder / "text"
 
+    @property
+    def speech(self) -> Path:
+        """An end-to-end model that transformers has no class for. Any other lies in the folder itself."""
+        return self.folder / "speech"
+
     def write(self) -> None:
         fields = {key: value for key, value in plain(self).items() if key != "folder"}
         if not self.categories:
             del fields["categories"]
-        write_json(self.folder / MANIFEST, {"format": FORMAT if self.categories else 2, **fields})
+        version = FORMAT if self.categories or self.speech.exists() else 2
+        write_json(self.folder / MANIFEST, {"format": version, **fields})
 
 
 def read_export(folder: Path) -> Export:
@@ -83,32 +92,30 @@ def read_export(folder: Path) -> Export:
     return export
 
 
+def _plain_model(export: Export, device: Device) -> Architecture:
+    """The mean over time and a linear layer, from the form that transformers reads."""
+    design = Design("fbank" if (export.folder / FBANK_OPTIONS).exists() else "wav2vec", "pooled")
+    model = build_architecture(design, encoder_for(design, export.folder, device), list(export.categories))
+    weights = read_weights(export.folder)
+    model.head.load_state_dict({part: weights[f"{HEAD}.{part}"] for part in ("weight", "bias")})
+    return model.to(device.where).eval()
+
+
 class SpeechScorer:
-    """From a clip to its probability of being toxic before calibration, as stage 5 computes it."""
+    """From a clip to its probabilities before calibration, as stage 5 computes them."""
 
     def __init__(self, export: Export, device: Device, trust_code: bool = False) -> None:
-        weights = read_weights(export.folder)
-        head = {part: weights[f"{HEAD}.{part}"] for part in ("weight", "bias")}
         self.device = device
-        self.model: Classifier
-        self.features: Callable[[Samples], torch.Tensor]
-        if (export.folder / FBANK_OPTIONS).exists():
-            from detoxy.datadir.fbank import Fbank, read_options
-
-            fbank = Fbank(read_options(export.folder / FBANK_OPTIONS))
-            self.model = VectorClassifier(head["weight"].shape[1], None, list(export.categories))
-            self.features = lambda samples: torch.from_numpy(fbank(samples).mean(0)).to(device.where)
+        if export.speech.exists():
+            self.model = load_architecture(export.speech, device, trust_code)
         else:
-            encoder = Encoder(export.folder, device)
-            self.model, self.features = Wav2VecClassifier(encoder, list(export.categories)), encoder.cnn
-        self.model.head.load_state_dict(head)
-        self.model.to(device.where).eval()
+            self.model = _plain_model(export, device)
 
     @torch.no_grad()
     def probabilities(self, samples: Samples) -> list[float]:
         """Toxicity, then each category."""
-        with self.device.autocast():
-            return self.model.probabilities([self.features(samples)])[0].cpu().tolist()
+        features = self.model.features(samples).to(self.device.where)
+        return self.model.probabilities([features])[0].cpu().tolist()
 
     def __call__(self, samples: Samples) -> float:
         return self.probabilities(samples)[0]

@@ -14,6 +14,7 @@ from detoxy.detection.results import Unchecked
 from detoxy.errors import UserError
 from detoxy.files import Shard, pending_parts, write_lines
 from detoxy.models.asr import Asr
+from detoxy.models.decoding import BatchDecoder
 from detoxy.parallel import ahead
 from detoxy.progress import progress
 from detoxy.text.normalise import normalise
@@ -66,7 +67,7 @@ def transcribe_files(recogniser: Asr, files: list[Path]) -> Iterator[tuple[Path,
         torch.set_num_threads(threads)
 
 
-def transcribe_set(recogniser: Asr, dump: Path, parts: Path, shard: Shard) -> None:
+def transcribe_set(decode: BatchDecoder, dump: Path, parts: Path, shard: Shard) -> None:
     for part, clips in pending_parts(read_index(dump), parts, shard):
-        lines = (f"{clip.id} {recogniser.transcribe([clip.read()])}".rstrip() for clip in clips)
-        write_lines(part, progress(lines, f"{dump.name} {part.stem}", len(clips)))
+        texts = dict(progress(decode(clips), f"{dump.name} {part.stem}", len(clips)))
+        write_lines(part, (f"{clip.id} {texts[clip.id]}".rstrip() for clip in clips))

@@ -16,12 +16,15 @@ class Asr(Protocol):
     def transcribe(self, blocks: Iterable[Samples]) -> str:
         """The normalised words of one recording of any length, given as consecutive blocks."""
 
+    def transcribe_clips(self, clips: Sequence[Samples]) -> list[str]:
+        """The same for each of several clips, as one batch."""
+
     def recognise(self, passages: Sequence[Passage]) -> list[list[Hypothesis]]:
         """The words of each passage, in order of time, with any capitals and punctuation."""
 
 
 def load_recogniser(folder: Path, device: Device, language: str | None = "en") -> Asr:
-    """Whisper, or a CTC model of wav2vec 2.0's family.
+    """Whisper, or any CTC model that transformers has.
 
     With no `language`, a multilingual Whisper finds that of each segment, and another model's is English.
     """

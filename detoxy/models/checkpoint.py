@@ -1,5 +1,6 @@
 """Reading a transformers folder without importing transformers, which takes seconds."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from detoxy.errors import UserError
 from detoxy.files import read_json
 from detoxy.models.weight_files import weight_files
 
+_INCIDENTAL = re.compile(r"^_|drop|^mask_|^architectures$|dtype$|^transformers_version$|^processor_class$")
+
 
 def read_settings(folder: Path, name: str) -> dict[str, Any]:
     if not (folder / name).is_file():
@@ -19,6 +22,18 @@ def read_settings(folder: Path, name: str) -> dict[str, Any]:
         return dict(read_json(folder / name))
     except ValueError as error:
         raise UserError(f"{folder / name} is not valid JSON: {error}") from error
+
+
+def check_layer(layer: int | None, depth: int, folder: Path) -> int:
+    """The number of blocks to keep, of the `depth` that the model has."""
+    if layer and layer > depth:
+        raise UserError(f"layer {layer} was asked for, but {folder} has {depth}")
+    return layer or depth
+
+
+def settings_of_output(config: dict[str, Any]) -> str:
+    """A config as text, without what only training reads or saving changes."""
+    return repr(sorted((key, repr(value)) for key, value in config.items() if not _INCIDENTAL.search(key)))
 
 
 def read_weights(folder: Path) -> dict[str, torch.Tensor]:

@@ -1,4 +1,4 @@
-"""Classifiers of speech, and what all classifiers have in common."""
+"""What the classifiers of speech and of text have in common."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,20 +10,18 @@ from torch import Tensor, nn
 
 from detoxy.files import write_json
 from detoxy.models.checkpoint import read_settings
-from detoxy.models.encoder import Encoder
 from detoxy.models.losses import cross_entropy, to_probabilities
 from detoxy.models.precision import autocast
 from detoxy.versions import check_format
 
 FORMAT = 2
 DESCRIPTION, HEAD = "classifier.json", "head.safetensors"
-Kind = Literal["fbank", "frozen", "wav2vec", "text"]
 
 
 class Classifier(nn.Module):
     """One vector for each example, then one linear layer: harmless, toxic, and each of `categories`."""
 
-    kind: Kind
+    kind: str
 
     def __init__(self, width: int, categories: Sequence[str] = ()) -> None:
         super().__init__()
@@ -53,6 +51,10 @@ class Classifier(nn.Module):
     def toxicity(self, examples: list[Tensor]) -> Tensor:
         return self.probabilities(examples)[:, 0]
 
+    def is_head(self, parameter: str) -> bool:
+        """Whether the parameter of that name is trained at `head_learning_rate`."""
+        return parameter.startswith("head.")
+
     def save(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
         save_file(self.head.state_dict(), folder / HEAD)
@@ -71,44 +73,12 @@ def read_description(folder: Path) -> dict[str, Any]:
     return {"categories": []} | description
 
 
-def read_head(folder: Path) -> tuple[Kind, dict[str, Tensor]]:
+def read_head(folder: Path) -> tuple[str, dict[str, Tensor]]:
     return read_description(folder)["kind"], load_file(folder / HEAD)
 
 
 class VectorClassifier(Classifier):
-    """For examples that are vectors already: the mean of fbank, or of a frozen `encoder`'s frames."""
-
-    def __init__(self, width: int, encoder: Encoder | None = None, categories: Sequence[str] = ()) -> None:
-        super().__init__(width, categories)
-        self.kind, self.frozen = "frozen" if encoder else "fbank", encoder
+    """For examples that are one vector each."""
 
     def embed(self, examples: list[Tensor]) -> Tensor:
-        return torch.stack(examples)
-
-    @torch.no_grad()
-    def absorb(self, mean: Tensor, deviation: Tensor) -> None:
-        """Turn a head that was trained on standardised vectors into one for the vectors themselves."""
-        self.head.weight.div_(deviation.to(self.head.weight))
-        self.head.bias.sub_(self.head.weight @ mean.to(self.head.weight))
-
-    def save(self, folder: Path) -> None:
-        super().save(folder)
-        if self.frozen:
-            self.frozen.save(folder)
-
-
-class Wav2VecClassifier(Classifier):
-    """For examples that are the CNN's frames."""
-
-    kind = "wav2vec"
-
-    def __init__(self, encoder: Encoder, categories: Sequence[str] = ()) -> None:
-        super().__init__(encoder.width, categories)
-        self.encoder, self.transformer = encoder, encoder.transformer
-
-    def embed(self, examples: list[Tensor]) -> Tensor:
-        return torch.stack([frames.float().mean(0) for frames in self.transformer(examples)])
-
-    def save(self, folder: Path) -> None:
-        super().save(folder)
-        self.encoder.save(folder)
+        return torch.stack(examples).flatten(1)

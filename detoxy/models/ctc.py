@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from itertools import groupby
+from itertools import compress, groupby
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -15,9 +16,10 @@ from detoxy.audio.segmenter import Passage
 from detoxy.errors import UserError
 from detoxy.models.checkpoint import read_settings
 from detoxy.models.device import Device
-from detoxy.models.encoder import Encoder
 from detoxy.models.hypothesis import LEAST_UNCLEAR, Hypothesis
 from detoxy.models.layers.int8 import NARROWEST
+from detoxy.models.wav2vec_encoder import Wav2VecEncoder, has_fast_path
+from detoxy.models.weight_files import TOKENISER_FILES
 from detoxy.text.normalise import normalise
 
 # A longer recording is decoded in windows, each with a margin of context that is then dropped.
@@ -25,35 +27,99 @@ WINDOW_SECONDS = 40
 MARGIN_SECONDS = 2
 
 
-def collapse(path: Iterable[int], units: dict[int, str], language: str = "en") -> str:
-    """The words of a CTC path. `units` lacks the blank and the other symbols that are not spoken."""
-    return normalise("".join(units.get(index, "") for index, _ in groupby(path)), language)
+class CtcNetwork(Protocol):
+    # Samples from one frame to the next.
+    hop: int
+
+    def logits(self, clips: Sequence[Samples]) -> list[Tensor]: ...
+
+    def spell(self, tokens: list[int]) -> str:
+        """The text of tokens, without the blank and the other symbols that are not spoken."""
 
 
-class Recogniser:
-    def __init__(self, folder: Path, device: Device, language: str = "en") -> None:
-        self.device, self.encoder, self.language = device, Encoder(folder, device), language
+def _is_symbol(unit: str) -> bool:
+    return unit[:1] + unit[-1:] in ("<>", "[]")
+
+
+def _no_ctc_layer(folder: Path) -> UserError:
+    return UserError(f"{folder} has no CTC layer; expected Whisper, or a model that is fine-tuned with CTC")
+
+
+class _Wav2VecCtc:
+    def __init__(self, folder: Path, device: Device) -> None:
+        self.device, self.encoder = device, Wav2VecEncoder(folder, device)
         if not self.encoder.ctc_head:
-            raise UserError(f"{folder} has no CTC layer; expected a model that is fine-tuned for recognition")
+            raise _no_ctc_layer(folder)
         self.weight, self.bias = (value.to(device.where, torch.float32) for value in self.encoder.ctc_head)
-        self.in_int8 = device.int8 and self.encoder.width >= NARROWEST
+        self.hop, self.in_int8 = self.encoder.cnn.hop, device.int8 and self.encoder.width >= NARROWEST
         if self.in_int8:
             # Not the CNN: its filters rely on cancellation, and in int8 its output is off by a sixth.
             self.encoder.transformer.quantise()
         self.units = {
             index: unit.replace("|", " ").replace("\u2581", " ")
             for unit, index in read_settings(folder, "vocab.json").items()
-            if index != self.encoder.config["pad_token_id"] and unit[0] + unit[-1] not in ("<>", "[]")
+            if index != self.encoder.config["pad_token_id"] and not _is_symbol(unit)
         }
+
+    def logits(self, clips: Sequence[Samples]) -> list[Tensor]:
+        with nullcontext() if self.in_int8 else self.device.autocast():
+            encoded = self.encoder.transformer([self.encoder.cnn(samples) for samples in clips])
+        return [functional.linear(frames.float(), self.weight, self.bias) for frames in encoded]
+
+    def spell(self, tokens: list[int]) -> str:
+        return "".join(self.units.get(token, "") for token in tokens)
+
+
+class _StockCtc:
+    """Any other CTC model that transformers has, such as Parakeet, in transformers' own code."""
+
+    def __init__(self, folder: Path, device: Device) -> None:
+        import transformers
+
+        from detoxy.models import stock
+
+        config = stock.read_config(folder)
+        if type(config) not in transformers.MODEL_FOR_CTC_MAPPING:
+            raise _no_ctc_layer(folder)
+        model, missing = stock.load_model(transformers.AutoModelForCTC, folder, config)
+        if missing:
+            raise UserError(f"{_no_ctc_layer(folder)} (its weights lack {missing[-1]})")
+        self.device, self.model, self.prepare = device, model.to(device.where), stock.Preprocessor(folder)
+        if not any((folder / name).is_file() for name in TOKENISER_FILES):
+            raise UserError(f"{folder} has no tokeniser; expected {' or '.join(TOKENISER_FILES)}")
+        self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        # Bytes, such as <0xC3>, are spoken.
+        symbols = (index for unit, index in self.tokenizer.get_vocab().items() if _is_symbol(unit) and unit[1:3] != "0x")
+        self.unspoken = {config.pad_token_id, *symbols}
+        # From two lengths, since a front end loses a few frames at the ends. 3.84 s is whole frames of any.
+        with torch.no_grad():
+            short, long = self.logits([np.zeros(SAMPLE_RATE + more, np.float32) for more in (0, 61440)])
+        self.hop = round(61440 / (len(long) - len(short)))
+
+    def logits(self, clips: Sequence[Samples]) -> list[Tensor]:
+        with self.device.autocast():
+            return [self.model(**self.prepare(samples, self.model)).logits[0].float() for samples in clips]
+
+    def spell(self, tokens: list[int]) -> str:
+        spoken = [token for token in tokens if token not in self.unspoken]
+        return str(self.tokenizer.decode(spoken, group_tokens=False))
+
+
+class Recogniser:
+    def __init__(self, folder: Path, device: Device, language: str = "en") -> None:
+        self.language = language
+        self.network: CtcNetwork = (_Wav2VecCtc if has_fast_path(folder) else _StockCtc)(folder, device)
+
+    def collapse(self, path: Iterable[int]) -> str:
+        """The normalised words of a CTC path."""
+        return normalise(self.network.spell([token for token, _ in groupby(path)]), self.language)
 
     @torch.no_grad()
     def logits(self, samples: Samples) -> Tensor:
-        with nullcontext() if self.in_int8 else self.device.autocast():
-            (frames,) = self.encoder.transformer([self.encoder.cnn(samples)])
-        return functional.linear(frames.float(), self.weight, self.bias)
+        return self.network.logits([samples])[0]
 
     def _path(self, blocks: Iterable[Samples]) -> Iterator[int]:
-        window, hop = WINDOW_SECONDS * SAMPLE_RATE, self.encoder.cnn.hop
+        window, hop = WINDOW_SECONDS * SAMPLE_RATE, self.network.hop
         margin, first = MARGIN_SECONDS * SAMPLE_RATE // hop, 0
         held = np.zeros(0, np.float32)
         for block in blocks:
@@ -66,7 +132,16 @@ class Recogniser:
 
     def transcribe(self, blocks: Iterable[Samples]) -> str:
         """The normalised words of one recording, given as consecutive blocks."""
-        return collapse(self._path(blocks), self.units, self.language)
+        return self.collapse(self._path(blocks))
+
+    @torch.no_grad()
+    def transcribe_clips(self, clips: Sequence[Samples]) -> list[str]:
+        fits = [len(clip) <= WINDOW_SECONDS * SAMPLE_RATE for clip in clips]
+        logits = iter(self.network.logits(list(compress(clips, fits))) if any(fits) else [])
+        return [
+            self.collapse(next(logits).argmax(1).tolist()) if is_short else self.transcribe([clip])
+            for clip, is_short in zip(clips, fits, strict=True)
+        ]
 
     def recognise(self, passages: Sequence[Passage]) -> list[list[Hypothesis]]:
         return [[self._hypothesis(each)] for each in passages]

@@ -1,84 +1,117 @@
-"""A wav2vec 2.0, HuBERT or WavLM encoder from a transformers folder, and back to one."""
+"""What turns a clip into frames for an architecture: a published encoder, a frozen one, or a filterbank."""
 
+import hashlib
+import shutil
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
 import torch
-from safetensors.torch import save_file
+from torch import Tensor, nn
 
-from detoxy.audio import SAMPLE_RATE
-from detoxy.errors import UserError
-from detoxy.files import write_json
-from detoxy.models.checkpoint import normalises_waveform, read_settings, read_weights
+from detoxy.audio import Samples
+from detoxy.models.checkpoint import read_settings
 from detoxy.models.device import Device
-from detoxy.models.layers.cnn import Cnn
-from detoxy.models.layers.transformer import Transformer
+from detoxy.models.wav2vec_encoder import Wav2VecEncoder, has_fast_path
 
-_CNN = "feature_extractor."
-# By `model_type`, what the names of transformers' classes start with.
-FAMILIES = {"wav2vec2": "Wav2Vec2", "hubert": "Hubert", "wavlm": "WavLM"}
-# The one value of each that is implemented, which is also transformers' default.
-_FIXED = {
-    "hidden_act": "gelu",
-    "feat_extract_activation": "gelu",
-    "add_adapter": False,
-    "adapter_attn_dim": None,
-    "conv_pos_batch_norm": False,
-}
+FBANK_OPTIONS = "fbank.conf"
 
 
-def _plain_name(name: str, family: str) -> str:
-    name = name.removeprefix(f"{family}.")
-    return name.replace("parametrizations.weight.original0", "weight_g").replace(
-        "parametrizations.weight.original1", "weight_v"
-    )
+class Encoder(Protocol):
+    """In two parts: `features`, which is never trained, and `transformer`, which may be."""
+
+    device: Device
+    # The channels of a frame.
+    width: int
+
+    @property
+    def transformer(self) -> nn.Module:
+        """From a list of clips' features to a list of their frames."""
+
+    def features(self, samples: Samples) -> Tensor: ...
+
+    def fingerprint(self) -> str | None:
+        """A name for all that decides `features` but the audio, or None if they are not worth keeping."""
+
+    def size(self, samples: int) -> int:
+        """What a clip of that length takes of a pass, in frames of about 20 ms."""
+
+    def save(self, folder: Path) -> None: ...
 
 
-class Encoder:
-    """The model cut off above `layer`, where 1 is the output of the first transformer block."""
+class LayeredEncoder(Encoder, Protocol):
+    # The number of blocks that it has kept.
+    depth: int
 
-    def __init__(self, folder: Path, device: Device, layer: int | None = None, dropout: float = 0.0) -> None:
-        config = read_settings(folder, "config.json")
-        if (family := config.get("model_type")) not in FAMILIES:
-            raise UserError(f"{folder} has model_type = {family!r}; expected one of {', '.join(FAMILIES)}")
-        for key, value in _FIXED.items():
-            if config.get(key, value) != value:
-                raise UserError(f"{folder} has {key} = {config[key]!r}; only {value!r} is supported")
-        if layer and layer > config["num_hidden_layers"]:
-            raise UserError(f"layer {layer} was asked for, but {folder} has {config['num_hidden_layers']}")
-        self.config = config | {"num_hidden_layers": layer or config["num_hidden_layers"]}
-        self.width: int = config["hidden_size"]
-        weights = {_plain_name(name, family): value for name, value in read_weights(folder).items()}
-        in_cnn = {name.removeprefix(_CNN): value for name, value in weights.items() if name.startswith(_CNN)}
-        with torch.device("meta"):
-            self.transformer = Transformer(self.config, dropout)
-        names = self.transformer.state_dict().keys()
-        if missing := sorted(names - weights.keys()):
-            raise UserError(f"the weights in {folder} lack {missing[0]}")
-        self.transformer.load_state_dict({name: weights[name].float() for name in names}, assign=True)
-        self.transformer.to(device.where).eval()
-        self.cnn = Cnn(config, in_cnn, normalises_waveform(folder), device)
-        self.ctc_head = [weights[name] for name in ("lm_head.weight", "lm_head.bias") if name in weights]
+    def layer_means(self, features: list[Tensor]) -> Tensor:
+        """Clips by layers by channels: the mean over time that a model cut off at each layer would give."""
 
-    def save(self, folder: Path, head: dict[str, torch.Tensor] | None = None, **settings: Any) -> None:
-        """Write what `AutoModel` reads or, with a `head`, `AutoModelForAudioClassification`."""
-        family = str(self.config["model_type"])
-        weights = self.transformer.state_dict() | {
-            _CNN + name: value for name, value in self.cnn.weights.items()
-        }
-        if head:
-            weights = {f"{family}.{name}": value for name, value in weights.items()} | head
-        save_file({name: value.contiguous() for name, value in weights.items()}, folder / "model.safetensors")
-        architecture = FAMILIES[family] + ("ForSequenceClassification" if head else "Model")
-        # With masking on, transformers would look for a mask embedding.
-        changes = {"architectures": [architecture], "mask_time_prob": 0.0, "mask_feature_prob": 0.0}
-        write_json(folder / "config.json", self.config | changes | {"dtype": "float32"} | settings)
-        write_json(
-            folder / "preprocessor_config.json",
-            {
-                "feature_extractor_type": "Wav2Vec2FeatureExtractor",
-                "sampling_rate": SAMPLE_RATE,
-                "do_normalize": self.cnn.normalise,
-                "return_attention_mask": not self.cnn.group_norm,
-            },
-        )
+    def settings(self) -> str:
+        """All that decides the frames, beside the audio and the weights of `transformer`."""
+
+
+def load_encoder(folder: Path, device: Device, layer: int | None = None, dropout: float = 0.0) -> LayeredEncoder:
+    """The encoder of a transformers folder, cut off above `layer`, where 1 is the first block's output."""
+    if has_fast_path(folder):
+        return Wav2VecEncoder(folder, device, layer, dropout)
+    from detoxy.models.stock_encoder import StockEncoder
+
+    return StockEncoder(folder, device, layer, dropout)
+
+
+def count_layers(folder: Path) -> int:
+    if has_fast_path(folder):
+        return int(read_settings(folder, "config.json")["num_hidden_layers"])
+    from detoxy.models.stock import depth_setting, read_config
+
+    return int(getattr(*depth_setting(read_config(folder), folder)))
+
+
+class FrozenEncoder:
+    """An encoder whose frames are the features, so that it hears each clip once."""
+
+    def __init__(self, whole: LayeredEncoder) -> None:
+        self.whole, self.device, self.width = whole, whole.device, whole.width
+        self.transformer = nn.Identity()
+        self._fingerprint = ""
+
+    @torch.no_grad()
+    def features(self, samples: Samples) -> Tensor:
+        with self.device.autocast():
+            frames: Tensor = self.whole.transformer([self.whole.features(samples).to(self.device.where)])[0]
+        return frames.float()
+
+    def fingerprint(self) -> str:
+        if not self._fingerprint:
+            digest = hashlib.sha256(f"{self.whole.settings()} {self.device.dtype}".encode())
+            for _, weight in sorted(self.whole.transformer.state_dict().items()):
+                digest.update(weight.cpu().contiguous().numpy().data)
+            self._fingerprint = digest.hexdigest()[:24]
+        return self._fingerprint
+
+    def size(self, samples: int) -> int:
+        return samples // 320 + 1
+
+    def save(self, folder: Path) -> None:
+        self.whole.save(folder)
+
+
+class FbankEncoder:
+    """Log-mel frames, by a Kaldi config file."""
+
+    def __init__(self, options: Path, device: Device) -> None:
+        from detoxy.datadir.fbank import Fbank, read_options
+
+        self.options, self.device, self.fbank = options, device, Fbank(read_options(options))
+        self.width, self.transformer = int(self.fbank.banks.shape[1]), nn.Identity()
+
+    def features(self, samples: Samples) -> Tensor:
+        return torch.from_numpy(self.fbank(samples))
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.options.read_bytes()).hexdigest()[:24]
+
+    def size(self, samples: int) -> int:
+        return samples // 320 + 1
+
+    def save(self, folder: Path) -> None:
+        shutil.copyfile(self.options, folder / FBANK_OPTIONS)

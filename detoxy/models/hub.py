@@ -6,7 +6,7 @@ from huggingface_hub import HfApi, snapshot_download, try_to_load_from_cache
 
 from detoxy.errors import UserError
 from detoxy.files import atomic, read_json
-from detoxy.models.weight_files import weight_files, weight_names
+from detoxy.models.weight_files import TOKENISER_FILES, weight_files, weight_names
 from detoxy.revisions import fetch_pinned
 
 _SMALL_FILES = ["*.json", "*.txt", "*.model"]
@@ -18,8 +18,8 @@ _INPUT_FILES = {
     "vocab.txt",
     "merges.txt",
 }
-# By a part of the name of the architecture.
-_RECOGNISER_FILES = {"ForCTC": ["vocab.json"], "Whisper": ["tokenizer.json"]}
+# By a part of the name of the architecture, the files of which a recogniser needs one.
+_RECOGNISER_FILES = {"ForCTC": TOKENISER_FILES, "Whisper": ("tokenizer.json",)}
 
 
 def _model_files(folder: Path) -> list[Path]:
@@ -35,8 +35,8 @@ def _cached(repository: str, revision: str) -> Path | None:
     folder = Path(config).parent
     present = {path.name for path in _model_files(folder)}
     kinds = read_json(Path(config)).get("architectures") or []
-    needed = {name for part, names in _RECOGNISER_FILES.items() if part in str(kinds) for name in names}
-    return folder if present & _INPUT_FILES and needed <= present else None
+    needed = [_INPUT_FILES, *(names for part, names in _RECOGNISER_FILES.items() if part in str(kinds))]
+    return folder if all(present.intersection(names) for names in needed) else None
 
 
 def _download(repository: str, revision: str) -> Path:

@@ -17,10 +17,12 @@ Loss = Callable[[Tensor, Tensor, Sequence[str]], Tensor]
 
 
 def to_probabilities(logits: Tensor, categories: Sequence[str]) -> Tensor:
-    probabilities = torch.cat([logits[:, :2].softmax(1)[:, 1:], logits[:, 2:].sigmoid()], 1)
+    columns = [logits[:, :2].softmax(1)[:, 1], *(logits[:, 2 + at].sigmoid() for at in range(len(categories)))]
     for places in exclusive_classes(categories).values():
-        probabilities[:, 1:][:, places] = logits[:, 2:][:, places].softmax(1)
-    return probabilities
+        classes = logits[:, 2:][:, places].softmax(1)
+        for at, place in enumerate(places):
+            columns[1 + place] = classes[:, at]
+    return torch.stack(columns, 1)
 
 
 def outcomes(logits: Tensor, targets: Tensor, categories: Sequence[str]) -> Iterator[tuple[Tensor, Tensor]]:

@@ -1,10 +1,12 @@
-"""Which files of a transformers folder hold its weights."""
+"""Which files of a transformers folder hold its weights, and its tokens."""
 
 import fnmatch
 import re
 from collections.abc import Collection
 from pathlib import Path
 
+# A CTC model has one of these.
+TOKENISER_FILES = ("vocab.json", "tokenizer.json")
 # In order of preference. Variants, such as model.fp32-00001-of-00002.safetensors, repeat the same weights.
 _SHARD = "-?????-of-?????"
 _PATTERNS = [

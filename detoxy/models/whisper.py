@@ -54,6 +54,14 @@ class Whisper:
             words += [normalise(each.text, each.language) for each in chain(*self._recognise(batch))]
         return " ".join(filter(None, words))
 
+    def transcribe_clips(self, clips: Sequence[Samples]) -> list[str]:
+        if len(clips) == 1:
+            return [self.transcribe(clips)]
+        parts = [list(segments([clip])) for clip in clips]
+        found = iter(self._recognise(list(chain(*parts))) if any(parts) else [])
+        own = (chain(*islice(found, len(each))) for each in parts)
+        return [" ".join(filter(None, (normalise(each.text, each.language) for each in clip))) for clip in own]
+
     def recognise(self, passages: Sequence[Passage]) -> list[list[Hypothesis]]:
         found = iter(self._recognise([part for passage in passages for part in passage.parts]))
         return [list(chain(*islice(found, len(passage.parts)))) for passage in passages]

@@ -1,4 +1,4 @@
-"""The frozen CNN's frames, kept on disk so that it runs once for each clip."""
+"""What a model's untrained part makes of each clip, kept on disk so that it runs once."""
 
 import logging
 import os
@@ -12,7 +12,10 @@ from torch import Tensor
 
 from detoxy.datadir.archive import Clip
 from detoxy.files import lack_of_room
-from detoxy.models.layers.cnn import Cnn
+from detoxy.models.architecture import Architecture
+from detoxy.models.encoder import Encoder
+from detoxy.models.precision import autocast
+import torch
 
 log = logging.getLogger(__name__)
 # What the cache leaves free for checkpoints: this, or a quarter of its cap if that is less.
@@ -20,15 +23,16 @@ _RESERVE = 5e9
 
 
 class FrameCache:
-    """Entries are named by the CNN's weights and the clip's audio, so systems share them and none goes stale.
+    """Entries are named by the weights and the clip's audio, so systems share them and none goes stale.
 
     Once `folder` holds `cap_gb` or its disk is nearly full, further clips are computed each time. The
     folder may be deleted at will.
     """
 
-    def __init__(self, cnn: Cnn, folder: Path, cap_gb: float) -> None:
-        self.cnn, self.folder, self.cap = cnn, folder / cnn.fingerprint(), cap_gb * 1e9
-        self.full, self.allowance = False, 0.0
+    def __init__(self, model: Architecture | Encoder, folder: Path, cap_gb: float) -> None:
+        name = model.fingerprint()
+        self.model, self.folder, self.cap = model, folder / (name or "none"), cap_gb * 1e9
+        self.full, self.allowance = not name, 0.0
 
     def _has_room(self, size: int) -> bool:
         """Other jobs write here too, so the folder is measured again after each hundredth of the cap."""
@@ -44,7 +48,9 @@ class FrameCache:
         try:
             return load(path.read_bytes())["frames"]
         except (FileNotFoundError, SafetensorError):
-            frames = self.cnn(clip.read())
+            # The same whether training or scoring asks first.
+            with torch.no_grad(), autocast(torch.device("cpu"), torch.float32):
+                frames = self.model.features(clip.read())
         if not self.full:
             self._keep(frames, path)
         return frames
@@ -55,7 +61,7 @@ class FrameCache:
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             if self._has_room(frames.nbytes):
-                scratch.write_bytes(save({"frames": frames.cpu()}))
+                scratch.write_bytes(save({"frames": frames.cpu().contiguous()}))
                 os.replace(scratch, path)
         except FileNotFoundError:
             pass  # the folder is being deleted

@@ -1,5 +1,6 @@
 """Training and running the classifiers of speech."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,31 +15,34 @@ from detoxy.datadir.copies import AUGMENTED, original_id, original_set
 from detoxy.datadir.directory import LONGEST_UTTERANCE
 from detoxy.datadir.features import read_features
 from detoxy.errors import UserError
-from detoxy.evaluation.scores import write_scores
-from detoxy.models.classifier import Classifier, VectorClassifier, Wav2VecClassifier, read_head
+from detoxy.models.architecture import Architecture
+from detoxy.models.design import design_of
 from detoxy.models.device import Device
-from detoxy.models.encoder import Encoder
+from detoxy.models.encoder import Encoder, FrozenEncoder
 from detoxy.models.examples import Examples
+from detoxy.models.register import build_architecture, encoder_for, load_architecture
 from detoxy.training.cache import FrameCache
-from detoxy.training.inference import infer_in_parts
-from detoxy.training.means import Means, fit_head
-from detoxy.training.targets import read_targets
+from detoxy.training.inference import infer_in_parts, infer_together
+from detoxy.training.means import LEAST_DEVIATION, Means, fit_head
+from detoxy.training.targets import categories_in, read_targets, write_probabilities
 from detoxy.training.trainer import Labelled, Trainer, is_trained
+from detoxy.workdir import Layout
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class SpeechSets:
     """The sets of a work folder, as a classifier's examples."""
 
-    workdir: Path
-    cache: Path
+    layout: Layout
     cache_gb: float
     device: Device
-    # The folder of the layers' means, for a frozen encoder.
+    # The folder of the layers' means, for a linear layer on a frozen encoder.
     means: Path | None = None
 
-    def frames(self, name: str, encoder: Encoder) -> tuple[list[str], Examples]:
-        clips = read_index(self.workdir / "dump" / name)
+    def features(self, name: str, model: Architecture | Encoder) -> tuple[list[str], Examples]:
+        clips = read_index(self.layout.dump(name))
         longest = max(clips, key=lambda clip: clip.samples)
         # A slowed copy may run over the limit, which its original was held to.
         if name != AUGMENTED and longest.samples > LONGEST_UTTERANCE * SAMPLE_RATE:
@@ -46,66 +50,81 @@ class SpeechSets:
                 f"{longest.id} lasts {longest.samples / SAMPLE_RATE:.0f} s, and a classifier takes at most "
                 f"{LONGEST_UTTERANCE}; cut it into utterances"
             )
-        cache = FrameCache(encoder.cnn, self.cache, self.cache_gb)
-        sizes = [encoder.cnn.frames(clip.samples) for clip in clips]
+        cache = FrameCache(model, self.layout.cache, self.cache_gb)
+        encoder = model.encoder if isinstance(model, Architecture) else model
+        sizes = [encoder.size(clip.samples) for clip in clips]
         return [clip.id for clip in clips], Examples(sizes, lambda index: cache(clips[index]))
 
-    def vectors(self, name: str, encoder: Encoder | None) -> tuple[list[str], Tensor]:
-        """The mean over time of the frozen encoder's frames, or with no encoder of fbank."""
-        if encoder:
+    def vectors(self, name: str, encoder: Encoder) -> tuple[list[str], Tensor]:
+        """The mean over time of a frozen encoder's frames or of fbank, from the steps that have it ready."""
+        if isinstance(encoder, FrozenEncoder):
             assert self.means is not None, "a frozen encoder is read from its means"
-            return Means(self.workdir, self.means, encoder.width).read(
-                name, encoder.config["num_hidden_layers"]
-            )
-        features = read_features(self.workdir / "data" / name / "feats.scp")
+            return Means(self.layout, self.means).read(name, encoder.whole.depth, encoder.width)
+        features = read_features(self.layout.data(name) / "feats.scp")
         means = {key: torch.from_numpy(matrix.mean(0)) for key, matrix in features}
         return list(means), torch.stack(list(means.values()))
 
-    def labelled_frames(self, names: list[str], encoder: Encoder) -> Labelled:
-        ids, examples = zip(*(self.frames(name, encoder) for name in names), strict=True)
-        return Labelled(Examples.joined(examples), self._labels(names, ids))
+    def labelled_features(self, names: list[str], model: Architecture) -> Labelled:
+        ids, examples = zip(*(self.features(name, model) for name in names), strict=True)
+        return Labelled(Examples.joined(examples), self._targets(names, ids, model.categories))
 
-    def labelled_vectors(self, names: list[str], encoder: Encoder | None) -> tuple[Tensor, Tensor]:
-        ids, vectors = zip(*(self.vectors(name, encoder) for name in names), strict=True)
-        return torch.cat(vectors), self._labels(names, ids)
+    def labelled_vectors(self, names: list[str], model: Architecture) -> tuple[Tensor, Tensor]:
+        ids, vectors = zip(*(self.vectors(name, model.encoder) for name in names), strict=True)
+        return torch.cat(vectors), self._targets(names, ids, model.categories)
 
-    def _labels(self, names: list[str], ids: Sequence[list[str]]) -> Tensor:
-        return torch.cat([labels_of(self.workdir, *each) for each in zip(names, ids, strict=True)])
+    def _targets(self, names: list[str], ids: Sequence[list[str]], categories: list[str]) -> Tensor:
+        targets = [
+            read_targets(self.layout.data(original_set(name)), (original_id(name, key) for key in keys), categories)
+            for name, keys in zip(names, ids, strict=True)
+        ]
+        return torch.cat(targets)
 
 
-def labels_of(workdir: Path, name: str, ids: list[str]) -> Tensor:
-    return read_targets(workdir / "data" / original_set(name), (original_id(name, key) for key in ids), [])
+def _standardise(model: Architecture, train: Examples, device: Device) -> None:
+    """By the mean and the deviation of the training frames, in which each clip counts the same."""
+
+    def moments(clips: list[Tensor]) -> Tensor:
+        return torch.stack([torch.stack(torch.var_mean(clip.float(), 0, correction=0)) for clip in clips])
+
+    variances, means = infer_together(moments, train, device, "features").unbind(1)
+    deviation = (variances.mean(0) + means.var(0, correction=0)).sqrt()
+    model.standardise(means.mean(0), deviation.clamp_min(LEAST_DEVIATION))
 
 
 def train_end_to_end(config: EndToEnd, sets: SpeechSets, init: Path | None, out: Path, seed: int) -> None:
     if is_trained(out):
         return
-    encoder = Encoder(init, sets.device, config.layer, config.training.dropout) if init else None
+    design, device, training = design_of(config), sets.device, config.training
+    encoder = encoder_for(design, init, device, config.layer, training.dropout)
+    # So that new layers start from the same weights in every rank and every run.
+    torch.manual_seed(seed)
+    model = build_architecture(design, encoder, categories_in([sets.layout.data("train")])).to(device.where)
     groups = (["train", *[AUGMENTED] * config.augment], ["dev"])
-    if encoder and not config.frozen:
-        trainer = Trainer(Wav2VecClassifier(encoder), config.training, sets.device, out, seed)
-        trainer.fit(*(sets.labelled_frames(names, encoder) for names in groups))
+    if design.reads_means:
+        vectors = [sets.labelled_vectors(names, model) for names in groups]
+        trainer = fit_head(model, vectors[0], vectors[1], config.standardise, training, device, out, seed)
     else:
-        train, dev = (sets.labelled_vectors(names, encoder) for names in groups)
-        model = VectorClassifier(train[0].shape[1], encoder)
-        trainer = fit_head(model, train, dev, config.standardise, config.training, sets.device, out, seed)
+        train, dev = (sets.labelled_features(names, model) for names in groups)
+        if config.standardise and design.is_tuned:
+            log.warning("`standardise` has no effect, since the encoder is trained and its frames change")
+        elif config.standardise:
+            _standardise(model, train.examples, device)
+        trainer = Trainer(model, training, device, out, seed)
+        trainer.fit(train, dev)
     trainer.save_model()
 
 
-def score_end_to_end(folder: Path, sets: SpeechSets, names: list[str], out: Path) -> None:
-    kind, head = read_head(folder)
-    encoder = None if kind == "fbank" else Encoder(folder, sets.device)
-    tuned = encoder if kind == "wav2vec" else None
-    model: Classifier = Wav2VecClassifier(tuned) if tuned else VectorClassifier(head["weight"].shape[1])
-    model.head.load_state_dict(head)
-    model.to(sets.device.where).eval()
+def score_end_to_end(
+    folder: Path, sets: SpeechSets, names: list[str], out: Path, trust_code: bool = False
+) -> None:
+    model = load_architecture(folder, sets.device, trust_code)
     for name in names:
         if (out / name / "scores").exists():
             continue
-        if tuned:
-            ids, examples = sets.frames(name, tuned)
+        if model.setup.design.reads_means:
+            ids, vectors = sets.vectors(name, model.encoder)
+            examples = Examples.held(list(vectors[:, None]))
         else:
-            ids, vectors = sets.vectors(name, encoder)
-            examples = Examples.held(list(vectors))
-        scores = infer_in_parts(model.toxicity, examples, sets.device, out / name / "parts")
-        write_scores(out / name / "scores", ids, scores.tolist())
+            ids, examples = sets.features(name, model)
+        probabilities = infer_in_parts(model.probabilities, examples, sets.device, out / name / "parts")
+        write_probabilities(out / name, ids, probabilities, model.categories)

@@ -10,7 +10,8 @@ from detoxy.files import write_json
 from detoxy.models.checkpoint import read_settings
 from detoxy.models.classifier import VectorClassifier
 from detoxy.models.device import choose_device
-from detoxy.training.end_to_end import labels_of
+from detoxy.training.targets import categories_in, read_targets
+from detoxy.models.encoder import count_layers
 from detoxy.training.means import Means, fit_head
 
 FORMAT = 1
@@ -18,19 +19,20 @@ FORMAT = 1
 
 def probe_layers(config: Probe, model: Path, means: Means, sets: list[str], out: Path, seed: int) -> None:
     """Write `out`/<set>/scores.<layer>. Layer 0 is the input of the first transformer block."""
-    layers = range(read_settings(model, "config.json")["num_hidden_layers"] + 1)
+    layers = range(count_layers(model) + 1)
+    width, categories = means.width(len(layers)), categories_in([means.layout.data("train")])
     device = choose_device("fp32", 0)
     for layer in layers:
         if (out / sets[-1] / f"scores.{layer}").exists():
             continue
-        vectors = {name: means.read(name, layer) for name in ("train", *sets)}
+        vectors = {name: means.read(name, layer, width) for name in ("train", *sets)}
         train, dev = (
-            (vectors[name][1], labels_of(means.workdir, name, vectors[name][0])) for name in ("train", "dev")
+            (vectors[name][1], read_targets(means.layout.data(name), vectors[name][0], categories)) for name in ("train", "dev")
         )
-        head = VectorClassifier(means.width)
+        head = VectorClassifier(width, categories)
         fit_head(head, train, dev, config.standardise, config.training, device, out / f"layer{layer}", seed)
         for name in sets:
             ids, rows = vectors[name]
             with torch.no_grad():
-                write_scores(out / name / f"scores.{layer}", ids, head.toxicity(list(rows)).tolist())
+                write_scores(out / name / f"scores.{layer}", ids, head.probabilities(list(rows))[:, 0].tolist())
     write_json(out / "layers.json", {"format": FORMAT, "layers": list(layers)})

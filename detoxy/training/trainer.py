@@ -124,7 +124,7 @@ class Trainer:
         for name, parameter in model.named_parameters():
             if not parameter.requires_grad:
                 continue
-            rate = head_rate if name.startswith("head.") else config.learning_rate
+            rate = head_rate if model.is_head(name) else config.learning_rate
             groups.setdefault((rate, config.weight_decay if parameter.ndim == 2 else 0.0), []).append(
                 parameter
             )
@@ -258,11 +258,9 @@ class Trainer:
     def fit(self, train: Labelled, dev: Labelled) -> None:
         """Train, or go on training, and leave the model with the weights of its best epoch."""
         classes = _class_weights(train)
-        train, weights = (
-            _weighed(train, classes)
-            if self.config.balance_classes
-            else (train, torch.ones(len(train.targets)))
-        )
+        weights = torch.ones(len(train.targets))
+        if self.config.balance_classes:
+            train, weights = _weighed(train, classes)
         if self.checkpoint.exists():
             self._resume()
         keep_freed_memory()

@@ -1,0 +1,157 @@
+"""The interface of every end-to-end system, and the built-in ones. docs/models.md shows how to write one."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+from torch.nn import functional
+
+from detoxy.audio import Samples
+from detoxy.errors import UserError
+from detoxy.models.classifier import HEAD, Classifier, write_description
+from detoxy.models.design import CODE, Design
+from detoxy.models.encoder import Encoder, FbankEncoder
+from detoxy.models.losses import LOSSES
+from detoxy.models.pooling import POOLINGS
+from detoxy.models.precision import autocast
+
+# The weights that are neither the head's nor the encoder's, if there are any.
+LAYERS = "layers.safetensors"
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the recipe gives an architecture, beside its own options."""
+
+    design: Design
+    encoder: Encoder
+    categories: Sequence[str] = ()
+    # The user's file, as it was when it was run.
+    code: bytes = b""
+
+
+class Architecture(Classifier):
+    """Frames are pooled over time, and go into one linear layer. A subclass may replace any of it.
+
+    `self.width` is the number of channels in a frame, and `self.outputs` that of logits: harmless, toxic,
+    and one for each of `self.categories`.
+    """
+
+    centre: Tensor | None
+    spread: Tensor | None
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup.encoder.width, setup.categories)
+        self.setup, self.encoder, self.transformer = setup, setup.encoder, setup.encoder.transformer
+        self.width, self.outputs = setup.encoder.width, 2 + len(setup.categories)
+        self.pooling = POOLINGS[setup.design.pooling](self.width)
+        self.standardise(None, None)
+
+    def features(self, samples: Samples) -> Tensor:
+        """What is never trained, and so is computed once for a clip of float32 samples at 16 kHz."""
+        return self.encoder.features(samples)
+
+    def encode(self, examples: list[Tensor]) -> list[Tensor]:
+        """From each clip's features to its frames by channels, through the encoder if that is trained."""
+        with self.encoder.device.autocast():
+            clips = [frames.float() for frames in self.transformer(examples)]
+        if self.centre is None or self.spread is None:
+            return clips
+        return [(frames - self.centre) / self.spread for frames in clips]
+
+    def pool(self, frames: Tensor) -> Tensor:
+        """From one clip's frames to one vector."""
+        vector: Tensor = self.pooling(frames, frames)
+        return vector
+
+    def embed(self, examples: list[Tensor]) -> Tensor:
+        return torch.stack([self.pool(frames) for frames in self.encode(examples)])
+
+    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return LOSSES[self.setup.design.loss](logits, targets, self.categories)
+
+    def fingerprint(self) -> str | None:
+        """The name under which `features` are cached. A class's own are computed again if its file changes."""
+        inherited = self.encoder.fingerprint()
+        if type(self).features is Architecture.features or not inherited:
+            return inherited
+        own = (inherited, type(self).__name__, self.setup.code, self.setup.design.options)
+        return hashlib.sha256(repr(own).encode()).hexdigest()[:24]
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        for name, weights in ((HEAD, self.head.state_dict()), (LAYERS, self._layers())):
+            if weights:
+                # Copies, since safetensors refuses weights that share their memory.
+                save_file({key: value.clone().contiguous() for key, value in weights.items()}, folder / name)
+        self._save_encoder(folder)
+        if self.setup.code:
+            (folder / CODE).write_bytes(self.setup.code)
+        design = self.setup.design
+        write_description(folder, design.kind, categories=self.categories, **design.stored())
+
+    def load(self, folder: Path) -> None:
+        """Read what `save` wrote, but for the encoder, which is loaded already."""
+        head, layers = (load_file(path) if (path := folder / name).exists() else {} for name in (HEAD, LAYERS))
+        self.standardise(layers.get("centre"), layers.get("spread"))
+        if missing := sorted(self._layers().keys() - layers.keys()):
+            raise UserError(f"the weights in {folder} lack {missing[0]}")
+        self.head.load_state_dict(head)
+        self.load_state_dict(layers, strict=False)
+
+    def standardise(self, centre: Tensor | None, spread: Tensor | None) -> None:
+        self.register_buffer("centre", centre)
+        self.register_buffer("spread", spread)
+
+    def is_head(self, parameter: str) -> bool:
+        return not parameter.startswith("transformer.")
+
+    def _layers(self) -> dict[str, Tensor]:
+        weights = self.state_dict().items()
+        return {name: value for name, value in weights if not name.startswith(("head.", "transformer."))}
+
+    def _save_encoder(self, folder: Path) -> None:
+        self.encoder.save(folder)
+
+    def __call__(self, examples: list[Tensor]) -> Any:
+        # Only the encoder runs in bf16, whose eight bits would show in a score.
+        with autocast(self.encoder.device.where, torch.float32):
+            logits = super().__call__(examples)
+        if logits.shape != (len(examples), self.outputs):
+            raise UserError(
+                f"{type(self).__name__}.forward gave a tensor of shape {list(logits.shape)}; expected "
+                f"{[len(examples), self.outputs]}: for each clip, the logits of harmless, toxic and each category"
+            )
+        return logits
+
+
+class LinearArchitecture(Architecture):
+    """One linear layer on the mean over time, which is taken before training."""
+
+    def features(self, samples: Samples) -> Tensor:
+        return super().features(samples).mean(0, keepdim=True)
+
+    def _save_encoder(self, folder: Path) -> None:
+        # Its fbank is stage 2's, and the export takes the options from there.
+        if not (self.setup.design.reads_means and isinstance(self.encoder, FbankEncoder)):
+            super()._save_encoder(folder)
+
+
+class FramewiseArchitecture(Architecture):
+    """A two-layer network scores each frame, and the scores are pooled."""
+
+    def __init__(self, setup: Setup, hidden: int = 256) -> None:
+        super().__init__(setup)
+        if hidden < 1:
+            raise UserError(f"the option `hidden` of framewise is {hidden}; expected at least 1")
+        self.hidden, self.head = nn.Linear(self.width, hidden), nn.Linear(hidden, self.outputs - 1)
+
+    def forward(self, examples: list[Tensor]) -> Tensor:
+        odds = [self.pooling(self.head(functional.gelu(self.hidden(each))), each) for each in self.encode(examples)]
+        # Harmless is what no frame speaks against, so its logit is 0.
+        return functional.pad(torch.stack(odds), (1, 0))

@@ -1,0 +1,83 @@
+"""Building an architecture from its design: a built-in one by its name, or a class in a user's file."""
+
+import hashlib
+import inspect
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from detoxy.config.profile import CONF
+from detoxy.config.typed import Origin, convert, nearest
+from detoxy.errors import UserError
+from detoxy.models import architecture
+from detoxy.models.architecture import Architecture, Setup
+from detoxy.models.classifier import read_description
+from detoxy.models.design import ARCHITECTURES, Design, stored_design
+from detoxy.models.device import Device
+from detoxy.models.encoder import FBANK_OPTIONS, Encoder, FbankEncoder, FrozenEncoder, load_encoder
+
+
+def encoder_for(
+    design: Design, folder: Path | None, device: Device, layer: int | None = None, dropout: float = 0.0
+) -> Encoder:
+    """From published weights or a saved model in `folder`. With no options there, fbank has the recipe's."""
+    if folder is None or design.kind == "fbank":
+        is_saved = folder is not None and (folder / FBANK_OPTIONS).exists()
+        return FbankEncoder((folder if folder and is_saved else CONF) / FBANK_OPTIONS, device)
+    if design.is_tuned:
+        return load_encoder(folder, device, layer, dropout)
+    return FrozenEncoder(load_encoder(folder, device, layer))
+
+
+def _run(code: bytes, file: Path) -> ModuleType:
+    """Not through `import`, which would leave bytecode in a model folder and could run stale bytecode."""
+    module = ModuleType(f"detoxy_architecture_{hashlib.sha256(code).hexdigest()[:12]}")
+    module.__file__ = str(file)
+    sys.modules[module.__name__] = module
+    exec(compile(code, file, "exec"), vars(module))
+    return module
+
+
+def _options(kind: type[Architecture], design: Design) -> dict[str, Any]:
+    """The profile's options, held to the arguments that the class takes after `setup`."""
+    origin = Origin(f"the architecture {design.architecture}", Path())
+    arguments = list(inspect.signature(kind).parameters.values())[1:]
+    named = {each.name: each for each in arguments if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)}
+    options = dict(design.options)
+    for name, argument in named.items():
+        if name not in options and argument.default is argument.empty:
+            raise origin.error(f"options.{name}", "is missing")
+        if name in options and argument.annotation in (int, float, bool, str):
+            options[name] = convert(argument.annotation, options[name], origin, f"options.{name}")
+    if (unknown := sorted(options.keys() - named.keys())) and len(named) == len(arguments):
+        raise origin.error(f"options.{unknown[0]}", f"is not one of its options; {nearest(unknown[0], named)}")
+    return options
+
+
+def build_architecture(design: Design, encoder: Encoder, categories: Sequence[str] = ()) -> Architecture:
+    """This runs the user's file, if the design has one."""
+    if design.file:
+        code = design.file.read_bytes()
+        kind = getattr(_run(code, design.file), design.architecture, None)
+    else:
+        code, kind = b"", getattr(architecture, ARCHITECTURES.get(design.architecture, ""), None)
+    if not (isinstance(kind, type) and issubclass(kind, Architecture)):
+        where = f"in {design.file}" if design.file else "in this release"
+        raise UserError(f"{design.architecture} {where} is no subclass of detoxy.Architecture")
+    return kind(Setup(design, encoder, categories, code), **_options(kind, design))
+
+
+def load_architecture(folder: Path, device: Device, trust_code: bool = False) -> Architecture:
+    """The model that `Architecture.save` wrote, ready to score."""
+    description = read_description(folder)
+    design = stored_design(description, folder)
+    if design.file and not trust_code:
+        raise UserError(
+            f"this model needs its own code, {design.file}, which could do anything that you can. Read it, "
+            "and allow it with `detoxy score --trust-code` or `Detector(..., trust_code=True)`"
+        )
+    model = build_architecture(design, encoder_for(design, folder, device), description["categories"])
+    model.load(folder)
+    return model.to(device.where).eval()
