@@ -116,6 +116,3 @@ class SpeechScorer:
         """Toxicity, then each category."""
         features = self.model.features(samples).to(self.device.where)
         return self.model.probabilities([features])[0].cpu().tolist()
-
-    def __call__(self, samples: Samples) -> float:
-        return self.probabilities(samples)[0]

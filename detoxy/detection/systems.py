@@ -57,13 +57,13 @@ def _default(device: Device) -> System:
     return System(f"{ASR} and {TEXT}", judge, scorer, Thresholds(0.5), judge, _DEFAULT_POWER, whole=False)
 
 
-def load_system(folder: Path | None, device: Device, trust_code: bool = False) -> System:
+def load_system(folder: Path | None, device: Device, trust_code: bool = False, check_language: bool = True) -> System:
     if folder is None:
         return _default(device)
     export = read_export(folder)
     check, notes = None, export.notes
     try:
-        check = language.LanguageCheck(device, export.language)
+        check = language.LanguageCheck(device, export.language) if check_language else None
     # An export is whole in itself, and is often taken where there is no network.
     except UserError:
         notes = [

@@ -1,17 +1,23 @@
 """The model card of an export."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from detoxy.datadir.directory import read_labels, read_table
-from detoxy.detection.exported import Export
+from detoxy.detection.exported import Decision, Export
 from detoxy.evaluation.metrics import macro_f1
-from detoxy.export.writing import ONNX_INT8, Scored
+from detoxy.export.writing import ONNX_INT8, read_design
+from detoxy.export.decisions import Scored
+from detoxy.workdir import Layout
 from detoxy.files import write_lines
+
+
+def _escape(text: str) -> str:
+    return re.sub(r"[^\w, .:-]", lambda match: f"\\{match[0]}", text)
 
 
 def _data(folder: Path, ids: Iterable[str] | None) -> dict[str, Any]:
@@ -23,42 +29,40 @@ def _data(folder: Path, ids: Iterable[str] | None) -> dict[str, Any]:
         "clips": len(used),
         "toxic": sum(labels[key] for key in used),
         "speakers": len({speakers[key] for key in used}),
-        "corpora": re.sub(r"[^\w, .-]", lambda match: f"\\{match[0]}", ", ".join(names)),
-    }
-
-
-def decisions(export: Export, scored: Scored) -> dict[str, float | None]:
-    """The figures of a set at the export's own threshold."""
-    flagged = export.calibration(scored.scores) > export.threshold
-    toxic, harmless = (flagged[[label == kind for label in scored.labels]] for kind in (1, 0))
-    return {
-        "macro_f1": macro_f1(scored.labels, flagged) if len(toxic) and len(harmless) else None,
-        "recall": float(toxic.mean()) if len(toxic) else None,
-        "false_positive_rate": float(harmless.mean()) if len(harmless) else None,
+        "corpora": _escape(", ".join(names)),
     }
 
 
 def write_card(
     export: Export,
-    workdir: Path,
+    layout: Layout,
     sets: Mapping[str, Scored],
-    origins: list[str],
+    origins: Sequence[str],
     table: Iterable[str],
+    remarks: Sequence[str],
     int8_cost: float | None,
 ) -> None:
     # A cascade learns from every transcript, and an end-to-end system from the rows that have audio.
-    train = workdir / "data" / ("text/train" if export.kind == "cascade" else "train")
-    data = {name: _data(workdir / "data" / "text" / name, scored.ids) for name, scored in sets.items()}
+    train = layout.text("train") if export.kind == "cascade" else layout.data("train")
+    data = {name: _data(layout.text(name), scored.ids) for name, scored in sets.items()}
+    toxicity = Decision(export.calibration, export.threshold)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("detoxy.export"), undefined=jinja2.StrictUndefined, trim_blocks=True
     )
     environment.filters["figure"] = lambda value: "" if value is None else f"{value:.3f}"
+    environment.filters["plain"] = _escape
     card = environment.get_template("card.md.j2").render(
         export=export,
         in_transformers=(export.folder / "config.json").exists(),
         origins=origins,
         data={"train": _data(train, None)} | data,
-        figures={name: decisions(export, scored) for name, scored in sets.items()},
+        design=read_design(export.speech) if export.speech.exists() else None,
+        metrics={name: scored.metrics(0, toxicity) for name, scored in sets.items()},
+        categories={
+            category: {name: scored.metrics(column, decision) for name, scored in sets.items()}
+            for column, (category, decision) in enumerate(export.categories.items(), 1)
+        },
+        remarks=remarks,
         table=table,
         int8_cost=int8_cost,
         has_int8=(export.folder / ONNX_INT8).exists(),

@@ -30,8 +30,8 @@ class Sample:
     @classmethod
     def of(cls, dev: Scored, dump: Path) -> "Sample":
         clips = {clip.id: clip for clip in read_index(dump)}
-        order = [row for row in dev.scores[:, 0].argsort(kind="stable") if dev.ids[row] in clips]
-        rows = [order[at] for at in np.linspace(0, len(order) - 1, min(len(order), _MOST_CLIPS)).round().astype(int)]
+        order = dev.scores[:, 0].argsort(kind="stable")
+        rows = order[np.linspace(0, len(order) - 1, min(len(order), _MOST_CLIPS)).round().astype(int)]
         return cls([clips[dev.ids[row]] for row in rows], dev.scores[rows])
 
     def hold(self, export: Export, calibrated: ArrayLike, tolerance: float, what: str, remedy: str) -> None:

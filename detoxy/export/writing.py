@@ -17,6 +17,7 @@ from detoxy.models.encoder import FBANK_OPTIONS
 from detoxy.models.wav2vec_encoder import Wav2VecEncoder, has_fast_path
 from detoxy.models.weight_files import weight_files
 
+ONNX, ONNX_INT8 = "model.onnx", "model_int8.onnx"
 _SMALL_FILES = ("*.json", "*.txt", "*.model", "head.safetensors")
 
 

@@ -48,9 +48,6 @@ class Classifier(nn.Module):
         """A row for each example: its toxicity, then each category."""
         return to_probabilities(self(examples), self.categories)
 
-    def toxicity(self, examples: list[Tensor]) -> Tensor:
-        return self.probabilities(examples)[:, 0]
-
     def is_head(self, parameter: str) -> bool:
         """Whether the parameter of that name is trained at `head_learning_rate`."""
         return parameter.startswith("head.")

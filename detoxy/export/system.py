@@ -1,0 +1,153 @@
+"""Stage 8: one system of a work folder is calibrated, written, checked and described."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from detoxy.datadir.archive import read_index
+from detoxy.detection.exported import Export, SpeechScorer
+from detoxy.detection.systems import load_system
+from detoxy.evaluation.metrics import macro_f1
+from detoxy.export.card import write_card
+from detoxy.export.check import EXACT, ROUGH, Sample
+from detoxy.export.decisions import Scored, fit_decisions
+from detoxy.export.writing import ONNX, ONNX_INT8, beyond_transformers, copy_model, write_end_to_end
+from detoxy.files import atomic, move_aside, read_json
+from detoxy.models.checkpoint import share_weights
+from detoxy.models.decoding import BatchDecoder
+from detoxy.models.device import Device, choose_device
+from detoxy.models.encoder import FBANK_OPTIONS
+from detoxy.progress import progress
+from detoxy.datadir.directory import read_table
+from detoxy.workdir import Layout
+
+MOST_INT8_COST = 0.005
+_AGAIN = "If the scores come from another device or precision, compute them again with --redo"
+_OWN_CLASS = "Check that `save` and `load` keep all of the model, and that no clip's score depends on its batch"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A system, by the names of its experiments and the folders of its models."""
+
+    name: str
+    sets: Sequence[str]
+    # `speech`, or `asr` and `text`.
+    models: dict[str, Path]
+    # The experiments of its recogniser, and of the classifier that was trained for it.
+    recogniser: str | None = None
+    trained: str | None = None
+    language: str = "en"
+    # For its card.
+    origins: Sequence[str] = ()
+    notes: Sequence[str] = ()
+    table: Sequence[str] = ()
+
+
+def _tolerance(system: Candidate, layout: Layout, device: Device) -> float:
+    """That of fp32, unless the scores or this check may have been computed in bf16."""
+    if device.exact:
+        return EXACT
+    hardware = read_json(layout.history(system.trained))["hardware"] if system.trained else ""
+    return ROUGH if "bf16" in f"{device} {hardware}" else EXACT
+
+
+def _check(export: Export, system: Candidate, sample: Sample, layout: Layout, device: Device) -> None:
+    # Its code, if it has any, is the user's own file.
+    loaded = load_system(export.folder, device, trust_code=True, check_language=False)
+    tolerance = _tolerance(system, layout, device)
+    if isinstance(scorer := loaded.scorer, SpeechScorer):
+        found = export.calibrate([scorer.probabilities(clip.read()) for clip in sample.clips])
+        sample.hold(export, found, tolerance, "the export", _OWN_CLASS if scorer.model.setup.code else _AGAIN)
+        return
+    assert loaded.cascade and system.recogniser, "what is not end to end is a cascade"
+    hypotheses = read_table(layout.hypotheses(system.recogniser, "dev"))
+    expected = [hypotheses[clip.id] for clip in sample.clips]
+    words = dict(BatchDecoder(loaded.cascade.asr, device)(sample.clips))
+    sample.hold_words(export, [words[clip.id] for clip in sample.clips], expected, device.exact)
+    sample.hold(export, loaded.cascade.score_texts(expected), tolerance, "the exported text model", _AGAIN)
+
+
+def _add_onnx(export: Export, dev: Scored, sample: Sample, dump: Path, is_exact: bool) -> float:
+    """Write the graph, and its int8 form if that is as good. Returns the most macro-F1 that int8 costs."""
+    from detoxy.export.onnx_model import run_onnx, write_int8, write_onnx
+
+    full, small = export.folder / ONNX, export.folder / ONNX_INT8
+    write_onnx(export, full)
+    checked = [clip.read() for clip in sample.clips]
+    if not is_exact:
+        # The graph is in fp32, and the export has been held to the scores in their own precision.
+        scorer = SpeechScorer(export, choose_device("fp32", 0))
+        sample = Sample(sample.clips, np.array([scorer.probabilities(clip) for clip in checked]))
+    remedy = "Export without it, with --overrides export.onnx=false"
+    sample.hold(export, run_onnx(full, checked), EXACT, "the ONNX graph", remedy)
+    write_int8(full, small)
+    by_id = {clip.id: clip for clip in read_index(dump)}
+    in_int8 = run_onnx(small, (by_id[key].read() for key in progress(dev.ids, "int8 on dev", len(dev.ids))))
+    thresholds = [export.threshold, *(each.threshold for each in export.categories.values())]
+    before, after = export.calibrate(dev.scores) > thresholds, in_int8 > thresholds
+    cost = max(
+        macro_f1(labels[known], before[known, column]) - macro_f1(labels[known], after[known, column])
+        for column, (labels, known) in enumerate(zip(dev.labels.T, ~np.isnan(dev.labels.T), strict=True))
+        if dev.has_both(column)
+    )
+    if cost >= MOST_INT8_COST:
+        small.unlink()
+    return cost
+
+
+def _no_graph(export: Export, speech: Path) -> str | None:
+    """What the user should know of an end-to-end model that gets no ONNX graph."""
+    if part := beyond_transformers(speech):
+        return (
+            f"It runs in DeToxy alone, and has no ONNX graph: transformers' audio classifiers cannot hold {part}."
+        )
+    # A single ONNX file holds less than 2 GiB.
+    if (export.folder / "model.safetensors").stat().st_size > 2 * 10**9:
+        return "It has no ONNX graph, since the model is larger than one file can hold."
+    return None
+
+
+def export_system(
+    system: Candidate, layout: Layout, out: Path, device: Device, fbank_options: Path, onnx: bool = True
+) -> list[str]:
+    """Returns what the user should know of the export, which its card says too."""
+    sets = {name: Scored.read(layout.scores(system.name, name), layout.text(name)) for name in system.sets}
+    dev, speech = sets["dev"], system.models.get("speech")
+    toxicity, categories = fit_decisions(dev)
+    sample, remarks, int8_cost = Sample.of(dev, layout.dump("dev")), [], None
+    with atomic(out) as folder:
+        folder.mkdir()
+        export = Export(
+            folder,
+            system.name,
+            "end_to_end" if speech else "cascade",
+            toxicity.calibration,
+            toxicity.threshold,
+            list(system.notes),
+            system.language,
+            categories,
+        )
+        if speech:
+            write_end_to_end(speech, export, fbank_options)
+        else:
+            copy_model(system.models["asr"], export.asr)
+            copy_model(system.models["text"], export.text)
+        export.write()
+        _check(export, system, sample, layout, device)
+        if speech and (remark := _no_graph(export, speech)):
+            remarks.append(remark)
+        elif speech and onnx and not (folder / FBANK_OPTIONS).exists():
+            is_exact = _tolerance(system, layout, device) == EXACT
+            int8_cost = _add_onnx(export, dev, sample, layout.dump("dev"), is_exact)
+        if unfitted := [name for column, name in enumerate(dev.categories, 1) if not dev.has_both(column)]:
+            remarks.append(f"Dev lacks a yes or a no for {', '.join(unfitted)}: no calibration, and a threshold of 0.5.")
+        share_weights(folder)
+        write_card(export, layout, sets, system.origins, system.table, remarks, int8_cost)
+        # The recipe has moved a stale export already, but not one that is damaged or is written by hand.
+        if out.exists():
+            move_aside(out)
+    return remarks
