@@ -16,10 +16,11 @@ from detoxy.detection.transcribe import Transcript, transcribe_files
 from detoxy.files import Shard, gather_parts
 from detoxy.models.ctc import Recogniser
 from detoxy.models.device import choose_device
-from detoxy.models.encoder import Encoder
+from detoxy.models.encoder import load_encoder
 from detoxy.models.hub import locate
 from detoxy.training.end_to_end import SpeechSets, train_end_to_end
 from detoxy.training.means import write_means
+from detoxy.workdir import Layout
 from speed_cases import inputs
 from speed_cases.inputs import BERT, WAV2VEC, Inputs, Timing
 
@@ -34,7 +35,7 @@ def _for(config: Any, epochs: int, batch_size: int) -> Any:
 def _end_to_end(given: Inputs, timing: Timing, system: str, epochs: int) -> None:
     config = cast(EndToEnd, _for(VOICED.e2e[system], epochs, inputs.CLIPS_IN_BATCH))
     out, model = Path(tempfile.mkdtemp(dir=given.work)), locate(WAV2VEC)
-    sets = SpeechSets(given.work, out / "cache", VOICED.cache_gb, choose_device(), out / "means")
+    sets = SpeechSets(Layout(given.work), VOICED.cache_gb, choose_device(), out / "means")
     _import_optimiser()
     with timing.clock():
         if config.frozen:
@@ -43,9 +44,9 @@ def _end_to_end(given: Inputs, timing: Timing, system: str, epochs: int) -> None
 
 
 def _encode(model: Path, sets: SpeechSets, out: Path) -> None:
-    encoder = Encoder(model, sets.device)
+    encoder = load_encoder(model, sets.device)
     for name in ("train", "dev"):
-        write_means(encoder, sets.frames(name, encoder)[1], sets.device, out / name / "parts", Shard())
+        write_means(encoder, sets.features(name, encoder)[1], sets.device, out / name / "parts", Shard())
         gather_parts(out / name / "parts", out / name / "means")
 
 

@@ -1,6 +1,5 @@
 """The folder that stage 8 writes, and running the end-to-end model in one."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -14,12 +13,11 @@ from detoxy.config.typed import Origin, convert, plain
 from detoxy.detection.calibration import Calibration
 from detoxy.errors import UserError
 from detoxy.files import write_json
+from detoxy.models.architecture import Architecture
 from detoxy.models.checkpoint import read_settings, read_weights
-from detoxy.models.classifier import Classifier, VectorClassifier, Wav2VecClassifier
+from detoxy.models.design import Design
 from detoxy.models.device import Device
 from detoxy.models.encoder import FBANK_OPTIONS
-from detoxy.models.architecture import Architecture
-from detoxy.models.design import Design
 from detoxy.models.register import build_architecture, encoder_for, load_architecture
 from detoxy.versions import check_format
 

@@ -57,7 +57,9 @@ def _default(device: Device) -> System:
     return System(f"{ASR} and {TEXT}", judge, scorer, Thresholds(0.5), judge, _DEFAULT_POWER, whole=False)
 
 
-def load_system(folder: Path | None, device: Device, trust_code: bool = False, check_language: bool = True) -> System:
+def load_system(
+    folder: Path | None, device: Device, trust_code: bool = False, check_language: bool = True
+) -> System:
     if folder is None:
         return _default(device)
     export = read_export(folder)

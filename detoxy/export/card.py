@@ -9,11 +9,10 @@ import jinja2
 
 from detoxy.datadir.directory import read_labels, read_table
 from detoxy.detection.exported import Decision, Export
-from detoxy.evaluation.metrics import macro_f1
-from detoxy.export.writing import ONNX_INT8, read_design
 from detoxy.export.decisions import Scored
-from detoxy.workdir import Layout
+from detoxy.export.writing import ONNX_INT8, read_design
 from detoxy.files import write_lines
+from detoxy.workdir import Layout
 
 
 def _escape(text: str) -> str:

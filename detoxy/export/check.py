@@ -13,6 +13,7 @@ from detoxy.export.decisions import Scored
 
 # What rounding may change of a probability: in fp32, and in bf16 or int8.
 EXACT, ROUGH = 1e-4, 0.01
+AGAIN = "If dev was scored on another device, score it again with --redo"
 _MOST_CLIPS = 32
 # What float32 may change of a calibrated score.
 _ROUNDING = 1e-6
@@ -38,7 +39,9 @@ class Sample:
         """`tolerance` is of the scores before calibration, which may stretch or squeeze a difference."""
         found, expected = np.asarray(calibrated, np.float64), export.calibrate(self.scores)
         if found.shape != expected.shape:
-            raise UserError(f"{what} gives {found.shape[-1]} scores a clip, and {export.name} {expected.shape[1]}")
+            raise UserError(
+                f"{what} gives {found.shape[-1]} scores a clip, and {export.name} {expected.shape[1]}"
+            )
         below, above = self.scores - tolerance, self.scores + tolerance
         low = np.where(below > 0, export.calibrate(below.clip(0, 1)), 0) - _ROUNDING
         high = np.where(above < 1, export.calibrate(above.clip(0, 1)), 1) + _ROUNDING
@@ -47,7 +50,8 @@ class Sample:
             raise UserError(
                 f"{what} differs from {export.name} on {wrong.any(1).sum()} of {len(wrong)} clips of dev, so "
                 f"nothing is exported: {self.clips[row].id} gets {found[row, column]:.6f} for "
-                f"{['toxicity', *export.categories][column]}, and should get {expected[row, column]:.6f}. {remedy}"
+                f"{['toxicity', *export.categories][column]}, and should get {expected[row, column]:.6f}. "
+                + remedy
             )
 
     def hold_words(self, export: Export, found: list[str], expected: list[str], is_exact: bool) -> None:
@@ -55,6 +59,7 @@ class Sample:
         if len(changed) > (0 if is_exact else _MOST_REWORDED * len(found)):
             clip, now, then = changed[0]
             raise UserError(
-                f"the exported recogniser differs from that of {export.name} on {len(changed)} of {len(found)} "
-                f"clips of dev, so nothing is exported: in {clip.id} it finds '{now}', and stage 4 found '{then}'"
+                f"the exported recogniser differs from that of {export.name} on {len(changed)} of "
+                f"{len(found)} clips of dev, so nothing is exported: in {clip.id} it finds '{now}', and "
+                f"stage 4 found '{then}'. {AGAIN}"
             )

@@ -30,7 +30,9 @@ class Scored:
         toxicity, rows = read_scores(scores), read_categories(scores.with_name(SCORES))
         labels, known = read_labels(data), read_categories(data / LABELS)
         names = list(next(iter(rows.values()), {}))
-        shares = np.array([[labels[key], *(known.get(key, {}).get(name, np.nan) for name in names)] for key in toxicity])
+        shares = np.array(
+            [[labels[key], *(known.get(key, {}).get(name, np.nan) for name in names)] for key in toxicity]
+        )
         return cls(
             list(toxicity),
             names,

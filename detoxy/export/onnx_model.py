@@ -4,9 +4,11 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 import onnxruntime
 import torch
 import transformers
+from numpy.typing import NDArray
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from torch import Tensor, nn
 from torch.nn import functional
@@ -17,8 +19,6 @@ from detoxy.detection.exported import Export
 from detoxy.models.device import choose_device
 from detoxy.models.losses import to_probabilities
 from detoxy.models.wav2vec_encoder import Wav2VecEncoder
-import numpy as np
-from numpy.typing import NDArray
 
 
 class _Graph(nn.Module):

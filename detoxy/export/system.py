@@ -1,6 +1,5 @@
 """Stage 8: one system of a work folder is calibrated, written, checked and described."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from detoxy.datadir.archive import read_index
+from detoxy.datadir.directory import read_table
 from detoxy.detection.exported import Export, SpeechScorer
 from detoxy.detection.systems import load_system
 from detoxy.evaluation.metrics import macro_f1
 from detoxy.export.card import write_card
-from detoxy.export.check import EXACT, ROUGH, Sample
+from detoxy.export.check import AGAIN, EXACT, ROUGH, Sample
 from detoxy.export.decisions import Scored, fit_decisions
 from detoxy.export.writing import ONNX, ONNX_INT8, beyond_transformers, copy_model, write_end_to_end
 from detoxy.files import atomic, move_aside, read_json
@@ -21,12 +21,12 @@ from detoxy.models.decoding import BatchDecoder
 from detoxy.models.device import Device, choose_device
 from detoxy.models.encoder import FBANK_OPTIONS
 from detoxy.progress import progress
-from detoxy.datadir.directory import read_table
 from detoxy.workdir import Layout
 
 MOST_INT8_COST = 0.005
-_AGAIN = "If the scores come from another device or precision, compute them again with --redo"
-_OWN_CLASS = "Check that `save` and `load` keep all of the model, and that no clip's score depends on its batch"
+_OWN_CLASS = (
+    "Check that `save` and `load` keep all of the model, and that no clip's score depends on its batch"
+)
 
 
 @dataclass(frozen=True)
@@ -61,14 +61,14 @@ def _check(export: Export, system: Candidate, sample: Sample, layout: Layout, de
     tolerance = _tolerance(system, layout, device)
     if isinstance(scorer := loaded.scorer, SpeechScorer):
         found = export.calibrate([scorer.probabilities(clip.read()) for clip in sample.clips])
-        sample.hold(export, found, tolerance, "the export", _OWN_CLASS if scorer.model.setup.code else _AGAIN)
+        sample.hold(export, found, tolerance, "the export", _OWN_CLASS if scorer.model.setup.code else AGAIN)
         return
     assert loaded.cascade and system.recogniser, "what is not end to end is a cascade"
     hypotheses = read_table(layout.hypotheses(system.recogniser, "dev"))
     expected = [hypotheses[clip.id] for clip in sample.clips]
     words = dict(BatchDecoder(loaded.cascade.asr, device)(sample.clips))
     sample.hold_words(export, [words[clip.id] for clip in sample.clips], expected, device.exact)
-    sample.hold(export, loaded.cascade.score_texts(expected), tolerance, "the exported text model", _AGAIN)
+    sample.hold(export, loaded.cascade.score_texts(expected), tolerance, "the exported text model", AGAIN)
 
 
 def _add_onnx(export: Export, dev: Scored, sample: Sample, dump: Path, is_exact: bool) -> float:
@@ -102,9 +102,7 @@ def _add_onnx(export: Export, dev: Scored, sample: Sample, dump: Path, is_exact:
 def _no_graph(export: Export, speech: Path) -> str | None:
     """What the user should know of an end-to-end model that gets no ONNX graph."""
     if part := beyond_transformers(speech):
-        return (
-            f"It runs in DeToxy alone, and has no ONNX graph: transformers' audio classifiers cannot hold {part}."
-        )
+        return f"It runs in DeToxy alone, with no ONNX graph: transformers' classifiers cannot hold {part}."
     # A single ONNX file holds less than 2 GiB.
     if (export.folder / "model.safetensors").stat().st_size > 2 * 10**9:
         return "It has no ONNX graph, since the model is larger than one file can hold."
@@ -144,7 +142,9 @@ def export_system(
             is_exact = _tolerance(system, layout, device) == EXACT
             int8_cost = _add_onnx(export, dev, sample, layout.dump("dev"), is_exact)
         if unfitted := [name for column, name in enumerate(dev.categories, 1) if not dev.has_both(column)]:
-            remarks.append(f"Dev lacks a yes or a no for {', '.join(unfitted)}: no calibration, and a threshold of 0.5.")
+            remarks.append(
+                f"Dev lacks a yes or a no for {', '.join(unfitted)}: no calibration, and a threshold of 0.5."
+            )
         share_weights(folder)
         write_card(export, layout, sets, system.origins, system.table, remarks, int8_cost)
         # The recipe has moved a stale export already, but not one that is damaged or is written by hand.

@@ -12,8 +12,8 @@ from detoxy.models.checkpoint import read_settings, read_weights
 from detoxy.models.classifier import read_description, read_head
 from detoxy.models.design import Design, stored_design
 from detoxy.models.device import choose_device
-from detoxy.models.text_adapter import is_adapter
 from detoxy.models.encoder import FBANK_OPTIONS
+from detoxy.models.text_adapter import is_adapter
 from detoxy.models.wav2vec_encoder import Wav2VecEncoder, has_fast_path
 from detoxy.models.weight_files import weight_files
 
@@ -65,7 +65,11 @@ def write_end_to_end(model: Path, export: Export, fbank_options: Path) -> None:
         shutil.copytree(model, export.speech, copy_function=shutil.copyfile)
         return
     kind, trained = read_head(model)
-    slope, offset, unread = export.calibration.slope, export.calibration.offset, [0.0] * len(export.categories)
+    slope, offset, unread = (
+        export.calibration.slope,
+        export.calibration.offset,
+        [0.0] * len(export.categories),
+    )
     head = {f"{HEAD}.{part}": value for part, value in trained.items()} | {
         "classifier.weight": torch.tensor([[0.0, 0.0, *unread], [-slope, slope, *unread]]),
         "classifier.bias": torch.tensor([0.0, offset]),

@@ -76,7 +76,7 @@ class Architecture(Classifier):
         return LOSSES[self.setup.design.loss](logits, targets, self.categories)
 
     def fingerprint(self) -> str | None:
-        """The name under which `features` are cached. A class's own are computed again if its file changes."""
+        """The name under which `features` are cached. A class's own get a new one if its file changes."""
         inherited = self.encoder.fingerprint()
         if type(self).features is Architecture.features or not inherited:
             return inherited
@@ -97,7 +97,9 @@ class Architecture(Classifier):
 
     def load(self, folder: Path) -> None:
         """Read what `save` wrote, but for the encoder, which is loaded already."""
-        head, layers = (load_file(path) if (path := folder / name).exists() else {} for name in (HEAD, LAYERS))
+        head, layers = (
+            load_file(path) if (path := folder / name).exists() else {} for name in (HEAD, LAYERS)
+        )
         self.standardise(layers.get("centre"), layers.get("spread"))
         if missing := sorted(self._layers().keys() - layers.keys()):
             raise UserError(f"the weights in {folder} lack {missing[0]}")
@@ -125,7 +127,7 @@ class Architecture(Classifier):
         if logits.shape != (len(examples), self.outputs):
             raise UserError(
                 f"{type(self).__name__}.forward gave a tensor of shape {list(logits.shape)}; expected "
-                f"{[len(examples), self.outputs]}: for each clip, the logits of harmless, toxic and each category"
+                f"{[len(examples), self.outputs]}: a clip's logits are harmless, toxic and each category"
             )
         return logits
 
@@ -152,6 +154,9 @@ class FramewiseArchitecture(Architecture):
         self.hidden, self.head = nn.Linear(self.width, hidden), nn.Linear(hidden, self.outputs - 1)
 
     def forward(self, examples: list[Tensor]) -> Tensor:
-        odds = [self.pooling(self.head(functional.gelu(self.hidden(each))), each) for each in self.encode(examples)]
+        odds = [
+            self.pooling(self.head(functional.gelu(self.hidden(each))), each)
+            for each in self.encode(examples)
+        ]
         # Harmless is what no frame speaks against, so its logit is 0.
         return functional.pad(torch.stack(odds), (1, 0))

@@ -89,7 +89,11 @@ class _StockCtc:
             raise UserError(f"{folder} has no tokeniser; expected {' or '.join(TOKENISER_FILES)}")
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         # Bytes, such as <0xC3>, are spoken.
-        symbols = (index for unit, index in self.tokenizer.get_vocab().items() if _is_symbol(unit) and unit[1:3] != "0x")
+        symbols = (
+            index
+            for unit, index in self.tokenizer.get_vocab().items()
+            if _is_symbol(unit) and unit[1:3] != "0x"
+        )
         self.unspoken = {config.pad_token_id, *symbols}
         # From two lengths, since a front end loses a few frames at the ends. 3.84 s is whole frames of any.
         with torch.no_grad():

@@ -14,7 +14,11 @@ from detoxy.config.typed import nearest
 from detoxy.errors import UserError
 
 # The built-in architectures by name, each with its class in architecture.py.
-ARCHITECTURES = {"linear": "LinearArchitecture", "pooled": "Architecture", "framewise": "FramewiseArchitecture"}
+ARCHITECTURES = {
+    "linear": "LinearArchitecture",
+    "pooled": "Architecture",
+    "framewise": "FramewiseArchitecture",
+}
 # A model folder's copy of a user's file.
 CODE = "architecture.py"
 
@@ -67,7 +71,9 @@ def _check_file(file: Path, architecture: str | None, key: str) -> None:
         raise UserError(f"{file}, line {error.lineno}: {error.msg}") from error
     classes = [node.name for node in nodes if isinstance(node, ast.ClassDef)]
     if architecture not in classes:
-        raise UserError(f"{key}.architecture must name a class of {file}; {nearest(architecture or '', classes)}")
+        raise UserError(
+            f"{key}.architecture must name a class of {file}; {nearest(architecture or '', classes)}"
+        )
 
 
 def design_of(config: EndToEnd, key: str = "the system") -> Design:

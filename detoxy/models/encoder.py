@@ -49,7 +49,9 @@ class LayeredEncoder(Encoder, Protocol):
         """All that decides the frames, beside the audio and the weights of `transformer`."""
 
 
-def load_encoder(folder: Path, device: Device, layer: int | None = None, dropout: float = 0.0) -> LayeredEncoder:
+def load_encoder(
+    folder: Path, device: Device, layer: int | None = None, dropout: float = 0.0
+) -> LayeredEncoder:
     """The encoder of a transformers folder, cut off above `layer`, where 1 is the first block's output."""
     if has_fast_path(folder):
         return Wav2VecEncoder(folder, device, layer, dropout)

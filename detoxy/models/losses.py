@@ -17,7 +17,10 @@ Loss = Callable[[Tensor, Tensor, Sequence[str]], Tensor]
 
 
 def to_probabilities(logits: Tensor, categories: Sequence[str]) -> Tensor:
-    columns = [logits[:, :2].softmax(1)[:, 1], *(logits[:, 2 + at].sigmoid() for at in range(len(categories)))]
+    columns = [
+        logits[:, :2].softmax(1)[:, 1],
+        *(logits[:, 2 + at].sigmoid() for at in range(len(categories))),
+    ]
     for places in exclusive_classes(categories).values():
         classes = logits[:, 2:][:, places].softmax(1)
         for at, place in enumerate(places):

@@ -44,7 +44,9 @@ def _options(kind: type[Architecture], design: Design) -> dict[str, Any]:
     """The profile's options, held to the arguments that the class takes after `setup`."""
     origin = Origin(f"the architecture {design.architecture}", Path())
     arguments = list(inspect.signature(kind).parameters.values())[1:]
-    named = {each.name: each for each in arguments if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)}
+    named = {
+        each.name: each for each in arguments if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
+    }
     options = dict(design.options)
     for name, argument in named.items():
         if name not in options and argument.default is argument.empty:
@@ -52,7 +54,9 @@ def _options(kind: type[Architecture], design: Design) -> dict[str, Any]:
         if name in options and argument.annotation in (int, float, bool, str):
             options[name] = convert(argument.annotation, options[name], origin, f"options.{name}")
     if (unknown := sorted(options.keys() - named.keys())) and len(named) == len(arguments):
-        raise origin.error(f"options.{unknown[0]}", f"is not one of its options; {nearest(unknown[0], named)}")
+        raise origin.error(
+            f"options.{unknown[0]}", f"is not one of its options; {nearest(unknown[0], named)}"
+        )
     return options
 
 

@@ -42,11 +42,13 @@ def depth_setting(config: Any, folder: Path) -> tuple[Any, str]:
     for name in _DEPTHS:
         if isinstance(getattr(part, name, None), int):
             return part, name
-    raise UserError(f"{folder} has model_type = {config.model_type!r}, which has no layers of an audio encoder")
+    raise UserError(
+        f"{folder} has model_type = {config.model_type!r}, which has no layers of an audio encoder"
+    )
 
 
 def saved_class(config: Any) -> Any:
-    """The class of transformers that wrote the weights. Those of some encoders are not in its auto classes."""
+    """The class of transformers that wrote the weights. Its auto classes lack some encoders."""
     module = importlib.import_module(type(config).__module__.replace(".configuration_", ".modeling_"))
     return getattr(module, (config.architectures or [""])[0], transformers.AutoModel)
 
@@ -74,7 +76,9 @@ class Preprocessor:
 
     def __init__(self, folder: Path) -> None:
         try:
-            self.extractor = transformers.AutoFeatureExtractor.from_pretrained(folder, trust_remote_code=False)
+            self.extractor = transformers.AutoFeatureExtractor.from_pretrained(
+                folder, trust_remote_code=False
+            )
         except (OSError, ValueError) as error:
             raise UserError(
                 f"{folder} does not say how its audio is prepared; expected a preprocessor_config.json "

@@ -40,7 +40,8 @@ def _load(folder: Path, config: Any) -> Any:
     found = [
         (name, module)
         for name, module in whole.named_modules()
-        if isinstance(module, transformers.PreTrainedModel) and stock.first_input(module) in stock.AUDIO_INPUTS
+        if isinstance(module, transformers.PreTrainedModel)
+        and stock.first_input(module) in stock.AUDIO_INPUTS
     ]
     if not found:
         raise UserError(f"{folder} has model_type = {config.model_type!r}, which has no audio encoder")

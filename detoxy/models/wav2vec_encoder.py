@@ -9,7 +9,13 @@ from safetensors.torch import save_file
 from detoxy.audio import SAMPLE_RATE, Samples
 from detoxy.errors import UserError
 from detoxy.files import write_json
-from detoxy.models.checkpoint import check_layer, normalises_waveform, read_settings, read_weights, settings_of_output
+from detoxy.models.checkpoint import (
+    check_layer,
+    normalises_waveform,
+    read_settings,
+    read_weights,
+    settings_of_output,
+)
 from detoxy.models.device import Device
 from detoxy.models.layers.cnn import Cnn
 from detoxy.models.layers.transformer import Transformer
@@ -36,7 +42,9 @@ def _plain_name(name: str, family: str) -> str:
 
 def has_fast_path(folder: Path) -> bool:
     config = read_settings(folder, "config.json")
-    return config.get("model_type") in FAMILIES and all(config.get(key, value) == value for key, value in _FIXED.items())
+    return config.get("model_type") in FAMILIES and all(
+        config.get(key, value) == value for key, value in _FIXED.items()
+    )
 
 
 class Wav2VecEncoder:

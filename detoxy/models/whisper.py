@@ -60,7 +60,9 @@ class Whisper:
         parts = [list(segments([clip])) for clip in clips]
         found = iter(self._recognise(list(chain(*parts))) if any(parts) else [])
         own = (chain(*islice(found, len(each))) for each in parts)
-        return [" ".join(filter(None, (normalise(each.text, each.language) for each in clip))) for clip in own]
+        return [
+            " ".join(filter(None, (normalise(each.text, each.language) for each in clip))) for clip in own
+        ]
 
     def recognise(self, passages: Sequence[Passage]) -> list[list[Hypothesis]]:
         found = iter(self._recognise([part for passage in passages for part in passage.parts]))

@@ -6,6 +6,7 @@ import shutil
 import uuid
 from pathlib import Path
 
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
@@ -15,7 +16,6 @@ from detoxy.files import lack_of_room
 from detoxy.models.architecture import Architecture
 from detoxy.models.encoder import Encoder
 from detoxy.models.precision import autocast
-import torch
 
 log = logging.getLogger(__name__)
 # What the cache leaves free for checkpoints: this, or a quarter of its cap if that is less.

@@ -74,7 +74,9 @@ class SpeechSets:
 
     def _targets(self, names: list[str], ids: Sequence[list[str]], categories: list[str]) -> Tensor:
         targets = [
-            read_targets(self.layout.data(original_set(name)), (original_id(name, key) for key in keys), categories)
+            read_targets(
+                self.layout.data(original_set(name)), (original_id(name, key) for key in keys), categories
+            )
             for name, keys in zip(names, ids, strict=True)
         ]
         return torch.cat(targets)

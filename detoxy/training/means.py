@@ -10,14 +10,13 @@ from torch import Tensor, nn
 from detoxy.config.schema import Training
 from detoxy.datadir.archive import read_index
 from detoxy.files import Shard, atomic, pending_parts
-from detoxy.models.checkpoint import read_settings
 from detoxy.models.classifier import Classifier
 from detoxy.models.device import Device
 from detoxy.models.encoder import LayeredEncoder
-from detoxy.workdir import Layout
 from detoxy.models.examples import Examples
 from detoxy.models.inference import infer
 from detoxy.training.trainer import Labelled, Trainer
+from detoxy.workdir import Layout
 
 _STORED = "<f4"
 # A channel that hardly varies is not magnified without limit.
@@ -43,7 +42,9 @@ class Means:
     def width(self, layers: int) -> int:
         """The channels of an encoder that has so many layers, layer 0 included."""
         clips = len(read_index(self.layout.dump("train")))
-        return (self.folder / "train" / "means").stat().st_size // (np.dtype(_STORED).itemsize * clips * layers)
+        return (self.folder / "train" / "means").stat().st_size // (
+            np.dtype(_STORED).itemsize * clips * layers
+        )
 
     def read(self, name: str, layer: int, width: int) -> tuple[list[str], Tensor]:
         ids = [clip.id for clip in read_index(self.layout.dump(name))]

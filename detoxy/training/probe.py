@@ -7,12 +7,11 @@ import torch
 from detoxy.config.schema import Probe
 from detoxy.evaluation.scores import write_scores
 from detoxy.files import write_json
-from detoxy.models.checkpoint import read_settings
 from detoxy.models.classifier import VectorClassifier
 from detoxy.models.device import choose_device
-from detoxy.training.targets import categories_in, read_targets
 from detoxy.models.encoder import count_layers
 from detoxy.training.means import Means, fit_head
+from detoxy.training.targets import categories_in, read_targets
 
 FORMAT = 1
 
@@ -27,12 +26,15 @@ def probe_layers(config: Probe, model: Path, means: Means, sets: list[str], out:
             continue
         vectors = {name: means.read(name, layer, width) for name in ("train", *sets)}
         train, dev = (
-            (vectors[name][1], read_targets(means.layout.data(name), vectors[name][0], categories)) for name in ("train", "dev")
+            (vectors[name][1], read_targets(means.layout.data(name), vectors[name][0], categories))
+            for name in ("train", "dev")
         )
         head = VectorClassifier(width, categories)
         fit_head(head, train, dev, config.standardise, config.training, device, out / f"layer{layer}", seed)
         for name in sets:
             ids, rows = vectors[name]
             with torch.no_grad():
-                write_scores(out / name / f"scores.{layer}", ids, head.probabilities(list(rows))[:, 0].tolist())
+                write_scores(
+                    out / name / f"scores.{layer}", ids, head.probabilities(list(rows))[:, 0].tolist()
+                )
     write_json(out / "layers.json", {"format": FORMAT, "layers": list(layers)})

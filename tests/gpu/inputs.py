@@ -45,7 +45,7 @@ def make_work_folder(root):
     return root
 
 
-def whisper(folder):
+def whisper(folder, layers=1):
     """An English Whisper with random weights, whose words follow the sound and which is sure of them."""
     torch.manual_seed(0)
     words = [first + second for first in string.ascii_lowercase for second in "aeiou"]
@@ -53,7 +53,7 @@ def whisper(folder):
     units = [*words, *(f"<|{name}|>" for name in special)]
     tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel({unit: at for at, unit in enumerate(units)}))
     tokenizer.add_special_tokens(units[len(words) :])
-    sizes = {"layers": 1, "attention_heads": 2, "ffn_dim": 48}
+    sizes = {"layers": layers, "attention_heads": 2, "ffn_dim": 48}
     config = transformers.WhisperConfig(
         vocab_size=len(units),
         d_model=32,

@@ -8,12 +8,13 @@ import torch
 from detoxy.config.schema import EndToEnd, TextModel, Training
 from detoxy.evaluation.scores import read_scores
 from detoxy.files import read_json
-from detoxy.models.encoder import Encoder
+from detoxy.models.encoder import load_encoder
 from detoxy.models.inference import infer
 from detoxy.training.cascade import score_cascade, train_text
 from detoxy.training.end_to_end import SpeechSets, score_end_to_end, train_end_to_end
 from detoxy.training.sentences import TextSet
 from detoxy.training.trainer import Trainer
+from detoxy.workdir import Layout
 from tests import toys
 
 # Devices draw different dropout. One epoch leaves no choice of the best to rounding.
@@ -22,7 +23,7 @@ TRAINING = Training(1e-4, 0.02, batch_size=3, max_epochs=1, max_gradient_norm=1.
 
 def speech(work, out, device, training=TRAINING, **toy):
     toys.wav2vec(out / "start", layers=2, **toy)
-    sets = SpeechSets(work, out / "cache", 1, device)
+    sets = SpeechSets(Layout(work), 1, device)
     train_end_to_end(EndToEnd("start", training=training), sets, out / "start", out, seed=1)
     score_end_to_end(out / "model", sets, ["dev"], out)
     return outcome(out)
@@ -74,8 +75,8 @@ def test_a_frozen_encoder_has_the_same_means(work, tmp_path, cpu, device, tolera
     toys.wav2vec(tmp_path)
 
     def means(on):
-        encoder = Encoder(tmp_path, on)
-        _, frames = SpeechSets(work, tmp_path / "cache", 0, on).frames("dev", encoder)
+        encoder = load_encoder(tmp_path, on)
+        _, frames = SpeechSets(Layout(work), 0, on).features("dev", encoder)
         return infer(encoder.transformer.layer_means, frames, on, "dev")
 
     found, expected = means(device), means(cpu)

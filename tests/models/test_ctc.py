@@ -18,7 +18,7 @@ def recogniser(tmp_path_factory):
 
 def test_repeats_merge_unless_a_blank_parts_them(recogniser):
     symbols = ["<pad>", "A", "A", "L", "<pad>", "L", "L", "|", "|", "<unk>", "I", "'", "M", "</s>"]
-    assert ctc.collapse([toys.LETTERS.index(each) for each in symbols], recogniser.units) == "all i'm"
+    assert recogniser.collapse([toys.LETTERS.index(each) for each in symbols]) == "all i'm"
 
 
 @given(seconds=st.floats(0.1, 130), block=st.integers(8000, 3_000_000))

@@ -7,18 +7,20 @@ import transformers
 
 from detoxy.config.schema import Training
 from detoxy.detection.exported import SpeechScorer, read_export
-from detoxy.models.classifier import VectorClassifier, Wav2VecClassifier
+from detoxy.models.classifier import VectorClassifier
 from detoxy.models.ctc import Recogniser
-from detoxy.models.encoder import Encoder
+from detoxy.models.encoder import load_encoder
 from detoxy.models.examples import Examples
 from detoxy.models.inference import infer
 from detoxy.models.layers import relative, transformer
 from detoxy.models.text import TextClassifier, load_text_classifier
 from detoxy.models.text_scorer import TextScorer
+from detoxy.training.means import absorb
 from detoxy.training.trainer import Labelled, Trainer
 from tests import toys
 from tests.audio.sounds import noise
 from tests.detection import support
+from tests.models.encoders import tuned
 from tests.models.meta import META, LikeGpu
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*copying from a non-meta parameter")
@@ -68,12 +70,12 @@ def test_a_classifier_of_speech_is_trained(tmp_path, monkeypatch, family, style,
         monkeypatch.setattr(relative, "_QUERIES_AT_ONCE", 20)
     toys.wav2vec(tmp_path, style, family=family, layers=1)
     with LikeGpu():
-        encoder = Encoder(tmp_path, META, dropout=0.1)
+        encoder = load_encoder(tmp_path, META, dropout=0.1)
         fresh = encoder.cnn(noise(0.5))
     # Frames that were cached come from the CPU.
     frames = [fresh, torch.zeros(7, fresh.shape[1])]
     examples = Examples([len(each) for each in frames], frames.__getitem__)
-    assert without_gradient(Wav2VecClassifier(encoder), examples, tmp_path) == []
+    assert without_gradient(tuned(encoder), examples, tmp_path) == []
     with LikeGpu():
         assert infer(encoder.transformer.layer_means, examples, META, "means").shape == (2, 2, 32)
 
@@ -82,7 +84,7 @@ def test_a_classifier_of_vectors_is_trained(tmp_path):
     model = VectorClassifier(4)
     assert without_gradient(model, Examples.held(list(torch.ones(2, 4))), tmp_path) == []
     with LikeGpu():
-        model.absorb(torch.zeros(4), torch.ones(4))
+        absorb(model.head, torch.zeros(4), torch.ones(4))
 
 
 @pytest.mark.parametrize("make", [toys.bert, toys.roberta])
@@ -111,4 +113,4 @@ def test_an_export_scores(tmp_path):
     support.end_to_end(tmp_path)
     scorer = SpeechScorer(read_export(tmp_path), META)
     with LikeGpu():
-        assert np.isfinite(scorer(noise(1)))
+        assert np.isfinite(scorer.probabilities(noise(1))).all()

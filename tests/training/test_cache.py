@@ -4,7 +4,7 @@ import torch
 
 from detoxy.datadir.archive import Clip
 from detoxy.models.device import choose_device
-from detoxy.models.encoder import Encoder
+from detoxy.models.encoder import load_encoder
 from detoxy.training.cache import FrameCache
 from tests import toys
 
@@ -17,12 +17,12 @@ def clip(folder, seed):
 
 def cnn(folder, **settings):
     toys.wav2vec(folder, **settings)
-    return Encoder(folder, choose_device("fp32", 0)).cnn
+    return load_encoder(folder, choose_device("fp32", 0))
 
 
 def test_the_cnn_runs_once_for_a_clip(tmp_path):
     model, audio = cnn(tmp_path / "model"), clip(tmp_path, 0)
-    expected = model(audio.read())
+    expected = model.features(audio.read())
     FrameCache(model, tmp_path / "cache", 1)(audio)
     audio.archive.unlink()
     assert torch.equal(FrameCache(model, tmp_path / "cache", 1)(audio), expected)
@@ -32,7 +32,7 @@ def test_other_weights_or_preprocessing_have_their_own_entries(tmp_path):
     audio = clip(tmp_path, 0)
     for name, settings in enumerate([{}, {"style": "large"}, {"style": "large", "normalise": False}]):
         model = cnn(tmp_path / str(name), **settings)
-        assert torch.equal(FrameCache(model, tmp_path / "cache", 1)(audio), model(audio.read()))
+        assert torch.equal(FrameCache(model, tmp_path / "cache", 1)(audio), model.features(audio.read()))
 
 
 def test_past_the_cap_frames_are_computed_and_not_kept(tmp_path):
@@ -41,7 +41,7 @@ def test_past_the_cap_frames_are_computed_and_not_kept(tmp_path):
     jobs = [FrameCache(model, tmp_path / "cache", 7000e-9) for _ in range(2)]
     for seed in range(6):
         audio = clip(tmp_path, seed)
-        assert torch.equal(jobs[seed % 2](audio), model(audio.read()))
+        assert torch.equal(jobs[seed % 2](audio), model.features(audio.read()))
     assert len(list((tmp_path / "cache").glob("*/*"))) == 2
 
 

@@ -81,5 +81,5 @@ def test_the_cache_gives_up_on_a_full_disk_and_leaves_nothing(tmp_path):
     model, audio = cnn(tmp_path / "model"), clip(tmp_path, 0)
     with files_of_at_most(1000):
         frames = FrameCache(model, tmp_path / "cache", 1)(audio)
-    torch.testing.assert_close(frames, model(audio.read()))
+    torch.testing.assert_close(frames, model.features(audio.read()))
     assert not list((tmp_path / "cache").glob("*/*"))

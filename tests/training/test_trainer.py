@@ -9,13 +9,15 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from detoxy.config.schema import Training
 from detoxy.errors import UserError
-from detoxy.models.classifier import VectorClassifier, Wav2VecClassifier
+from detoxy.models.classifier import VectorClassifier
 from detoxy.models.device import choose_device
-from detoxy.models.encoder import Encoder
+from detoxy.models.encoder import load_encoder
 from detoxy.models.examples import Examples
 from detoxy.training import trainer as module
+from detoxy.training.means import absorb
 from detoxy.training.trainer import Labelled, Trainer, rate_factor
 from tests import toys
+from tests.models.encoders import tuned
 
 FP32 = choose_device("fp32", 0)
 CONFIG = Training(learning_rate=0.05, max_epochs=30, patience=3)
@@ -111,7 +113,7 @@ def test_a_resumed_run_equals_an_undisturbed_one_dropout_included(tmp_path, monk
     train, dev = clouds(0, shape=[5]), clouds(1, shape=[5])
 
     def fit(name, data, seed=1):
-        model = Wav2VecClassifier(Encoder(tmp_path / "init", FP32, dropout=0.3))
+        model = tuned(load_encoder(tmp_path / "init", FP32, dropout=0.3))
         Trainer(model, config, FP32, tmp_path / name, seed).fit(data, dev)
         return model.state_dict()
 
@@ -145,7 +147,7 @@ def test_it_learns_shares_exclusive_classes_and_a_category_that_most_rows_lack(t
     wanted = torch.tensor([[0.75, 0.3, 1, 0, 0, 1], [0, 0.9, 0, 0.5, 0.5, 0], [1, 0, 0, 0, 1, 1]])
     targets = wanted.repeat(4, 1)
     targets[3:, 5], targets[9:, 2:5], targets[:3, 0] = nan, nan, nan
-    data, model = Labelled(Examples.held(list(torch.eye(3)) * 4), targets), VectorClassifier(3, None, names)
+    data, model = Labelled(Examples.held(list(torch.eye(3)) * 4), targets), VectorClassifier(3, names)
     config = Training(0.3, batch_size=3, max_epochs=40, patience=40, schedule="linear")
     Trainer(model, config, FP32, tmp_path, 1).fit(
         data, replace(data, targets=targets.where(targets != 0.5, nan))
@@ -183,7 +185,7 @@ def test_the_schedule_warms_up_and_decays():
 def test_standardising_is_folded_into_the_head():
     model, vectors = VectorClassifier(2), torch.tensor([[12.0, 1.0]])
     model.head.weight.data = torch.tensor([[1.0, 0.0], [1.0, 1.0]])
-    model.absorb(mean=torch.tensor([10.0, 0.0]), deviation=torch.tensor([2.0, 0.5]))
+    absorb(model.head, mean=torch.tensor([10.0, 0.0]), deviation=torch.tensor([2.0, 0.5]))
     assert model(list(vectors)).tolist() == [[1.0, 3.0]]
 
 
