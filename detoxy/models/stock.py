@@ -79,6 +79,8 @@ class Preprocessor:
             self.extractor = transformers.AutoFeatureExtractor.from_pretrained(
                 folder, trust_remote_code=False
             )
+        except ImportError as error:
+            raise UserError(f"{folder} needs a further package: {' '.join(str(error).split())}") from error
         except (OSError, ValueError) as error:
             raise UserError(
                 f"{folder} does not say how its audio is prepared; expected a preprocessor_config.json "

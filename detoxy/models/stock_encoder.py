@@ -45,7 +45,11 @@ def _load(folder: Path, config: Any) -> Any:
     ]
     if not found:
         raise UserError(f"{folder} has model_type = {config.model_type!r}, which has no audio encoder")
-    name, model = found[-1]
+    name, model = found[0]
+    # A decoder may take audio too, but comes after the encoder.
+    for inner, module in found[1:]:
+        if inner.startswith(name):
+            name, model = inner, module
     if lacking := [each for each in missing if each.startswith(name) and "masked_spec_embed" not in each]:
         raise UserError(f"the weights in {folder} lack {lacking[0]}")
     # As on the fast path, the CNN of wav2vec 2.0's relatives is never trained.
