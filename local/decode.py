@@ -61,11 +61,13 @@ def main(
 ) -> None:
     from detoxy.detection.transcribe import transcribe_set
     from detoxy.models.asr import load_recogniser
+    from detoxy.models.decoding import BatchDecoder
     from detoxy.models.device import choose_device
 
-    recogniser = load_recogniser(model, choose_device(precision, ngpu), language)
+    device = choose_device(precision, ngpu)
+    decode = BatchDecoder(load_recogniser(model, device, language), device)
     for name in sets:
-        transcribe_set(recogniser, dump / name, out / name / "parts", shard)
+        transcribe_set(decode, dump / name, out / name / "parts", shard)
 
 
 if __name__ == "__main__":

@@ -8,9 +8,11 @@ from detoxy.config.schema import Resources
 from detoxy.files import Shard
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
-from local.shared.features import cache_options, means_experiment
+from detoxy.workdir import Layout
+from local.shared.features import cache_options, means_experiment, means_folder
 from local.shared.labelled import other_sets, usual_sets
 from local.shared.speeds import audio_seconds, forward_seconds
+from local.shared.systems import end_to_end_systems
 from local.shared.training import indexes
 from local.shared.weights import weights, weights_gb
 
@@ -20,7 +22,8 @@ REVISION = 1
 def declare(context: Context) -> Iterator[Step]:
     """One pass of each frozen encoder, which all the systems and probes that read it share."""
     profile, layout = context.profile, context.layout
-    frozen = [config.model for config in profile.e2e.values() if config.model and config.frozen]
+    configs = (system.config for system in end_to_end_systems(context))
+    frozen = [config.model for config in configs if config.model and means_folder(context, config)]
     groups = {"encode": ["train", *usual_sets(context)]} | {
         f"encode_{name}": [name] for name in other_sets(context)
     }
@@ -49,21 +52,20 @@ def main(
     out: Path,
     sets: list[str],
     *,
-    cache: Path,
     cache_gb: float,
     precision: str = "auto",
     ngpu: int = 0,
     shard: Shard = Shard(),
 ) -> None:
     from detoxy.models.device import choose_device
-    from detoxy.models.encoder import Encoder
+    from detoxy.models.encoder import load_encoder
     from detoxy.training.end_to_end import SpeechSets
     from detoxy.training.means import write_means
 
     device = choose_device(precision, ngpu)
-    encoder, speech = Encoder(model, device), SpeechSets(workdir, cache, cache_gb, device)
+    encoder, speech = load_encoder(model, device), SpeechSets(Layout(workdir), cache_gb, device)
     for name in sets:
-        write_means(encoder, speech.frames(name, encoder)[1], device, out / name / "parts", shard)
+        write_means(encoder, speech.features(name, encoder)[1], device, out / name / "parts", shard)
 
 
 if __name__ == "__main__":

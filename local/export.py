@@ -8,7 +8,8 @@ from detoxy.cli.script import script
 from detoxy.config.profile import CONF
 from detoxy.config.schema import Resources
 from detoxy.config.typed import load
-from detoxy.files import atomic, move_aside, write_lines
+from detoxy.datadir.categories import LABELS, SCORES
+from detoxy.files import write_lines
 from detoxy.recipe.run import Progress
 from detoxy.recipe.step import Step
 from detoxy.report.contents import Contents
@@ -40,14 +41,20 @@ def conclude(progress: Progress) -> Iterator[Step]:
     yield Step(
         out.name,
         [*arguments, *["--onnx"] * context.profile.export.onnx],
+        # The export is checked in the precision, and on the kind of device, that its system was scored in.
+        options=context.precision,
         inputs=inputs,
+        optional=[
+            *(layout.text(name) / LABELS for name in contents.sets),
+            *(layout.scores(row.name, name).with_name(SCORES) for name in contents.sets),
+        ],
         outputs=[out / "export.json"],
         owns=[out],
         precious=True,
         settings=contents,
         needs=scoring_needs(progress),
-        resources=Resources(threads=4, memory_gb=8),
         cpu_seconds=BRIEF_SECONDS,
+        resources=Resources(threads=4, memory_gb=8, gpu=system.config.resources.gpu),
         disk_gb=1.0,
         summaries=[layout.exp_root / f"{out.name}.txt"],
     )
@@ -76,43 +83,29 @@ def main(
     text: Path | None = None,
     origins: list[str] = [],  # noqa: B006
     onnx: bool = False,
+    precision: str = "auto",
+    ngpu: int = 0,
 ) -> None:
-    from detoxy.detection.exported import Export
-    from detoxy.export.card import write_card
-    from detoxy.export.writing import Scored, add_onnx, copy_model, fit_decision, write_end_to_end
-    from detoxy.models.checkpoint import share_weights
+    from detoxy.export.system import Candidate, export_system
+    from detoxy.models.device import choose_device
     from detoxy.report.summary import summarise
     from detoxy.report.tables import markdown
 
-    contents = load(Contents, settings)
-    name, results, int8_cost = contents.rows[0].name, summarise(contents, workdir), None
-    sets = {each: Scored.read(workdir, name, each) for each in contents.sets}
-    with atomic(out) as folder:
-        folder.mkdir()
-        decision = fit_decision(sets["dev"])
-        export = Export(
-            folder,
-            name,
-            "end_to_end" if speech else "cascade",
-            *decision,
-            results["notes"],
-            contents.language,
-        )
-        export.write()
-        if asr and text:
-            copy_model(asr, export.asr)
-            copy_model(text, export.text)
-        elif speech and (encoder := write_end_to_end(speech, export, CONF / "fbank.conf")) and onnx:
-            int8_cost = add_onnx(export, encoder, Layout(workdir).dump("dev"), sets["dev"])
-        share_weights(folder)
-        write_card(export, workdir, sets, origins, markdown(results | {"notes": []}), int8_cost)
-        # The recipe has moved a stale export already, but not one that is damaged or is written by hand.
-        if out.exists():
-            move_aside(out)
-    write_lines(
-        Layout(workdir).exp_root / f"{out.name}.txt",
-        [f"{name} is in {out}: use it with detoxy score --model"],
+    contents, layout = load(Contents, settings), Layout(workdir)
+    (row,), results = contents.rows, summarise(contents, workdir)
+    system = Candidate(
+        row.name,
+        contents.sets,
+        {role: folder for role, folder in {"speech": speech, "asr": asr, "text": text}.items() if folder},
+        recogniser=row.asr,
+        trained=row.trained,
+        language=contents.language,
+        origins=origins,
+        notes=results["notes"],
+        table=list(markdown(results | {"notes": []})),
     )
+    remarks = export_system(system, layout, out, choose_device(precision, ngpu), CONF / "fbank.conf", onnx)
+    write_lines(layout.exp_root / f"{out.name}.txt", remarks)
 
 
 if __name__ == "__main__":

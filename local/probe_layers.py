@@ -9,7 +9,8 @@ from detoxy.config.typed import load
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from detoxy.report.contents import probed
-from local.shared.features import label_files, means_experiment
+from detoxy.workdir import Layout
+from local.shared.features import category_files, label_files, means_experiment
 from local.shared.labelled import scored_sets
 from local.shared.speeds import head_seconds
 from local.shared.systems import FOR_A_HEAD
@@ -26,6 +27,7 @@ def declare(context: Context) -> Iterator[Step]:
             f"probe_{out.name}",
             [weights(context, config.model), layout.root, means, out, *sets, "--seed", context.seed],
             inputs=[*(means / each / "means" for each in ("train", *sets)), *label_files(context)],
+            optional=category_files(context),
             outputs=[layout.probed_layers(name), *(out / each for each in sets)],
             owns=[out],
             precious=True,
@@ -43,7 +45,7 @@ def main(
     from detoxy.training.means import Means
     from detoxy.training.probe import probe_layers
 
-    probe_layers(load(Probe, settings), model, Means.of(model, workdir, means), sets, out, seed)
+    probe_layers(load(Probe, settings), model, Means(Layout(workdir), means), sets, out, seed)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from pathlib import Path
 from detoxy.cli.script import script
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
+from detoxy.workdir import Layout
 from local.shared.features import feature_files, feature_options
 from local.shared.systems import end_to_end_systems, scoring_steps
 
@@ -17,7 +18,9 @@ def declare(context: Context) -> Iterator[Step]:
     for system in end_to_end_systems(context):
         for step, sets in scoring_steps(context, system, context.layout.root):
             inputs = [*step.inputs, *feature_files(context, system.config, sets)]
-            yield replace(step, inputs=inputs, options=feature_options(context, system.config))
+            # The model's folder has a copy of the file that the profile names.
+            options = [*feature_options(context, system.config), *["--trust-code"] * bool(system.config.file)]
+            yield replace(step, inputs=inputs, options=options)
 
 
 def main(
@@ -26,18 +29,17 @@ def main(
     out: Path,
     sets: list[str],
     *,
-    cache: Path,
     cache_gb: float,
     means: Path | None = None,
+    trust_code: bool = False,
     precision: str = "auto",
     ngpu: int = 0,
 ) -> None:
     from detoxy.models.device import choose_device
     from detoxy.training.end_to_end import SpeechSets, score_end_to_end
 
-    score_end_to_end(
-        model, SpeechSets(workdir, cache, cache_gb, choose_device(precision, ngpu), means), sets, out
-    )
+    speech = SpeechSets(Layout(workdir), cache_gb, choose_device(precision, ngpu), means)
+    score_end_to_end(model, speech, sets, out, trust_code)
 
 
 if __name__ == "__main__":

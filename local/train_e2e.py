@@ -10,9 +10,11 @@ from detoxy.cli.script import script
 from detoxy.config.schema import EndToEnd
 from detoxy.config.typed import load
 from detoxy.datadir.copies import AUGMENTED
+from detoxy.models.design import design_of
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
-from local.shared.features import feature_files, feature_options, label_files
+from detoxy.workdir import Layout
+from local.shared.features import category_files, feature_files, feature_options, label_files
 from local.shared.systems import end_to_end_systems
 from local.shared.training import training_step
 from local.shared.weights import weights
@@ -26,11 +28,18 @@ def declare(context: Context) -> Iterator[Step]:
         init = weights(context, config.model) if config.model else None
         sets = ["train", "dev", *[AUGMENTED] * config.augment]
         inputs = [*feature_files(context, config, sets), *label_files(context)]
+        # A user's file counts by what it says, and not by where it lies.
+        settings, files = replace(config, file=None), [config.file] if config.file else []
         step = training_step(
-            context, system.experiment, config, [context.layout.root], init, inputs, system.seed
+            context, system.experiment, settings, [context.layout.root], init, inputs, system.seed
         )
-        ranks = config.training.batch_size if init and not config.frozen else 1
-        yield replace(step, options=feature_options(context, config), ranks=ranks)
+        yield replace(
+            step,
+            optional=category_files(context),
+            sources=files,
+            options=[*feature_options(context, config), *["--file"] * len(files), *files],
+            ranks=1 if design_of(config).reads_means else config.training.batch_size,
+        )
 
 
 def _train(
@@ -51,9 +60,9 @@ def main(
     workdir: Path,
     out: Path,
     *,
-    cache: Path,
     cache_gb: float,
     means: Path | None = None,
+    file: Path | None = None,
     init: Path | None = None,
     seed: int = 1,
     precision: str = "auto",
@@ -62,8 +71,8 @@ def main(
     from detoxy.training.end_to_end import SpeechSets
     from detoxy.training.ranks import run_on_devices
 
-    config = load(EndToEnd, settings)
-    sets = partial(SpeechSets, workdir, cache, cache_gb, means=means)
+    config = replace(load(EndToEnd, settings), file=file)
+    sets = partial(SpeechSets, Layout(workdir), cache_gb, means=means)
     run_on_devices(partial(_train, config, sets, init, out, seed), precision, ngpu)
 
 

@@ -18,6 +18,7 @@ from detoxy.export.writing import ONNX, ONNX_INT8, beyond_transformers, copy_mod
 from detoxy.files import atomic, move_aside, read_json
 from detoxy.models.checkpoint import share_weights
 from detoxy.models.decoding import BatchDecoder
+from detoxy.models.design import CODE
 from detoxy.models.device import Device, choose_device
 from detoxy.models.encoder import FBANK_OPTIONS
 from detoxy.progress import progress
@@ -112,7 +113,7 @@ def _no_graph(export: Export, speech: Path) -> str | None:
 def export_system(
     system: Candidate, layout: Layout, out: Path, device: Device, fbank_options: Path, onnx: bool = True
 ) -> list[str]:
-    """Returns what the user should know of the export, which its card says too."""
+    """Returns what to tell the user: where the export is, and any remarks, which its card has too."""
     sets = {name: Scored.read(layout.scores(system.name, name), layout.text(name)) for name in system.sets}
     dev, speech = sets["dev"], system.models.get("speech")
     toxicity, categories = fit_decisions(dev)
@@ -150,4 +151,5 @@ def export_system(
         # The recipe has moved a stale export already, but not one that is damaged or is written by hand.
         if out.exists():
             move_aside(out)
-    return remarks
+    trust = " --trust-code" if (out / export.speech.name / CODE).exists() else ""
+    return [f"{system.name} is in {out}: use it with detoxy score{trust} --model", *remarks]

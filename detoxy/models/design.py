@@ -59,7 +59,8 @@ def stored_design(description: dict[str, Any], folder: Path) -> Design:
     fields = vars(usual_design(description["kind"]))
     fields |= {key: description[key] for key in fields.keys() & description.keys()}
     # Whatever the description says, no file but the folder's own is run.
-    return Design(**fields | {"file": folder / CODE if fields["file"] else None})
+    fields["file"] = folder / CODE if fields["file"] else None
+    return Design(**fields)
 
 
 def _check_file(file: Path, architecture: str | None, key: str) -> None:

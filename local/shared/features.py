@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from detoxy.config.schema import EndToEnd
+from detoxy.datadir.categories import LABELS
+from detoxy.models.design import design_of
 from detoxy.recipe.context import Context
 from local.shared.training import indexes
 from local.shared.weights import weights
@@ -17,22 +19,30 @@ def label_files(context: Context) -> list[Path]:
     return [context.layout.data(name) / "utt2label" for name in ("train", "dev")]
 
 
+def category_files(context: Context) -> list[Path]:
+    return [context.layout.data(name) / LABELS for name in ("train", "dev")]
+
+
+def means_folder(context: Context, config: EndToEnd) -> Path | None:
+    """Where a linear layer on a frozen encoder finds its vectors."""
+    if config.model and design_of(config).reads_means:
+        return context.layout.exp(means_experiment(context, config.model))
+    return None
+
+
 def feature_files(context: Context, config: EndToEnd, sets: list[str]) -> list[Path]:
-    if not config.model:
+    if means := means_folder(context, config):
+        return [*indexes(context, sets), *(means / name / "means" for name in sets)]
+    design = design_of(config)
+    if design.reads_means:
         return [context.layout.data(name) / "feats.scp" for name in sets]
-    means = context.layout.exp(means_experiment(context, config.model))
-    return [*indexes(context, sets), *(means / name / "means" for name in sets if config.frozen)]
+    return [*indexes(context, sets), *[context.conf / "fbank.conf"] * (design.kind == "fbank")]
 
 
 def cache_options(context: Context) -> list[str | Path]:
-    return ["--cache", context.layout.cache, "--cache-gb", str(context.profile.cache_gb)]
+    return ["--cache-gb", str(context.profile.cache_gb)]
 
 
 def feature_options(context: Context, config: EndToEnd) -> list[str | Path]:
-    if config.model and config.frozen:
-        return [
-            *cache_options(context),
-            "--means",
-            context.layout.exp(means_experiment(context, config.model)),
-        ]
-    return cache_options(context)
+    means = means_folder(context, config)
+    return [*cache_options(context), "--means", means] if means else cache_options(context)

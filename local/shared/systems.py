@@ -9,6 +9,7 @@ from detoxy.config.schema import EndToEnd, Resources, TextModel
 from detoxy.config.typed import nearest
 from detoxy.datadir.copies import CONDITIONS
 from detoxy.errors import UserError
+from detoxy.models.design import design_of
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from detoxy.report.contents import SystemRow
@@ -56,9 +57,7 @@ def _row(context: Context, system: str, suffix: str, asr: str | None, trained: s
 
 def end_to_end_systems(context: Context) -> Iterator[PlannedSystem[EndToEnd]]:
     for name, config in context.profile.e2e.items():
-        if config.layer and not config.model:
-            raise UserError(f"e2e.{name} has a layer but no model")
-        if config.model and config.frozen:
+        if design_of(config, f"e2e.{name}").reads_means and config.model:
             config = replace(config, resources=FOR_A_HEAD)
         for suffix, seed in seeds(context):
             model, first = (context.layout.exp(each) / "model" for each in (name + suffix, name))

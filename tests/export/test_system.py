@@ -125,7 +125,7 @@ def export(layout, system, folder, onnx=True):
     moved = shutil.move(folder / "export", folder / "moved")
     assert not any(path.is_symlink() for path in moved.rglob("*"))
     assert len({path.stat().st_mode for path in moved.rglob("*.*")}) == 1
-    return read_export(moved), " ".join(remarks)
+    return read_export(moved), " ".join(remarks[1:])
 
 
 def scorer(exported, **how):

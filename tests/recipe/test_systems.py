@@ -3,21 +3,14 @@
 import json
 import shutil
 
-import numpy as np
-import onnxruntime
 import pytest
-import transformers
 from sklearn.metrics import f1_score
 
 from detoxy.datadir.archive import read_index
 from detoxy.datadir.copies import by_kind
-from detoxy.detection.exported import SpeechScorer, read_export
-from detoxy.errors import UserError
+from detoxy.detection.exported import read_export
 from detoxy.evaluation.scores import read_scores
-from detoxy.models.ctc import Recogniser
 from detoxy.models.device import choose_device
-from detoxy.models.text import load_text_classifier
-from detoxy.models.text_scorer import TextScorer
 from detoxy.training.sentences import read_transcripts
 from tests import toys
 from tests.corpora.standins import build_corpora
@@ -58,58 +51,12 @@ def recipe(tmp_path_factory):
     return work, run
 
 
-def export(recipe, system, target):
-    """The export of a system after a move, and the clips of test with what the recipe scored them."""
-    work, run = recipe
-    run("--stage", 8, "--systems", system, "--overrides", f"export.system={system}")
-    clips = read_index(work / "dump" / "test")
-    scores = read_scores(work / "exp" / system / "test" / "scores")
-    exported = read_export(shutil.move(work / "export", target / "moved"))
-    assert not any(path.is_symlink() for path in exported.folder.rglob("*"))
-    assert len({path.stat().st_mode for path in exported.folder.rglob("*.*")}) == 1
-    return exported, [clip.read() for clip in clips], [scores[clip.id] for clip in clips]
-
-
 def test_a_layer_of_the_probe_is_the_frozen_system_at_that_layer(recipe):
     exp = recipe[0] / "exp"
     assert json.loads((exp / "layers" / "layers.json").read_text())["layers"] == [0, 1, 2, 3]
     frozen = read_scores(exp / "frozen" / "test" / "scores")
     assert read_scores(exp / "layers" / "test" / "scores.2") == pytest.approx(frozen, abs=1e-4)
     assert read_scores(exp / "layers" / "test" / "scores.3") != pytest.approx(frozen, abs=1e-4)
-
-
-def test_an_end_to_end_export_gives_stage_5s_scores_here_in_transformers_and_in_onnx(recipe, tmp_path):
-    exported, clips, scores = export(recipe, "tuned", tmp_path)
-    assert list(map(SpeechScorer(exported, FP32), clips)) == pytest.approx(scores, abs=1e-4)
-    calibrated = exported.calibration(scores)
-    # A toy knows little, so its calibrated scores lie close together.
-    near = pytest.approx(calibrated, abs=min(np.ptp(calibrated) / 100, 1e-3))
-    stock = transformers.pipeline("audio-classification", str(exported.folder))
-    found = [{each["label"]: each["score"] for each in stock(clip)}["toxic"] for clip in clips]
-    assert found == near
-    session = onnxruntime.InferenceSession(exported.folder / "model.onnx")
-    found = [session.run(["score"], {"samples": clip})[0].item() for clip in clips]
-    assert found == near
-    assert 0 <= session.run(["score"], {"samples": clips[0][:100]})[0] <= 1
-    card = (exported.folder / "README.md").read_text()
-    assert all(words in card for words in ("These models are toys.", "`wavlm`", f"| test | {len(clips)} |"))
-    assert str(recipe[0].parent) not in card
-
-
-def test_an_export_of_fbank_gives_stage_5s_scores(recipe, tmp_path):
-    exported, clips, scores = export(recipe, "fbank", tmp_path)
-    assert list(map(SpeechScorer(exported, FP32), clips)) == pytest.approx(scores, abs=1e-4)
-    manifest = exported.folder / "export.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 4}))
-    with pytest.raises(UserError, match="has format 4"):
-        read_export(exported.folder)
-
-
-def test_an_export_of_a_cascade_gives_stage_6s_scores(recipe, tmp_path):
-    exported, clips, scores = export(recipe, "ls_db", tmp_path)
-    recogniser, classifier = Recogniser(exported.asr, FP32), load_text_classifier(exported.text)
-    found = TextScorer(classifier, FP32)([recogniser.transcribe([clip]) for clip in clips])[:, 0]
-    assert found == pytest.approx(scores, abs=1e-4)
 
 
 def test_the_best_on_dev_is_exported_and_only_once(recipe):
