@@ -16,72 +16,75 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_steps(parser)
 
 
-def _step(given: argparse.Namespace) -> dict[str, Any]:
-    from detoxy.curation import (
-        annotate,
-        collect,
-        dataset,
-        sample,
-        screen,
-        sharing,
-        statistics,
-        transcribe,
-        vote,
-    )
+def _with_model(given: argparse.Namespace) -> dict[str, Any]:
+    from detoxy.curation.model_runs import ModelOptions
+    from detoxy.curation.sample import sample
+    from detoxy.curation.screen import ScreeningRule, screen
+    from detoxy.curation.sentiment_choice import SentimentChoice
+    from detoxy.curation.transcribe import transcribe
+
+    options = ModelOptions(given.cmd, given.nj, given.ngpu, given.precision, given.language)
+    if given.step == "transcribe":
+        return transcribe(given.data, given.out, given.model, options)
+    if given.step == "screen":
+        rule = ScreeningRule(given.threshold, given.min_flagged, given.rest, given.seed)
+        return screen(given.data, given.out, given.model, rule, options)
+    choice = SentimentChoice(given.sentiment, given.model, given.sure)
+    return sample(given.data, given.out, given.ratio, given.seed, choice, options)
+
+
+def _with_annotators(given: argparse.Namespace) -> dict[str, Any]:
+    from detoxy.curation.annotate import annotate, asked_categories
     from detoxy.curation.answers import Survey
     from detoxy.curation.categories import category_questions
-    from detoxy.curation.model_runs import ModelOptions
-    from detoxy.curation.sentiment_choice import SentimentChoice
+    from detoxy.curation.vote import vote
 
-    options = (
-        ModelOptions(given.cmd, given.nj, given.ngpu, given.precision, given.language)
-        if "cmd" in given
-        else ModelOptions()
+    names = given.categories
+    if names is None:
+        names = asked_categories(given.annotation) if given.annotation else ()
+    categories = category_questions(names)
+    if given.step == "annotate":
+        people = given.tool, given.annotators, given.url
+        return annotate(given.data, given.out, *people, given.ask_sentiment, categories, given.seed)
+    values = given.label, given.toxic, given.non_toxic, given.abstain, given.sentiment_label
+    return vote(
+        given.exports,
+        Survey(*values, categories, given.annotators),
+        data=given.data,
+        out=given.out,
+        decisions=given.decisions,
+        panel=given.votes,
+        annotator_per_file=given.annotator_per_file,
+        soft=bool(categories) if given.soft_labels is None else given.soft_labels,
     )
+
+
+def _step(given: argparse.Namespace) -> dict[str, Any]:
+    """Each step imports only its own modules, since that is most of a small step's time."""
     match given.step:
+        case "transcribe" | "screen" | "sample":
+            return _with_model(given)
+        case "annotate" | "vote":
+            return _with_annotators(given)
         case "collect":
-            return collect.collect(given.sources, given.out, given.speaker_folders)
-        case "transcribe":
-            return transcribe.transcribe(given.data, given.out, given.model, options)
-        case "screen":
-            rule = screen.ScreeningRule(given.threshold, given.min_flagged, given.rest, given.seed)
-            return screen.screen(given.data, given.out, given.model, rule, options)
-        case "annotate":
-            return annotate.annotate(
-                given.data,
-                given.out,
-                given.tool,
-                given.annotators,
-                given.url,
-                given.ask_sentiment,
-                category_questions(given.categories),
-                given.seed,
-            )
-        case "vote":
-            asked = given.categories
-            if asked is None:
-                asked = annotate.asked_categories(given.annotation) if given.annotation else ()
-            values = given.label, given.toxic, given.non_toxic, given.abstain, given.sentiment_label
-            return vote.vote(
-                given.exports,
-                Survey(*values, category_questions(asked), given.annotators),
-                data=given.data,
-                out=given.out,
-                decisions=given.decisions,
-                panel=given.votes,
-                annotator_per_file=given.annotator_per_file,
-                soft=bool(asked) if given.soft_labels is None else given.soft_labels,
-            )
-        case "sample":
-            choice = SentimentChoice(given.sentiment, given.model, given.sure)
-            return sample.sample(given.data, given.out, given.ratio, given.seed, choice, options)
+            from detoxy.curation.collect import collect
+
+            return collect(given.sources, given.out, given.speaker_folders)
         case "split":
-            return dataset.split_directory(given.data, given.out, given.shares, given.apart, given.seed)
+            from detoxy.curation.dataset import split_directory
+
+            return split_directory(given.data, given.out, given.shares, given.apart, given.seed)
         case "triggers":
-            return dataset.trigger_set(given.dataset, given.pool, given.terms, given.most_terms)
+            from detoxy.curation.dataset import trigger_set
+
+            return trigger_set(given.dataset, given.pool, given.terms, given.most_terms)
         case "tables":
-            return sharing.write_tables(given.dataset, given.out)
-    return statistics.statistics(given.folders, given.out)
+            from detoxy.curation.sharing import write_tables
+
+            return write_tables(given.dataset, given.out)
+    from detoxy.curation.statistics import statistics
+
+    return statistics(given.folders, given.out)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -1,7 +1,6 @@
 """docs/curation.md, from unlabelled audio through simulated votes to a trained classifier."""
 
 import json
-import os
 import re
 import shlex
 
@@ -49,9 +48,7 @@ def test_the_walk_through(tmp_path):
             toxic = int((at % 5 == 0) != (at % 31 == seat))
             lines.append(f"{row['file']},{name},{toxic},{moods[at % 3]},{int(at % 5 == 0)}")
         (work / "votes" / f"{name}.csv").write_text("\n".join(lines))
-    # On one core the recipe starts one task for each step, and trains with one thread.
-    after = after.replace("egs/mine/run.sh", f"taskset -c {max(os.sched_getaffinity(0))} egs/mine/run.sh")
-    done = shell(f"{after.rstrip()} --stop-stage 5", home)
+    done = shell(f"{after.rstrip()} --stop-stage 5 --nj 1", home)
     assert done.returncode == 0, done.stderr
 
     assert 0.6 < json.loads((work / "labelled" / "curation.json").read_text())["kappa"] < 0.9
