@@ -24,7 +24,7 @@ def conclude(progress: Progress) -> Iterator[Step]:
     context, layout = progress.context, progress.context.layout
     if not (system := system_to_export(progress)):
         return
-    row, out = replace(system.row, repeats=None), layout.export
+    row, out = replace(system.row, repeats=None, models=[]), layout.export
     contents = replace(
         table_contents(progress), rows=[row], probes=[], clips=False, stressed=[], embed_audio=False
     )

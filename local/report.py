@@ -1,22 +1,25 @@
-"""Stage 7: write results.json, RESULTS.md, results.tex and report.html for the rows that SETTINGS lists."""
+"""Stage 7: write results.json, RESULTS.md, results.tex, report.html and figures/ for the rows in SETTINGS."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from detoxy.cli.script import script
-from detoxy.config.schema import Resources
-from detoxy.config.typed import load
+from detoxy.config.schema import Profile, Resources
+from detoxy.config.typed import load, nearest
+from detoxy.errors import UserError
 from detoxy.recipe.run import Progress
 from detoxy.recipe.step import Step
-from detoxy.report.contents import CLIPS, FIGURES, Contents
+from detoxy.report.contents import CLIPS, FIGURES, REFERENCES, Contents
 from local.shared.results import scoring_needs, table_contents
 from local.shared.speeds import BRIEF_SECONDS
 
-REVISION = 1
+REVISION = 2
 
 
 def conclude(progress: Progress) -> Iterator[Step]:
-    layout, contents = progress.context.layout, table_contents(progress)
+    layout, profile = progress.context.layout, progress.context.profile
+    contents = replace(table_contents(progress), plotted=profile.report.plotted)
     if not (contents.rows or contents.probes):
         return
     out = layout.report
@@ -38,7 +41,26 @@ def conclude(progress: Progress) -> Iterator[Step]:
         needs=scoring_needs(progress),
         cpu_seconds=BRIEF_SECONDS,
         resources=Resources(memory_gb=2),
+        warnings=list(_unplotted(contents, profile)),
     )
+
+
+def _unplotted(contents: Contents, profile: Profile) -> Iterator[str]:
+    """A warning for each system of report.plotted that has no scores yet."""
+    shown = {
+        *REFERENCES,
+        *(name for row in contents.rows if not row.repeats for name in (row.name, row.system)),
+    }
+    known = {
+        *shown,
+        *profile.e2e,
+        *(f"{asr}_{text}" for asr in ("gold", *profile.asr) for text in profile.text),
+    }
+    for name in contents.plotted:
+        if name not in known:
+            raise UserError(f"report.plotted has '{name}', which is no system; {nearest(name, known)}")
+        if name not in shown:
+            yield f"report.plotted has {name}, which has not been run, so it is left out of the plots"
 
 
 def main(settings: Path, workdir: Path, out: Path) -> None:

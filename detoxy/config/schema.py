@@ -103,6 +103,8 @@ class Asr:
     vocabulary_size: Count = 300
     fairseq: dict[str, Any] = field(default_factory=dict)
     resources: Resources = Resources(4, 32, gpu=True)
+    # What the report calls it. It never makes a step stale.
+    title: str | None = None
 
 
 @dataclass(frozen=True)
@@ -139,6 +141,8 @@ class EndToEnd:
     options: dict[str, Any] = field(default_factory=dict)
     pooling: Literal["mean", "attention", "logsumexp"] = "mean"
     loss: Literal["cross_entropy", "focal"] = "cross_entropy"
+    # What the report calls it. It never makes a step stale.
+    title: str | None = None
 
 
 @dataclass(frozen=True)
@@ -183,6 +187,9 @@ class TextModel:
         order = sorted(weights, key=lambda name: (name != LABELLED, name))
         return {name: weights[name] for name in order if weights[name]}
 
+    # What the report calls it. It never makes a step stale.
+    title: str | None = None
+
 
 @dataclass(frozen=True)
 class Cluster:
@@ -201,6 +208,8 @@ class Report:
     clips: bool = True
     # Whether their audio is in the page itself. Most corpora may not be passed on.
     embed_audio: bool = False
+    # The systems whose precision-recall curves share a plot. By default, the best on dev.
+    plotted: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -230,7 +239,7 @@ class Profile:
     probe: dict[str, Probe] = field(default_factory=dict)
     text: dict[str, TextModel] = field(default_factory=dict)
     robustness: Robustness = field(default_factory=Robustness)
-    report: Report = Report()
+    report: Report = field(default_factory=Report)
     export: Export = Export()
     notes: list[str] = field(default_factory=list)
     precision: Literal["auto", "fp32", "bf16"] = "auto"

@@ -13,6 +13,12 @@ from detoxy.workdir import Layout
 _TABLES = ("utt2label", "text", "utt2spk", "utt2corpus")
 # Beside the page, the folders of the clips that it plays and of its plots.
 CLIPS, FIGURES = "clips", "figures"
+# The title of each reference row, and what the printed table says of it.
+REFERENCES = {
+    "majority": ("Train's commoner label", "majority is train's commoner label"),
+    "lookup": ("The sentence looked up in train", "lookup finds the sentence in train"),
+    "tfidf": ("TF-IDF + linear SVM", "tfidf is linear in its words"),
+}
 
 
 def probed(sets: Sequence[str]) -> list[str]:

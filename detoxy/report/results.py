@@ -48,7 +48,7 @@ def collect_all(benchmark: Benchmark) -> dict[str, Any]:
     sets = {"train": benchmark.train, **benchmark.sets}
     results |= {
         "comparisons": _comparisons(benchmark),
-        "probes": {name: _probe(benchmark, name) for name in benchmark.contents.probes},
+        "probes": {name: describe_probe(benchmark, name) for name in benchmark.contents.probes},
         "robustness": robustness(benchmark),
         "audit": audit(
             {
@@ -82,7 +82,7 @@ def _comparisons(benchmark: Benchmark) -> list[Metrics]:
     return pairs
 
 
-def _probe(benchmark: Benchmark, name: str) -> Metrics:
+def describe_probe(benchmark: Benchmark, name: str) -> Metrics:
     scores = benchmark.probe(name)
     layers = list(scores)
     sets = {

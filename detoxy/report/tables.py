@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from detoxy.evaluation.measure import Metrics
 from detoxy.evaluation.metrics import RECALL_AT
+from detoxy.report.contents import REFERENCES
 from detoxy.report.sets import TITLES, set_title
 from detoxy.report.tabular import KINDS, Cell, Line, Table, as_markdown
 
@@ -25,12 +26,6 @@ NAMES = {
 }
 # The metrics of which less is better.
 _ERRORS = ("false_positive_rate", "calibration_error", "brier", "wer")
-# The title of each, and what the printed table says of it.
-_REFERENCES = {
-    "majority": ("Train's commoner label", "majority is train's commoner label"),
-    "lookup": ("The sentence looked up in train", "lookup finds the sentence in train"),
-    "tfidf": ("TF-IDF + linear SVM", "tfidf is linear in its words"),
-}
 _PAPER_SETS = ("dev", "test", "test_trigger")
 # In points of per cent, between the toxic shares of all rows and of unseen ones.
 _NOTABLE_SHIFT = 3
@@ -78,7 +73,7 @@ def entries(results: Results, repeats: bool = True) -> list[Entry]:
         if repeats or not places.get(name)
     ]
     found += (
-        Entry(name, _REFERENCES[name][0], "references", sets) for name, sets in results["references"].items()
+        Entry(name, REFERENCES[name][0], "references", sets) for name, sets in results["references"].items()
     )
     return sorted(found, key=lambda entry: list(KINDS).index(entry.kind))
 
@@ -207,7 +202,7 @@ def _legend(results: Results, short: Sequence[str], form: str) -> Iterator[str]:
             said += f" Only {trigger['unseen']['n']} of Test-T's {trigger['n']} rows are unseen."
         yield said
     if form == "terminal":
-        yield f"References: {'; '.join(_REFERENCES[name][1] for name in results['references'])}."
+        yield f"References: {'; '.join(REFERENCES[name][1] for name in results['references'])}."
     if results["seeds"]:
         yield "A row of several seeds gives their mean ± standard deviation."
     if results["paper"]:

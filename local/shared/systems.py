@@ -12,6 +12,7 @@ from detoxy.errors import UserError
 from detoxy.models.design import design_of
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
+from detoxy.report import descriptions
 from detoxy.report.contents import SystemRow
 from local.shared.labelled import scored_sets
 from local.shared.names import ROBUSTNESS
@@ -47,21 +48,24 @@ def seeds(context: Context) -> Iterator[tuple[str, int]]:
     yield from ((f"_seed{seed}", seed) for seed in context.further_seeds)
 
 
-def _row(context: Context, system: str, suffix: str, asr: str | None, trained: str | None) -> SystemRow:
+def _row(
+    context: Context, system: str, suffix: str, asr: str | None, trained: str | None, models: list[str]
+) -> SystemRow:
     name = context.layout.name
     repeats = name(system) if suffix else None
     return SystemRow(
-        name(system + suffix), system, asr and name(f"asr_{asr}"), trained and name(trained), repeats
+        name(system + suffix), system, asr and name(f"asr_{asr}"), trained and name(trained), repeats, models
     )
 
 
 def end_to_end_systems(context: Context) -> Iterator[PlannedSystem[EndToEnd]]:
+    titles = descriptions.speech_classifiers(context.profile)
     for name, config in context.profile.e2e.items():
         if design_of(config, f"e2e.{name}").reads_means and config.model:
             config = replace(config, resources=FOR_A_HEAD)
         for suffix, seed in seeds(context):
             model, first = (context.layout.exp(each) / "model" for each in (name + suffix, name))
-            row = _row(context, name, suffix, None, name + suffix)
+            row = _row(context, name, suffix, None, name + suffix, [titles[name]])
             origins = [str(config.model)] if config.model else []
             yield PlannedSystem(
                 name + suffix, config, seed, row, model, first, None, {"speech": model}, origins
@@ -80,15 +84,18 @@ def text_weights(context: Context, config: TextModel) -> tuple[str, bool]:
 
 
 def cascades(context: Context) -> Iterator[PlannedSystem[TextModel]]:
+    starts = {text: text_weights(context, config) for text, config in context.profile.text.items()}
+    sources = {None: descriptions.REFERENCE, **descriptions.recognisers(context.profile)}
+    titles = descriptions.text_models(context.profile, starts)
     for text, config in context.profile.text.items():
-        start, trained = text_weights(context, config)
+        start, trained = starts[text]
         first = context.layout.exp(f"text_{text}") / "model" if trained else weights(context, start)
         for suffix, seed in seeds(context) if trained else [("", context.seed)]:
             experiment = f"text_{text}{suffix}" if trained else None
             model = context.layout.exp(experiment) / "model" if experiment else first
             for asr in (None, *context.profile.asr):
                 name = f"{asr or 'gold'}_{text}"
-                row = _row(context, name, suffix, asr, experiment)
+                row = _row(context, name, suffix, asr, experiment, [sources[asr], titles[text]])
                 folders = {"asr": recogniser(context, asr), "text": model} if asr else {}
                 origins = [context.profile.asr[asr].model, start] if asr else []
                 yield PlannedSystem(name + suffix, config, seed, row, model, first, asr, folders, origins)

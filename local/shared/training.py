@@ -52,6 +52,7 @@ def training_step(
     out = context.layout.exp(experiment)
     start: list[str | Path] = ["--init", init] if init else []
     gigabytes = pretrained_gb(config) if isinstance(config, Pretrain) else weights_gb(context, config.model)
+    untitled = config if isinstance(config, Pretrain) else replace(config, title=None)
     return Step(
         f"train_{out.name}",
         [*folders, out, *start, "--seed", seed, *context.precision],
@@ -60,7 +61,7 @@ def training_step(
         owns=[out],
         precious=True,
         # Keys that do not change the model are blanked here, so that they make nothing stale.
-        settings=replace(config, resources=Resources()),
+        settings=replace(untitled, resources=Resources()),
         on_demand=True,
         experiment=experiment,
         resources=config.resources,

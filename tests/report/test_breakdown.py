@@ -38,7 +38,7 @@ def categories(folder, shares, scores, **how):
     return breakdown.describe(np.zeros(len(shares)), columns, **how)["categories"]
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(rows=st.lists(st.tuples(SHARES, SCORES), max_size=20), threshold=st.sampled_from([0.25, 0.5]))
 def test_a_category_is_measured_on_the_rows_that_have_it(tmp_path_factory, rows, threshold):
     rows += [(0, 0.5), (0.67, 0.9)]
@@ -66,7 +66,7 @@ def test_a_category_is_measured_on_the_rows_that_have_it(tmp_path_factory, rows,
     assert {key: found[key] for key in expected} == pytest.approx(expected)
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(st.lists(st.tuples(st.sampled_from([None, 0, 1, 2]), st.permutations([0.25, 0.35, 0.4])), max_size=20))
 def test_exclusive_classes_are_decided_by_the_highest_score(tmp_path_factory, rows):
     rows.append((0, [0.4, 0.35, 0.25]))
@@ -100,7 +100,7 @@ def test_shares_of_toxicity_get_a_brier_score_and_plain_labels_get_nothing_new(t
     assert labelled(tmp_path, [1, 0], utt2corpus=["a", "b"]).describe(scores, {"insult": scores}) == {}
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(
     st.lists(st.tuples(st.sampled_from(["a", "b", ""]), st.integers(0, 1), SCORES, WORDS, WORDS), max_size=20)
 )

@@ -3,6 +3,7 @@
 import base64
 import io
 import shutil
+from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
@@ -53,8 +54,8 @@ def run(tmp_path_factory):
     return work, contents
 
 
-@pytest.fixture
-def show(browser, tmp_path):
+@contextmanager
+def showing(browser, tmp_path):
     """Opens a copy of a report's folder. No page may fetch anything from outside it, or log an error."""
     context, faults = browser.new_context(offline=True), []
     context.set_default_timeout(300_000)
@@ -72,8 +73,30 @@ def show(browser, tmp_path):
     assert faults == []
 
 
-def test_offensive_text_is_hidden_until_clicked_and_markup_stays_text(run, show):
-    page = show(run[0] / "whole")
+@pytest.fixture
+def show(browser, tmp_path):
+    with showing(browser, tmp_path) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def shared_page(browser, run, tmp_path_factory):
+    with showing(browser, tmp_path_factory.mktemp("shown")) as opened:
+        yield opened(run[0] / "whole")
+
+
+@pytest.fixture
+def page(shared_page):
+    """The whole report. What a test opens in it is closed again afterwards."""
+    folds = "all => all.map(it => it.open)"
+    before = shared_page.eval_on_selector_all("details", folds)
+    yield shared_page
+    shared_page.eval_on_selector_all(
+        "details", "(all, open) => all.forEach((it, at) => it.open = open[at])", before
+    )
+
+
+def test_offensive_text_is_hidden_until_clicked_and_markup_stays_text(page):
     assert "vile" not in page.inner_text("body").lower()
     worst = page.locator(".mistake", has_text=WORST)
     worst.locator("summary").click()
@@ -91,13 +114,14 @@ def test_offensive_text_is_hidden_until_clicked_and_markup_stays_text(run, show)
 
 
 @pytest.mark.parametrize("embedded", [False, True])
-def test_a_clip_plays_to_its_end_and_is_the_rows_sound(run, show, embedded, no_plots, few_resamples):
+def test_a_clip_plays_to_its_end_and_is_the_rows_sound(run, request, embedded, no_plots, few_resamples):
     work, contents = run
     folder = work / ("embedded" if embedded else "whole")
     if embedded:
         write_report(replace(contents, embed_audio=True), work, folder)
         assert not (folder / "clips").exists()
-    worst = show(folder).locator(".mistake", has_text=WORST)
+    page = request.getfixturevalue("show")(folder) if embedded else request.getfixturevalue("page")
+    worst = page.locator(".mistake", has_text=WORST)
     worst.locator("summary").click()
     played = worst.locator("audio").evaluate(
         """async audio => {
@@ -122,8 +146,7 @@ def test_by_default_no_document_holds_audio_or_a_folder(run):
     assert not any(words in text for text in documents for words in ("base64", "ann/", "secret", str(run[0])))
 
 
-def test_the_page_has_every_part_and_says_what_kind_of_run_it_was(run, show):
-    page = show(run[0] / "whole")
+def test_the_page_has_every_part_and_says_what_kind_of_run_it_was(page):
     links = page.eval_on_selector_all("nav a", "links => links.map(link => link.hash.slice(1))")
     assert links == page.eval_on_selector_all("section", "sections => sections.map(section => section.id)")
     assert len(links) == 14
@@ -137,8 +160,7 @@ def test_the_page_has_every_part_and_says_what_kind_of_run_it_was(run, show):
     assert (row[4].split()[0], row[5].split()[0], row[-3:]) == ("0.600", "0.750", ["0.921", "0.934", "0.492"])
 
 
-def test_the_plots_follow_the_pages_colours_and_link_to_their_files(run, show):
-    page = show(run[0] / "whole")
+def test_the_plots_follow_the_pages_colours_and_link_to_their_files(run, page):
     assert "$x^$ <u>test</u>" in page.text_content("#groups svg")
     for scheme in ("light", "dark"):
         page.emulate_media(color_scheme=scheme)

@@ -12,7 +12,7 @@ from detoxy.evaluation.scores import read_scores
 from detoxy.report import charts, plots
 from detoxy.report.benchmark import Benchmark
 from detoxy.report.contents import SystemRow
-from detoxy.report.results import collect_all
+from detoxy.report.results import describe_probe
 from detoxy.report.summary import summarise
 from tests.report import folders
 
@@ -29,7 +29,9 @@ def run(tmp_path_factory):
     folders.write_system(work, "cv_db", 2, seed=1)
     folders.write_recogniser(work, "asr_cv", 0.2)
     benchmark = Benchmark(replace(contents, rows=[*contents.rows, twin]), work)
-    return benchmark, collect_all(benchmark)
+    return benchmark, summarise(benchmark.contents, work) | {
+        "probes": {"probe": describe_probe(benchmark, "probe")}
+    }
 
 
 @pytest.fixture(autouse=True)

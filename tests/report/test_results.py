@@ -4,8 +4,6 @@ import subprocess
 import sys
 
 import pytest
-from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
 from sklearn.metrics import f1_score, roc_auc_score
 
 from detoxy.config.profile import ROOT
@@ -13,10 +11,11 @@ from detoxy.datadir.directory import read_labels, read_table
 from detoxy.errors import UserError
 from detoxy.files import write_json, write_lines
 from detoxy.preparation.labelled import TableSettings, prepare_text
+from detoxy.report import page
 from detoxy.report.benchmark import Benchmark
 from detoxy.report.contents import Contents, SystemRow
 from detoxy.report.documents import results_latex
-from detoxy.report.results import collect_all
+from detoxy.report.results import collect_all, describe_probe
 from detoxy.report.summary import summarise
 from detoxy.report.tables import markdown
 from detoxy.report.writing import write_report
@@ -145,7 +144,7 @@ def test_end_to_end_meets_the_cascade_on_the_rows_of_both_after_a_choice_on_dev(
 )
 def test_the_claim_about_layer_9_follows_the_scores(work, skills, said):
     folders.write_probe(work, "probe", skills)
-    assert said in everything(work, [], probes=["probe"])["probes"]["probe"]["finding"]
+    assert said in describe_probe(Benchmark(Contents([], SETS, False, []), work), "probe")["finding"]
 
 
 def test_a_probe_from_a_newer_version_is_refused(work):
@@ -198,9 +197,10 @@ def test_a_test_set_of_a_row_or_two_still_gets_a_report(work, rows, labels, no_p
     assert 'id="layers"' in (work / "out/report.html").read_text()
 
 
-def test_the_report_reads_nothing_that_its_step_does_not_list(work, monkeypatch, few_resamples):
-    monkeypatch.setattr(Figure, "savefig", lambda _, to, **how: hasattr(to, "write") and to.write("<svg/>"))
-    monkeypatch.setattr(ConstrainedLayoutEngine, "execute", lambda *_: None)
+def test_the_report_reads_nothing_that_its_step_does_not_list(
+    work, monkeypatch, no_plot_files, few_resamples
+):
+    monkeypatch.setattr(page, "as_svg", lambda _: "")
     contents = folders.write_everything(work)
     listed, opened = set(contents.files(Layout(work))), set()
     real = type(work).open
