@@ -28,10 +28,13 @@ from detoxy.errors import UserError
 from detoxy.evaluation.wer import word_errors
 from detoxy.preparation.download import fetch_labels
 
-WORK = ("train", "decode", "frozen", "text", "features")
+WORK = ("train", "decode", "frozen", "text", "features", "pretrain", "ctc")
+ON_REQUEST = ("pretrain_large", "ctc_large")
+BY_FAIRSEQ = ("pretrain", "ctc", *ON_REQUEST)
 # Arithmetic for a second of sound in BASE, counted as for direct convolutions: the CNN, what lies between
 # it and the first layer, and a layer without its attention scores.
 CNN_GFLOP, BETWEEN_GFLOP, LAYER_GFLOP = 4.9, 0.51, 0.708
+MOST_CLIPS_IN_UPDATES = 1000
 # A row's name, its case, and the package that it needs.
 OPTIONAL = [
     ("ONNX Runtime int8", "onnx_int8", "onnx"),
@@ -117,6 +120,30 @@ def compare(work: str, given: Inputs, references: dict[str, str], bf16: bool) ->
     return result
 
 
+def compare_updates(work: str, given: Inputs, peaks: dict[str, float], seconds: float | None) -> Result:
+    stage, _, size = work.partition("_")
+    options = {"stage": stage, "size": size or "base", "seconds": seconds}
+    ours, exact = run("updates.ours", given, **options), run("updates.stock", given, **options)
+    ways = ("weights", "autocast") if "bf16" in peaks else ()
+    halved = {f"fairseq, bf16 {way}": run("updates.stock", given, bf16=way, **options) for way in ways}
+    result: Result = {"speedup": exact.seconds / ours.seconds}
+    if halved:
+        result["speedup_over_bf16"] = min(timing.seconds for timing in halved.values()) / ours.seconds
+    if stage == "ctc":
+        result["uncached_speedup"] = exact.first_epoch_seconds / ours.first_epoch_seconds
+    result["audio_seconds"] = ours.audio_seconds
+    result["share_of_peak"] = ours.gflop / ours.seconds / peaks.get("bf16", peaks["fp32"])
+    result["cases"] = {
+        name: {
+            "seconds": timing.seconds,
+            "audio_seconds_per_second": timing.audio_seconds / timing.seconds,
+            "peak_gb": timing.peak_gb,
+        }
+        for name, timing in ({"ours": ours, "fairseq": exact} | halved).items()
+    }
+    return result
+
+
 def _sentences(labels: Path, count: int) -> list[tuple[str, int]]:
     rows = [(row.text, row.label) for row in read_tables([labels / "train.csv"])]
     return random.Random(0).sample(rows, min(count, len(rows)))
@@ -138,7 +165,8 @@ def measure(arguments: argparse.Namespace, scratch: Path) -> Result:
     if not (files := find_audio([arguments.audio.resolve()])):
         raise UserError(f"there is no audio in {arguments.audio}")
     labels = arguments.labels or arguments.audio.resolve().parent / "detoxy-b"
-    if not (arguments.labels or labels.exists()):
+    others = [work for work in arguments.only if work not in BY_FAIRSEQ]
+    if (others or arguments.memory) and not (arguments.labels or labels.exists()):
         fetch_labels(labels := scratch / "labels")
     if arguments.memory:
         return memory(scratch, files, labels)
@@ -148,7 +176,10 @@ def measure(arguments: argparse.Namespace, scratch: Path) -> Result:
     )
     if "features" in arguments.only and not given.mp3:
         raise UserError(f"there is no mp3 in {arguments.audio}; leave out `features` with --only")
-    inputs.write_sets(scratch, to_train, _sentences(labels, arguments.rows))
+    if others:
+        inputs.write_sets(scratch, to_train, _sentences(labels, arguments.rows))
+    if len(others) < len(arguments.only):
+        inputs.dump(scratch, "speech", inputs.sample(files, MOST_CLIPS_IN_UPDATES))
     results: Result = {"machine": _in_process(_machine)}
     peaks = results["machine"]["peak_gflops"]
     training = "bf16" if "bf16" in peaks else "fp32"
@@ -160,6 +191,9 @@ def measure(arguments: argparse.Namespace, scratch: Path) -> Result:
     }
     clips = {"train": to_train, "frozen": to_train, "decode": given.to_decode, "features": given.mp3}
     for work in arguments.only:
+        if work in BY_FAIRSEQ:
+            results[work] = compare_updates(work, given, peaks, arguments.update_seconds)
+            continue
         result = results[work] = compare(work, given, inputs.transcripts(arguments.audio), "bf16" in peaks)
         if work in clips:
             result["audio_seconds"] = sum(probe(str(file)).duration for file in clips[work])
@@ -172,14 +206,14 @@ def measure(arguments: argparse.Namespace, scratch: Path) -> Result:
 
 
 def show(results: Result) -> None:
-    print(
-        json.dumps(results["machine"]), "\n\n| Work | Case | Seconds | Peak GB | WER |\n|---|---|--:|--:|--:|"
-    )
-    done = [work for work in WORK if work in results]
+    print(json.dumps(results["machine"]), "\n")
+    print("| Work | Case | Seconds | Peak GB | WER | Audio seconds a second |\n|---|---|--:|--:|--:|--:|")
+    done = [work for work in (*WORK, *ON_REQUEST) if work in results]
     for work in done:
         for name, case in results[work]["cases"].items():
             wer = "" if case.get("wer") is None else f"{case['wer']:.3f}"
-            print(f"| {work} | {name} | {case['seconds']:.1f} | {case['peak_gb']:.1f} | {wer} |")
+            rate = f"{case['audio_seconds_per_second']:.2f}" if work in BY_FAIRSEQ else ""
+            print(f"| {work} | {name} | {case['seconds']:.1f} | {case['peak_gb']:.1f} | {wer} | {rate} |")
     print()
     for work in done:
         print(
@@ -195,7 +229,12 @@ def main() -> None:
     parser.add_argument(
         "--labels", type=Path, help="DeToxy-B (default: detoxy-b beside AUDIO_DIR, or a download)"
     )
-    parser.add_argument("--only", nargs="+", choices=WORK, default=WORK)
+    parser.add_argument("--only", nargs="+", choices=(*WORK, *ON_REQUEST), default=WORK)
+    parser.add_argument(
+        "--update-seconds",
+        type=float,
+        help="audio in an update of pretrain and ctc (default: 40; LARGE: 20; a GPU: the config's batch)",
+    )
     parser.add_argument("--train-clips", type=int, default=24)
     parser.add_argument("--decode-clips", type=int, default=100)
     parser.add_argument("--rows", type=int, default=512, help="sentences in the epoch of BERT")

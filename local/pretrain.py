@@ -35,9 +35,9 @@ def main(
     precision: str = "auto",
 ) -> None:
     from detoxy.wav2vec.pretrain import pretrain
-    from detoxy.wav2vec.settings import Run
+    from detoxy.wav2vec.settings import RunOptions
 
-    pretrain(typed.load(Pretrain, settings), dump_root, out, init, Run(seed, ngpu, precision))
+    pretrain(typed.load(Pretrain, settings), dump_root, out, init, RunOptions(seed, ngpu, precision))
 
 
 if __name__ == "__main__":

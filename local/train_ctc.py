@@ -41,10 +41,16 @@ def main(
     precision: str = "auto",
 ) -> None:
     from detoxy.wav2vec.ctc import train_ctc
-    from detoxy.wav2vec.settings import Run
+    from detoxy.wav2vec.settings import RunOptions
 
     train_ctc(
-        typed.load(Asr, settings), data_root, dump_root, out, init, Run(seed, ngpu, precision), language
+        typed.load(Asr, settings),
+        data_root,
+        dump_root,
+        out,
+        init,
+        RunOptions(seed, ngpu, precision),
+        language,
     )
 
 

@@ -32,6 +32,10 @@ class Timing:
     peak_gb: float = 0.0
     process_seconds: float = 0.0
     texts: list[str] | None = None
+    # For `pretrain` and `ctc`: the audio that was learnt from, its arithmetic, and the first epoch's time.
+    audio_seconds: float = 0.0
+    gflop: float = 0.0
+    first_epoch_seconds: float = 0.0
 
     @contextmanager
     def clock(self, times: int = 1) -> Iterator[None]:

@@ -40,6 +40,6 @@ fairseq:
     num_negatives: 10
     mask_length: 3
     mask_prob: 0.4
-    # Dropout takes time on a CPU, and attention dropout rules out the fast kernel.
+    # Dropout takes time on a CPU.
     dropout: 0.0
     attention_dropout: 0.0

@@ -19,7 +19,7 @@ from detoxy.training.ranks import on_first_node
 from detoxy.wav2vec import manifest, units
 from detoxy.wav2vec.architecture import convolutions, count_frames
 from detoxy.wav2vec.resumable import save
-from detoxy.wav2vec.settings import Run, Tree, build_config
+from detoxy.wav2vec.settings import RunOptions, Tree, build_config
 from detoxy.wav2vec.to_fairseq import Start
 from detoxy.wav2vec.trainer import claim_gpus, train
 
@@ -63,18 +63,28 @@ def _fit_channel_masks(model: Any, width: int) -> None:
 
 
 def train_ctc(
-    settings: Asr, data: Path, dump: Path, out: Path, init: Path, run: Run, language: str = "en"
+    settings: Asr, data: Path, dump: Path, out: Path, init: Path, run: RunOptions, language: str = "en"
 ) -> None:
     claim_gpus(run.ngpu)
-    config = build_config(settings.fairseq, run, _decided(settings))
     start = Start.read(init)
+    config = prepare_ctc(settings, data, dump, out, start, run, language)
+    # The few clips that are held out when no set is named are too few to choose by.
+    train(config, start.shape, out, start, keep_best=settings.valid is not None, run=run)
+
+
+def prepare_ctc(
+    settings: Asr, data: Path, dump: Path, out: Path, start: Start, run: RunOptions, language: str
+) -> Any:
+    """Write the manifests and the encoder's description under `out`, and return fairseq's config."""
+    config = build_config(settings.fairseq, run, _decided(settings))
     config.task.normalize = config.model.normalize = start.normalize
     _fit_channel_masks(config.model, start.shape["encoder_embed_dim"])
     if on_first_node():
-        _write_lists(settings, config, convolutions(start.shape, init), data, dump, out, language)
+        _write_lists(
+            settings, config, convolutions(start.shape, start.file.parent), data, dump, out, language
+        )
         describe_encoder(start, out / _ENCODER)
-    # The few clips that are held out when no set is named are too few to choose by.
-    train(config, start.shape, out, start, keep_best=settings.valid is not None, run=run)
+    return config
 
 
 def _write_lists(
@@ -111,11 +121,11 @@ def _write_lists(
             return "too long"
         return "more labels than frames" if units.frames_needed(targets) > frames else None
 
-    def rows(name: str) -> Iterator[manifest.Row]:
+    def rows(name: str) -> Iterator[manifest.ManifestRow]:
         for clip in stream_index(dump / name):
             text = texts[name].get(clip.id)
             targets = split(text or "")
-            yield manifest.Row(clip, targets, fault(clip.samples, text, targets))
+            yield manifest.ManifestRow(clip, targets, fault(clip.samples, text, targets))
 
     manifest.write_manifests(
         out, dump, dict.fromkeys(settings.train, 1), settings.valid, config.common.seed, rows

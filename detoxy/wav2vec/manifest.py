@@ -26,7 +26,7 @@ _MOST_HELD_OUT = 1000
 _HEAVIEST_WEIGHT = 10_000
 
 
-class Row(NamedTuple):
+class ManifestRow(NamedTuple):
     """A clip with its CTC targets, or with the reason why it is left out."""
 
     clip: Clip
@@ -61,7 +61,9 @@ def _root(dump: Path, out: Path) -> str:
     return os.path.join(os.curdir, root)
 
 
-def _survey(names: Iterable[str], rows: Callable[[str], Iterable[Row]], listing: Path) -> dict[str, int]:
+def _survey(
+    names: Iterable[str], rows: Callable[[str], Iterable[ManifestRow]], listing: Path
+) -> dict[str, int]:
     """Count each set's usable clips, and list the others."""
     tallies: dict[str, Counter[str | None]] = {}
     with atomic(listing) as scratch, scratch.open("w", encoding="utf-8") as stream:
@@ -86,7 +88,7 @@ def write_manifests(
     weights: Mapping[str, float],
     valid: str | None,
     seed: int,
-    rows: Callable[[str], Iterable[Row]],
+    rows: Callable[[str], Iterable[ManifestRow]],
 ) -> None:
     """Write the lists `train` and `valid` under `out`. `rows` gives a set's clips, the same at each call."""
     weights = {name: weight for name, weight in sorted(weights.items()) if weight > 0}

@@ -41,7 +41,7 @@ _DEFAULTS: Tree = {
 
 
 @dataclasses.dataclass(frozen=True)
-class Run:
+class RunOptions:
     """What the command line decides."""
 
     seed: int = 1
@@ -57,7 +57,7 @@ class Run:
             raise UserError(f"--seed is {self.seed}; expected from 0 to {2**31 - 1}")
 
 
-def _decided(run: Run) -> Tree:
+def _decided(run: RunOptions) -> Tree:
     """The paths are relative to the output folder: OmegaConf would expand a `${` in an absolute one."""
     return {
         "common": {
@@ -107,24 +107,27 @@ def _section(name: str, given: Any, decided: Mapping[str, Any]) -> Any:
     return section
 
 
-def build_config(tree: Mapping[str, Any], run: Run, decided: Tree) -> Any:
+def build_config(tree: Mapping[str, Any], run: RunOptions, decided: Tree) -> Any:
     """`tree` may not change `decided`."""
     sections = [*_PLAIN, *_NAMED]
     for name in tree:
         if name not in sections:
             homes = [f"{home}.{name}" for home, kind in _PLAIN.items() if name in kind.__dataclass_fields__]
             raise UserError(f"fairseq.{name} is not a known key; {nearest(name, homes or sections)}")
-    config = OmegaConf.structured(FairseqConfig)
-    common = _decided(run)
+    # Put together as plain values, since OmegaConf copies a section whenever it is assigned.
+    whole, common = dict.fromkeys(field.name for field in dataclasses.fields(FairseqConfig)), _decided(run)
     for name in sections:
-        config[name] = _section(name, tree.get(name) or {}, common.get(name, {}) | decided.get(name, {}))
+        section = _section(name, tree.get(name) or {}, common.get(name, {}) | decided.get(name, {}))
+        whole[name] = OmegaConf.to_container(section, enum_to_str=True)
+    try:
+        config = OmegaConf.create(whole)
+        OmegaConf.resolve(config)
+    except OmegaConfBaseException as error:
+        raise UserError(f"fairseq.{error.full_key}: {str(error).splitlines()[0]}") from error
     if not config.dataset.max_tokens:
         raise UserError("fairseq.dataset.max_tokens is missing; expected the samples in a batch")
     if config.optimization.max_update <= 0 and config.optimization.max_epoch <= 0:
         raise UserError("fairseq.optimization.max_update must be at least 1, or training would never end")
     if min(config.distributed_training.distributed_world_size, *config.optimization.update_freq or [0]) < 1:
         raise UserError("fairseq's distributed_world_size and update_freq must be at least 1")
-    try:
-        return OmegaConf.create(OmegaConf.to_container(config, resolve=True, enum_to_str=True))
-    except OmegaConfBaseException as error:
-        raise UserError(f"fairseq.{error.full_key}: {str(error).splitlines()[0]}") from error
+    return config

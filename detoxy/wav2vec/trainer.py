@@ -16,12 +16,12 @@ from omegaconf import OmegaConf
 from detoxy.errors import UserError
 from detoxy.files import write_lines
 from detoxy.models.cuda import check_gpus
-from detoxy.models.device import choose_device, keep_freed_memory
+from detoxy.models.device import choose_device
 from detoxy.training import ranks
 from detoxy.wav2vec.compat import gather_as_objects
 from detoxy.wav2vec.fast.registers import blank_transformer, choose_parts, fast_parts
 from detoxy.wav2vec.resumable import Initialiser, train_resumably
-from detoxy.wav2vec.settings import CHECKPOINTS, Run
+from detoxy.wav2vec.settings import CHECKPOINTS, RunOptions
 from detoxy.wav2vec.to_fairseq import Start
 from detoxy.wav2vec.to_transformers import export
 from detoxy.wav2vec.updates import share_updates
@@ -56,7 +56,7 @@ def _train(config: Any, batches: list[int], start: Initialiser | None) -> None:
 
 
 def _rank(
-    config: Any, encoder: Any, batches: list[int], out: Path, start: Initialiser | None, run: Run
+    config: Any, encoder: Any, batches: list[int], out: Path, start: Initialiser | None, run: RunOptions
 ) -> None:
     settings = config.distributed_training
     device = choose_device(run.precision, 0 if config.common.cpu else run.ngpu)
@@ -69,17 +69,19 @@ def _rank(
     gather_as_objects()
     # The first node has written the manifests by now. Listing the folder makes an NFS client see them.
     os.listdir(out)
-    keep_freed_memory()
     with contextlib.chdir(out), contextlib.ExitStack() as stack:
         if precision:
-            log.info("Training on %s", replace(device, dtype=precision))
+            if ranks.is_leader():
+                log.info("Training on %s", replace(device, dtype=precision))
             stack.enter_context(fast_parts(precision))
         if isinstance(start, Start):
             stack.enter_context(blank_transformer())
         _train(config, batches, start)
 
 
-def train(config: Any, encoder: Any, out: Path, start: Initialiser | None, keep_best: bool, run: Run) -> None:
+def train(
+    config: Any, encoder: Any, out: Path, start: Initialiser | None, keep_best: bool, run: RunOptions
+) -> None:
     """Train on the manifests that the first node has put in `out`, and leave `out/model`.
 
     `encoder` is the model's shape, in the keys of pre-training's `model` section.

@@ -1,4 +1,4 @@
-"""Stages 3 and 4. On a GPU the precision `auto` is fp16, and two ranks speak through NCCL."""
+"""Stages 3 and 4. On a GPU the precision `auto` is bf16 or else fp16, and two ranks speak through NCCL."""
 
 import os
 from unittest.mock import patch
@@ -8,7 +8,7 @@ import torch
 
 from detoxy.wav2vec.ctc import train_ctc
 from detoxy.wav2vec.pretrain import pretrain
-from detoxy.wav2vec.settings import Run
+from detoxy.wav2vec.settings import RunOptions
 from tests.wav2vec.sets import brief_pretraining, curve, fine_tuning
 
 # An update holds the whole set, so one that overflows fp16 is made again from the same clips.
@@ -20,7 +20,7 @@ def run(request, ngpu):
     precision, count = request.param
     if count > max(torch.cuda.device_count() * ngpu, 1):
         pytest.skip("there is no second GPU")
-    return Run(ngpu=count * ngpu, precision=precision)
+    return RunOptions(ngpu=count * ngpu, precision=precision)
 
 
 def pretrained(work, out, run):
@@ -48,12 +48,12 @@ def tuned(work, encoder, out, run):
 
 @pytest.fixture(scope="module")
 def encoder(work):
-    return pretrained(work, work / "encoder", Run())
+    return pretrained(work, work / "encoder", RunOptions())
 
 
 @pytest.fixture(scope="module")
 def recogniser(work, encoder):
-    return tuned(work, encoder, work / "recogniser", Run())
+    return tuned(work, encoder, work / "recogniser", RunOptions())
 
 
 def test_pretraining(work, encoder, tmp_path, run):

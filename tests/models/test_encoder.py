@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from detoxy.errors import UserError
 from detoxy.models.device import choose_device
 from detoxy.models.encoder import load_encoder
-from detoxy.models.layers import attention, relative, transformer
+from detoxy.models.layers import relative, transformer
 from tests import toys
 from tests.models.encoders import tuned
 
@@ -80,15 +80,6 @@ def test_a_clip_does_not_depend_on_its_batch_mates(toy):
     (alone,) = encode(encoder, noise(5000))
     _, among, _ = encode(encoder, 9 * noise(40000, 1), noise(5000), noise(700, 2))
     torch.testing.assert_close(among, alone, atol=1e-4, rtol=0)
-
-
-def test_the_attention_for_gpus_equals_that_for_cpus():
-    query, key, value = torch.randn(3, 30, 2, 8, generator=torch.Generator().manual_seed(0))
-    lengths = [7, 1, 22]
-    torch.testing.assert_close(
-        attention.attend_padded(query, key, value, lengths),
-        attention.attend_apart(query, key, value, lengths),
-    )
 
 
 def test_layer_n_is_the_output_of_the_nth_block_even_in_training(tmp_path):

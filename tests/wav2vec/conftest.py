@@ -5,7 +5,7 @@ import pytest
 
 from detoxy.wav2vec.ctc import train_ctc
 from detoxy.wav2vec.pretrain import pretrain
-from detoxy.wav2vec.settings import Run
+from detoxy.wav2vec.settings import RunOptions
 from tests.wav2vec.sets import SMALL, brief_pretraining, fine_tuning, make_noise_set, pretraining
 
 
@@ -34,16 +34,16 @@ def out(work, request):
 @pytest.fixture(scope="package")
 def encoder(work):
     out = work / "exp" / "encoder"
-    pretrain(brief_pretraining(), work / "dump", out, None, Run())
+    pretrain(brief_pretraining(), work / "dump", out, None, RunOptions())
     return out / "model"
 
 
 @pytest.fixture(scope="package", params=["base", "large"])
 def published(request, work):
-    """The size, and the folders of its two runs, with only sizes and update counts overridden."""
-    size, updates = request.param, {"max_update": 2}
+    """The size, and the folders of its two runs, with only sizes and counts overridden."""
+    size, brief = request.param, {"optimization": {"max_update": 2}, "dataset": {"num_workers": 1}}
     pretrained, tuned = work / "exp" / f"pretrain_{size}", work / "exp" / f"asr_{size}"
-    pretrain(pretraining(size, model=SMALL, optimization=updates), work / "dump", pretrained, None, Run())
-    settings = fine_tuning(f"{size}_960h", optimization=updates)
-    train_ctc(settings, work / "data", work / "dump", tuned, pretrained / "model", Run())
+    pretrain(pretraining(size, model=SMALL, **brief), work / "dump", pretrained, None, RunOptions())
+    settings = fine_tuning(f"{size}_960h", **brief)
+    train_ctc(settings, work / "data", work / "dump", tuned, pretrained / "model", RunOptions())
     return size, pretrained, tuned

@@ -4,7 +4,7 @@ import torch
 from detoxy.errors import UserError
 from detoxy.wav2vec import pretrain, resumable
 from detoxy.wav2vec.collapse import count_collapsed
-from detoxy.wav2vec.settings import Run, build_config
+from detoxy.wav2vec.settings import RunOptions, build_config
 from tests.wav2vec.sets import brief_pretraining, pretraining
 
 # From logs that users of fairseq have published: a healthy run in its warm-up, and one whose CNN has died.
@@ -14,7 +14,7 @@ ONE_CODE = EARLY | {"code_perplexity": 2.0, "prob_perplexity": 2.0}
 
 
 def follow(updates, size="large"):
-    config, count = build_config(pretraining(size).fairseq, Run(), pretrain._DECIDED), 0
+    config, count = build_config(pretraining(size).fairseq, RunOptions(), pretrain._DECIDED), 0
     for metrics in updates:
         count = count_collapsed(config, metrics, count)
     return count
@@ -46,7 +46,7 @@ def test_a_collapsed_run_stops_and_resuming_does_not_start_the_count_again(work,
     settings = brief_pretraining(300, criterion={"log_keys": []}, task={"max_sample_size": 8000})
     for _ in range(2):
         with pytest.raises(UserError, match=r"collapsed: only 1\.0 of its 32 codes"):
-            pretrain.pretrain(settings, work / "dump", out, None, Run())
+            pretrain.pretrain(settings, work / "dump", out, None, RunOptions())
         last = torch.load(out / "checkpoints" / "checkpoint_last.pt")
         assert last["optimizer_history"][-1]["num_updates"] == 29
     assert not (out / "model").exists()

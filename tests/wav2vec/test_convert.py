@@ -19,7 +19,7 @@ from detoxy.errors import UserError
 from detoxy.files import read_json, write_json
 from detoxy.wav2vec.architecture import convolutions, count_frames
 from detoxy.wav2vec.ctc import train_ctc
-from detoxy.wav2vec.settings import Run
+from detoxy.wav2vec.settings import RunOptions
 from detoxy.wav2vec.to_fairseq import Start
 from detoxy.wav2vec.to_transformers import convert_checkpoint
 from tests.wav2vec.sets import SMALL, fine_tuning, last, new_model, shaken
@@ -101,7 +101,7 @@ def test_ctc_logits_are_equal_in_fairseq(large, work, tmp_path):
     write_json(folder / "vocab.json", {unit: row for row, unit in enumerate(units)})
     settings = fine_tuning(optimization={"max_update": 2, "lr": 1e-12})
     out = work / "exp" / f"from_stock_{large}"
-    train_ctc(settings, work / "data", work / "dump", out, folder, Run())
+    train_ctc(settings, work / "data", work / "dump", out, folder, RunOptions())
     vocabulary = read_json(out / "model" / "vocab.json")
     rows = [vocabulary[unit.lower()] for unit in units]
     close(fairseq_logits(fairseq_model(out))[..., rows], model(AUDIO).logits)

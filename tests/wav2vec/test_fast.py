@@ -1,20 +1,32 @@
 """The fast parts against fairseq's own. A seed gives both the same masks, noise and distractors."""
 
 import copy
-from contextlib import nullcontext
+from contextlib import chdir, nullcontext
 
 import numpy as np
 import pytest
 import torch
-from fairseq import checkpoint_utils, optim
+from fairseq import checkpoint_utils, optim, tasks, utils
+from fairseq.data.data_utils import compute_mask_indices
+from fairseq.trainer import Trainer
+from hypothesis import given
+from hypothesis import strategies as st
 from omegaconf import OmegaConf
+from torch.utils._python_dispatch import TorchDispatchMode
 
+from detoxy.models.device import Device
 from detoxy.models.layers import cnn
+from detoxy.wav2vec import pretrain
 from detoxy.wav2vec.fast import model as fast_model
-from detoxy.wav2vec.fast.registers import fast_parts
-from tests.wav2vec.sets import last, shaken
+from detoxy.wav2vec.fast.masks import draw_spans
+from detoxy.wav2vec.fast.registers import choose_parts, fast_parts
+from detoxy.wav2vec.fast.trainer import FastTrainer
+from detoxy.wav2vec.settings import RunOptions, build_config
+from tests.models.meta import LikeGpu
+from tests.wav2vec.sets import last, pretraining, shaken
 
 DROPOUTS = ("dropout", "attention_dropout", "activation_dropout", "dropout_input", "dropout_features")
+OTHER_MASKS = {"mask_selection": "poisson", "mask_channel_selection": "uniform"}
 
 
 def load(out, precision=None, **options):
@@ -92,7 +104,9 @@ def test_distractors_with_the_codes_of_the_target_are_ruled_out_as_in_fairseq(pu
     assert_learn_alike(ours, theirs, crops())
 
 
-@pytest.mark.parametrize("options", [{}, {"feature_grad_mult": 0.1, "mask_channel_before": True}])
+@pytest.mark.parametrize(
+    "options", [{}, {"feature_grad_mult": 0.1, "mask_channel_before": True} | OTHER_MASKS]
+)
 def test_ctc_has_the_loss_and_gradients_of_fairseq(published, options):
     options = {"mask_channel_prob": 0.3, "mask_channel_length": 4} | options
     ours, theirs = (load(published[2], each, **options) for each in (torch.float32, None))
@@ -131,7 +145,7 @@ def test_a_padded_batch_teaches_what_its_clips_teach_fairseq_one_by_one(publishe
 
 
 def test_bf16_is_close_to_fp32(published):
-    for out, batch in ((published[1], crops()), (published[2], transcribed(12000, 7001, 9500))):
+    for out, batch in stages(published):
         results = []
         for precision in (torch.float32, torch.bfloat16):
             model, criterion = load(out, precision, freeze_finetune_updates=0)
@@ -172,3 +186,145 @@ def test_adam_takes_the_steps_of_fairseqs_and_each_goes_on_from_the_other(most):
         return weights, norms, state["state"]
 
     torch.testing.assert_close(train(True, True, False, True, True), train(*[False] * 5))
+
+
+@given(
+    st.lists(st.integers(3, 200), min_size=1, max_size=5),
+    st.floats(0.01, 1),
+    st.integers(1, 20),
+    st.booleans(),
+)
+def test_a_seed_gives_the_masks_of_fairseq(sizes, share, length, padded):
+    shape, padding = (len(sizes), max(sizes)), torch.arange(max(sizes)) >= torch.tensor(sizes)[:, None]
+    np.random.seed(length)
+    expected = compute_mask_indices(shape, padding if padded else None, share, length, min_masks=2)
+    after = np.random.rand()
+    np.random.seed(length)
+    assert np.array_equal(draw_spans(shape, sizes if padded else None, share, length, 2), expected)
+    assert np.random.rand() == after
+
+
+def test_each_dropout_of_the_config_is_applied_in_training_only(published):
+    model = load(published[1], torch.float32, encoder_layerdrop=0.0)[0]
+
+    def logits(training, **dropouts):
+        changed = fast_model.FastWav2Vec2(OmegaConf.merge(model.cfg, dropouts), torch.float32).train(training)
+        changed.load_state_dict(model.state_dict())
+        torch.manual_seed(0)
+        np.random.seed(0)
+        # Without its noise, the quantiser does not show that random numbers were used up.
+        changed.quantizer.eval()
+        return changed(**crops(1)["net_input"])["x"][0]
+
+    plain = logits(True)
+    for name in DROPOUTS:
+        assert not torch.allclose(logits(True, **{name: 0.3}), plain, atol=1e-3), name
+    torch.testing.assert_close(logits(False, **dict.fromkeys(DROPOUTS, 0.3)), plain)
+
+
+def resumed(kind, out):
+    """A trainer that is built from nothing but a run's checkpoint."""
+    config = checkpoint_utils.load_checkpoint_to_cpu(str(last(out)))["cfg"]
+    with chdir(out):
+        task = tasks.setup_task(config.task)
+        trainer = kind(config, task, task.build_model(config.model), task.build_criterion(config.criterion))
+    trainer.load_checkpoint(str(last(out)))
+    return trainer
+
+
+def stages(published):
+    return (published[1], crops()), (published[2], transcribed(12000, 7001, 9500))
+
+
+def test_fairseq_alone_goes_on_from_our_checkpoints(published):
+    for out, batch in stages(published):
+        assert b"detoxy" not in last(out).read_bytes()
+        trainer = resumed(Trainer, out)
+        parts = [*trainer.model.modules(), trainer.criterion, trainer.optimizer]
+        assert {type(part).__module__.split(".")[0] for part in parts} == {"fairseq", "torch"}
+        assert np.isfinite(trainer.train_step([batch])["loss"])
+        assert max(each["step"] for each in trainer.optimizer.state_dict()["state"].values()) == 3
+
+
+def test_the_passes_of_an_update_share_their_bf16_weights_and_the_next_update_has_new_ones(published):
+    with fast_parts(torch.bfloat16):
+        trainer = resumed(FastTrainer, published[1])
+    trainer.model.encoder.layerdrop = 0
+    weight, conversions = trainer.model.encoder.layers[0].fc1.weight, []
+
+    class Counting(TorchDispatchMode):
+        def __torch_dispatch__(self, operator, types, arguments=(), options=None):
+            if operator is torch.ops.aten._to_copy.default and arguments[0].data_ptr() == weight.data_ptr():
+                conversions.append(trainer.get_num_updates())
+            return operator(*arguments, **options or {})
+
+    with Counting():
+        trainer.train_step([crops(1, 4000)] * 2)
+        trainer.train_step([crops(1, 4000)])
+    assert conversions == [2, 3]
+
+
+class NeverWaiting(LikeGpu):
+    """Also refuses whatever makes the host wait for a GPU: reading from it, or a copy to it that blocks."""
+
+    def __torch_dispatch__(self, operator, types, arguments=(), options=None):
+        aten, kind, source = torch.ops.aten, operator.overloadpacket, arguments[0] if arguments else None
+        if kind is aten._to_copy and (target := options.get("device", source.device)) != source.device:
+            assert target.type == "meta", "a copy to the host"
+            assert options.get("non_blocking"), "a blocking copy to the device"
+        if kind is aten._ctc_loss_backward:
+            # `meta` has no kernel for it.
+            return torch.empty_like(arguments[1])
+        if getattr(source, "is_meta", False):
+            assert kind not in (aten._local_scalar_dense, aten.nonzero, aten.masked_select, aten.equal)
+            if kind in (aten.index, aten.index_put, aten.index_put_):
+                assert all(
+                    each is None or (each.is_meta and each.dtype != torch.bool) for each in arguments[1]
+                )
+        return super().__torch_dispatch__(operator, types, arguments, options)
+
+
+def test_nothing_in_a_pass_or_in_adam_waits_for_the_device(published, monkeypatch):
+    def move(batch):
+        return utils.apply_to_sample(lambda each: each.to("meta", non_blocking=True), batch)
+
+    monkeypatch.setattr(utils, "move_to_cuda", move)
+    for out, batch in stages(published):
+        with fast_parts(torch.float32):
+            trainer = resumed(FastTrainer, out)
+            trainer.get_model().to("meta")
+            trainer.reinitialize()
+            adam, trainer.cuda = trainer.optimizer, True
+        with NeverWaiting():
+            trainer.task.train_step(
+                trainer._prepare_sample(batch)[0], trainer.model, trainer.criterion, adam, 10_000
+            )
+            adam.multiply_grads(0.5)
+            trainer.clip_grad_norm(1.0)
+            adam.step()
+        assert len(adam.state_dict()["state"]) > 20
+
+
+def test_fairseqs_own_pass_does_wait(published):
+    model, criterion = load(published[1])
+    batch = utils.apply_to_sample(lambda each: each.to("meta"), crops())
+    with NeverWaiting(), pytest.raises(AssertionError, match="blocking copy"):
+        criterion(model.to("meta"), batch)
+
+
+@pytest.mark.parametrize(
+    ("ngpu", "precision", "has", "size", "expected", "flags"),
+    [
+        (0, "auto", torch.bfloat16, "base", torch.bfloat16, []),
+        (0, "auto", torch.bfloat16, "tiny", torch.float32, []),
+        (0, "auto", torch.float32, "base", torch.float32, []),
+        (0, "bf16", torch.bfloat16, "tiny", torch.bfloat16, []),
+        (1, "auto", torch.bfloat16, "tiny", torch.bfloat16, []),
+        (1, "fp32", torch.float32, "base", torch.float32, []),
+        (1, "auto", torch.float32, "base", None, ["fp16"]),
+    ],
+)
+def test_the_precision(ngpu, precision, has, size, expected, flags):
+    config = build_config(pretraining(size).fairseq, RunOptions(1, ngpu, precision), pretrain._DECIDED)
+    assert choose_parts(config, config.model, Device(torch.device("cpu"), has), precision) == expected
+    assert [name for name in ("fp16", "bf16") if config.common[name]] == flags

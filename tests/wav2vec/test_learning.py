@@ -9,7 +9,7 @@ from transformers import Wav2Vec2ForCTC, Wav2Vec2Processor
 from detoxy.text.normalise import normalise
 from detoxy.wav2vec.ctc import train_ctc
 from detoxy.wav2vec.pretrain import pretrain
-from detoxy.wav2vec.settings import Run
+from detoxy.wav2vec.settings import RunOptions
 from tests.wav2vec.sets import curve, fine_tuning, make_set, pretraining
 
 pytestmark = pytest.mark.slow
@@ -31,7 +31,7 @@ def pretrained(clips, work):
     make_set(work, "short", dict(clips[:20]))
     make_set(work, "long", dict(clips[20:]), flac=True)
     settings = pretraining(mix={"long": 1}, valid="short", optimization={"max_update": 120})
-    pretrain(settings, work / "dump", work / "exp" / "real", None, Run())
+    pretrain(settings, work / "dump", work / "exp" / "real", None, RunOptions())
     return work / "exp" / "real"
 
 
@@ -45,7 +45,7 @@ def test_contrastive_accuracy_rises_above_chance(pretrained):
 def test_ctc_learns_twenty_clips_by_heart(clips, work, pretrained):
     out = work / "exp" / "by_heart"
     settings = fine_tuning(train="short", valid="short", optimization={"max_update": 400})
-    train_ctc(settings, work / "data", work / "dump", out, pretrained / "model", Run())
+    train_ctc(settings, work / "data", work / "dump", out, pretrained / "model", RunOptions())
     model, processor = (kind.from_pretrained(out / "model") for kind in (Wav2Vec2ForCTC, Wav2Vec2Processor))
     said, heard = [], []
     for _, (path, text) in clips[:20]:

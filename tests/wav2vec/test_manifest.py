@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 
 from detoxy.datadir.archive import Clip
 from detoxy.errors import UserError
-from detoxy.wav2vec.manifest import HELD_OUT, Row, repeats, write_manifests
+from detoxy.wav2vec.manifest import HELD_OUT, ManifestRow, repeats, write_manifests
 
 
 def write(root, sizes, weights, valid=None, seed=1, dump="dump"):
     def rows(name):
         archive = root / dump / name / "a.ark"
-        return (Row(Clip(f"c{index}", 16000, archive, index, 9, "")) for index in range(sizes[name]))
+        return (ManifestRow(Clip(f"c{index}", 16000, archive, index, 9, "")) for index in range(sizes[name]))
 
     write_manifests(root / "exp", root / dump, weights, valid, seed, rows)
 

@@ -9,7 +9,7 @@ import torch
 from detoxy.errors import UserError
 from detoxy.training import ranks
 from detoxy.wav2vec import ctc, pretrain, trainer
-from detoxy.wav2vec.settings import Run
+from detoxy.wav2vec.settings import RunOptions
 from tests.wav2vec.sets import brief_pretraining, curve, fine_tuning, weights
 
 
@@ -34,7 +34,7 @@ def cramped(start, most, training, model, task):
 def leave_room(monkeypatch, module, most, training=True, processes=0):
     def train(config, encoder, out, start, keep_best, run):
         begin = partial(cramped, start, most, training)
-        trainer.train(config, encoder, out, begin, keep_best, Run(ngpu=processes))
+        trainer.train(config, encoder, out, begin, keep_best, RunOptions(ngpu=processes))
 
     monkeypatch.setattr(module, "train", train)
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
@@ -53,7 +53,7 @@ def tune(work, encoder, out):
         optimization={"max_update": 3, "update_freq": 4},
         optimizer={"adam_eps": 1e-3},
     )
-    ctc.train_ctc(settings, work / "data", work / "dump", out, encoder, Run())
+    ctc.train_ctc(settings, work / "data", work / "dump", out, encoder, RunOptions())
     return out
 
 
@@ -87,7 +87,7 @@ def test_split_batches_give_the_same_model(
 
 def test_perplexities_are_averaged_over_a_split_batch(work, encoder, cramp, out):
     cramp(pretrain, 1, training=False)
-    pretrain.pretrain(brief_pretraining(valid="noise"), work / "dump", out, None, Run())
+    pretrain.pretrain(brief_pretraining(valid="noise"), work / "dump", out, None, RunOptions())
     assert curve(out, "valid", "bsz") == {2: 2}
     assert curve(out, "valid", "temp")[2] == pytest.approx(2 * 0.99, abs=0.03)
 
@@ -96,5 +96,5 @@ def test_perplexities_are_averaged_over_a_split_batch(work, encoder, cramp, out)
 def test_a_clip_that_does_not_fit_alone_stops_the_run(work, cramp, out, training):
     cramp(pretrain, 0, training)
     with pytest.raises(UserError, match=r"a single example of \d+ samples; .* fairseq.task.max_sample_size"):
-        pretrain.pretrain(brief_pretraining(), work / "dump", out, None, Run())
+        pretrain.pretrain(brief_pretraining(), work / "dump", out, None, RunOptions())
     assert not list(out.rglob("*.pt"))

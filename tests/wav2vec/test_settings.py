@@ -10,14 +10,14 @@ from detoxy.config.profile import SHIPPED, load_profile
 from detoxy.config.typed import parse_yaml
 from detoxy.errors import UserError
 from detoxy.wav2vec import ctc, pretrain
-from detoxy.wav2vec.settings import Run, build_config
+from detoxy.wav2vec.settings import RunOptions, build_config
 from tests.wav2vec.sets import fine_tuning, pretraining
 
 EXAMPLES = Path(fairseq.__file__).parent / "examples" / "wav2vec" / "config"
 
 
 def configure(size="tiny", run=None, **tree):
-    return build_config(pretraining(size, **tree).fairseq, run or Run(), pretrain._DECIDED)
+    return build_config(pretraining(size, **tree).fairseq, run or RunOptions(), pretrain._DECIDED)
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def configure(size="tiny", run=None, **tree):
 )
 def test_hyperparameters_are_those_that_come_with_fairseq(ours, theirs):
     example = parse_yaml((EXAMPLES / f"{theirs}.yaml").read_bytes(), theirs)
-    run = Run(ngpu=1)
+    run = RunOptions(ngpu=1)
     if ours == "large":
         # The wav2vec 2.0 paper, section 4.2, whose batches are limited by their samples alone.
         example["optimization"] |= {"lr": [3e-4], "max_update": 600_000}
@@ -66,7 +66,7 @@ def test_fairseqs_large_is_to_the_letter_what_work_folders_of_release_0_1_0_reco
     [(0, "auto", []), (2, "auto", ["fp16"]), (2, "fp32", []), (2, "bf16", ["bf16"])],
 )
 def test_precision(ngpu, precision, expected):
-    common = configure(run=Run(1, ngpu, precision)).common
+    common = configure(run=RunOptions(1, ngpu, precision)).common
     assert [name for name in ("fp16", "bf16") if common[name]] == expected
 
 

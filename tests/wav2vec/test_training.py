@@ -18,7 +18,7 @@ from detoxy.wav2vec import pretrain as pretraining_module
 from detoxy.wav2vec import resumable, trainer
 from detoxy.wav2vec.ctc import train_ctc
 from detoxy.wav2vec.pretrain import pretrain
-from detoxy.wav2vec.settings import Run
+from detoxy.wav2vec.settings import RunOptions
 from tests.disks import files_of_at_most
 from tests.wav2vec.sets import (
     brief_pretraining,
@@ -92,10 +92,10 @@ def test_a_script_that_is_stopped_and_then_killed_resumes_to_the_same_weights(wo
     signal_all(signal.SIGKILL, lambda line: "valid_num_updates" in line and next(checks))
     assert not (out / "model").exists()
     reached = updates(out)
-    pretrain(settings, work / "dump", out, None, Run(seed=7))
+    pretrain(settings, work / "dump", out, None, RunOptions(seed=7))
     assert 6 <= reached < updates(out) == 20
     for seed in (7, 8):
-        pretrain(settings, work / "dump", out / str(seed), None, Run(seed=seed))
+        pretrain(settings, work / "dump", out / str(seed), None, RunOptions(seed=seed))
     assert same(out, out / "7")
     assert not same(out, out / "8")
 
@@ -104,10 +104,10 @@ def test_checkpoints_are_saved_by_the_clock_and_a_finished_run_stays_so(work, ou
     monkeypatch.setattr(resumable, "SECONDS_BETWEEN_SAVES", 0)
     interrupt(monkeypatch, at=3)
     with pytest.raises(KeyboardInterrupt):
-        pretrain(brief_pretraining(4), work / "dump", out, None, Run())
+        pretrain(brief_pretraining(4), work / "dump", out, None, RunOptions())
     assert updates(out) == 3
     for _ in range(2):
-        pretrain(brief_pretraining(4), work / "dump", out, None, Run())
+        pretrain(brief_pretraining(4), work / "dump", out, None, RunOptions())
         assert updates(out) == 4
 
 
@@ -119,14 +119,14 @@ def test_updates_that_are_cut_between_clips_resume_in_mid_epoch(work, out, monke
         task={"max_sample_size": 8000},
         dataset={"max_tokens": 20000},
     )
-    pretrain(settings, work / "dump", whole := out / "whole", None, Run())
+    pretrain(settings, work / "dump", whole := out / "whole", None, RunOptions())
     monkeypatch.setattr(resumable, "SECONDS_BETWEEN_SAVES", 0)
     interrupt(monkeypatch, at=2)
     with pytest.raises(KeyboardInterrupt):
-        pretrain(settings, work / "dump", out, None, Run())
+        pretrain(settings, work / "dump", out, None, RunOptions())
     place = torch.load(last(out))["extra_state"]["train_iterator"]
     assert place["iterations_in_epoch"] > 0
-    pretrain(settings, work / "dump", out, None, Run())
+    pretrain(settings, work / "dump", out, None, RunOptions())
     assert same(out, whole)
 
 
@@ -135,14 +135,14 @@ def test_a_checkpoint_with_its_place_in_fairseqs_own_batches_resumes(work, out, 
     monkeypatch.setattr(resumable, "SECONDS_BETWEEN_SAVES", 0)
     interrupt(monkeypatch, at=1)
     with pytest.raises(KeyboardInterrupt):
-        pretrain(brief_pretraining(3), work / "dump", out, None, Run())
+        pretrain(brief_pretraining(3), work / "dump", out, None, RunOptions())
     saved = torch.load(path := last(out))
     state = saved["extra_state"]
     del state["collapsed_updates"]
     state["ranks"], state["train_iterator"]["iterations_in_epoch"] = state.pop("assigned_ranks"), 64
     torch.save(saved, path)
     with caplog.at_level("INFO", "detoxy"):
-        pretrain(brief_pretraining(3), work / "dump", out, None, Run())
+        pretrain(brief_pretraining(3), work / "dump", out, None, RunOptions())
     assert "Resuming at update 1" in caplog.text
     assert updates(out) == 3
 
@@ -151,7 +151,7 @@ def test_clips_that_overflow_fp16_are_not_passed_over_in_silence(work, out, monk
     # fairseq answers an overflow with no metrics, and only on a GPU.
     monkeypatch.setattr(Trainer, "train_step", lambda *_: monkeypatch.undo())
     with caplog.at_level("INFO", "detoxy"):
-        pretrain(brief_pretraining(), work / "dump", out, None, Run())
+        pretrain(brief_pretraining(), work / "dump", out, None, RunOptions())
     assert caplog.text.count("overflowed fp16") == 1
     assert updates(out) == 2
 
@@ -163,7 +163,7 @@ def test_patience_survives_resuming(work, out, encoder, monkeypatch):
         checkpoint={"patience": 3, "save_interval_updates": 1},
         dataset={"validate_interval_updates": 1},
     )
-    arguments = (settings, work / "data", work / "dump", out, encoder, Run())
+    arguments = (settings, work / "data", work / "dump", out, encoder, RunOptions())
     interrupt(monkeypatch, at=3)
     with pytest.raises(KeyboardInterrupt):
         train_ctc(*arguments)
@@ -183,13 +183,13 @@ def test_a_full_disk_keeps_the_last_checkpoint(tmp_path):
 
 def test_a_run_without_a_checkpoint_fails(work, out):
     with pytest.raises(UserError, match="without writing"):
-        pretrain(brief_pretraining(optimization={"stop_min_lr": 1}), work / "dump", out, None, Run())
+        pretrain(brief_pretraining(optimization={"stop_min_lr": 1}), work / "dump", out, None, RunOptions())
     assert not (out / "model").exists()
 
 
 def test_pretraining_goes_on_from_the_shape_and_weights_of_a_model(work, out, encoder):
     settings = pretraining("base", optimization={"max_update": 1, "lr": 1e-12}, dataset={"num_workers": 0})
-    pretrain(settings, work / "dump", out, encoder, Run(seed=5))
+    pretrain(settings, work / "dump", out, encoder, RunOptions(seed=5))
     for name, tensor in weights(encoder.parent).items():
         np.testing.assert_allclose(weights(out)[name], tensor, atol=1e-6)
     assert read_json(out / "model" / "preprocessor_config.json")["do_normalize"]
@@ -210,7 +210,7 @@ def test_clips_that_ctc_cannot_use_are_listed(work, out, encoder):
     settings = fine_tuning(
         train="mixed", valid="noise", optimization={"max_update": 2}, model={"apply_mask": True}
     )
-    train_ctc(settings, work / "data", work / "dump", out, encoder, Run())
+    train_ctc(settings, work / "data", work / "dump", out, encoder, RunOptions())
     assert (out / "left_out.tsv").read_text().splitlines()[1:] == [
         "mixed\tlong\ttoo long",
         "mixed\tmute\tno words",
@@ -225,36 +225,38 @@ def test_clips_that_ctc_cannot_use_are_listed(work, out, encoder):
 def test_ctc_targets_keep_their_script_and_get_no_english_numbers(work, out, encoder):
     make_noise_set(work, "hindi", {"a": (16000, "चुप कर 3")})
     settings = fine_tuning(train="hindi", valid="hindi", optimization={"max_update": 2})
-    train_ctc(settings, work / "data", work / "dump", out, encoder, Run(), "hi")
+    train_ctc(settings, work / "data", work / "dump", out, encoder, RunOptions(), "hi")
     assert (out / "manifests" / "train.units").read_text().replace(" ", "") == "चुप|कर|3|\n"
 
 
 def test_sentencepiece_units_in_bf16(work, out, encoder):
     settings = fine_tuning(units="sentencepiece", optimization={"max_update": 2})
     arguments = (settings, work / "data", work / "dump", out, encoder)
-    train_ctc(*arguments, Run(precision="bf16"))
+    train_ctc(*arguments, RunOptions(precision="bf16"))
     vocabulary = Wav2Vec2Processor.from_pretrained(out / "model").tokenizer.get_vocab()
     assert len(vocabulary) == len(weights(out)["lm_head.bias"])
     assert "▁cab" in vocabulary
     assert "|" not in vocabulary
     # The weights are kept in fp32, so the precision may change.
-    train_ctc(fine_tuning(units="sentencepiece", optimization={"max_update": 3}), *arguments[1:], Run())
+    train_ctc(
+        fine_tuning(units="sentencepiece", optimization={"max_update": 3}), *arguments[1:], RunOptions()
+    )
     assert updates(out) == 3
 
 
 def test_fairseqs_own_model_runs_what_ours_does_not_implement(work, out, caplog):
     settings = brief_pretraining(model={"cross_sample_negatives": 2})
     with caplog.at_level("INFO", "detoxy"):
-        pretrain(settings, work / "dump", out, None, Run(precision="bf16"))
+        pretrain(settings, work / "dump", out, None, RunOptions(precision="bf16"))
     assert "own model, which is slower, since fairseq.model.cross_sample_negatives is 2" in caplog.text
     with pytest.raises(UserError, match="same --precision"):
-        pretrain(settings, work / "dump", out, None, Run())
+        pretrain(settings, work / "dump", out, None, RunOptions())
 
 
 @pytest.mark.parametrize("saved_in", ["fp32", "bf16", "fp16"])
 def test_a_run_of_fairseqs_own_parts_goes_on_as_it_would_have(work, out, monkeypatch, saved_in):
     """Release 0.1.0 trained with those, and in fp16 kept Adam's moments as one vector."""
-    run = Run(precision="bf16" if saved_in == "bf16" else "fp32")
+    run = RunOptions(precision="bf16" if saved_in == "bf16" else "fp32")
     steady = {"lr_scheduler": {"_name": "fixed", "warmup_updates": 0}, "model": {"feature_grad_mult": 1.0}}
     with monkeypatch.context() as patches:
         patches.setattr(trainer, "choose_parts", lambda *_: None)
@@ -298,8 +300,8 @@ def test_two_processes_share_an_update_and_one_can_take_over(work, out, monkeypa
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     monkeypatch.setattr(pretraining_module, "claim_gpus", lambda count: None)
     monkeypatch.setattr(pretraining_module, "train", on_cpu)
-    pretrain(settings(2), work / "dump", out, None, Run(ngpu=2, precision="fp32"))
+    pretrain(settings(2), work / "dump", out, None, RunOptions(ngpu=2, precision="fp32"))
     assert yaml.safe_load((out / "fairseq.yaml").read_text())["optimization"]["update_freq"] == [1]
     assert curve(out, "train", "bsz") == {2: 2}
-    pretrain(settings(3), work / "dump", out, None, Run())
+    pretrain(settings(3), work / "dump", out, None, RunOptions())
     assert curve(out, "train", "bsz") == {2: 2, 3: 2}

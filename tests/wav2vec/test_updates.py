@@ -7,7 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from detoxy.wav2vec import ctc, pretrain
-from detoxy.wav2vec.settings import Run, build_config
+from detoxy.wav2vec.settings import RunOptions, build_config
 from detoxy.wav2vec.updates import assign, place_clips, share_updates
 from tests.wav2vec.sets import brief_pretraining, curve, fine_tuning, pretraining
 
@@ -26,7 +26,7 @@ def epoch(name, gpus, seconds):
     """Ranks by updates: the seconds of audio that the model gets."""
     pad = "_" in name
     entry = fine_tuning(name) if pad else pretraining(name)
-    config = build_config(entry.fairseq, Run(), ctc._decided(entry) if pad else pretrain._DECIDED)
+    config = build_config(entry.fairseq, RunOptions(), ctc._decided(entry) if pad else pretrain._DECIDED)
     (in_update,) = share_updates(config, gpus)
     ranks, limits = config.distributed_training.distributed_world_size, config.dataset
     audio = SimpleNamespace(
@@ -88,5 +88,5 @@ def test_fairseqs_loop_makes_those_updates(work, out):
         task={"max_sample_size": 8000},
         dataset={"max_tokens": 14000},
     )
-    pretrain.pretrain(settings, work / "dump", out, None, Run())
+    pretrain.pretrain(settings, work / "dump", out, None, RunOptions())
     assert curve(out, "train_inner", "bsz") == dict.fromkeys(range(1, 6), 14)

@@ -13,7 +13,7 @@ from detoxy.models.layers.dropout import draw_many
 from detoxy.models.layers.transfer import send
 from detoxy.models.precision import autocast
 
-# Up to this many frames, a CPU keeps a clip's attention weights for the backward pass.
+# Up to this many frames, a CPU keeps a clip's bf16 attention weights for the backward pass.
 _FRAMES_KEPT = 800
 # oneDNN compiles a bf16 kernel for each shape, so lengths are rounded up to a multiple of this.
 _ROUND_TO = 16
@@ -22,8 +22,10 @@ _WIDEST_FLASH_HEAD = 128
 
 def _by_products(query: Tensor, key: Tensor, value: Tensor, dropout: float) -> Tensor:
     """PyTorch's fused CPU kernel has no dropout, and its backward pass is slower in bf16 than in fp32."""
-    frames = len(query)
-    extra = 0 if query.dtype == torch.float32 else -frames % _ROUND_TO
+    frames, extra = len(query), 0
+    if query.dtype == torch.bfloat16:
+        # What all keys share changes no weight, but would use up the logits' eight bits.
+        key, extra = key - key.detach().mean(0), -frames % _ROUND_TO
     query, key, value = (each.transpose(0, 1) for each in (query * query.shape[2] ** -0.5, key, value))
     if extra:
         query, key, value = (functional.pad(each, (0, 0, 0, extra)) for each in (query, key, value))
@@ -45,7 +47,9 @@ def attend_apart(
     query: Tensor, key: Tensor, value: Tensor, lengths: list[int], dropout: float = 0.0
 ) -> Tensor:
     """Clip by clip, which suits a CPU."""
-    by_products = dropout or (query.requires_grad and max(lengths) <= _FRAMES_KEPT)
+    by_products = dropout or (
+        query.requires_grad and query.dtype == torch.bfloat16 and max(lengths) <= _FRAMES_KEPT
+    )
     clips = zip(query.split(lengths), key.split(lengths), value.split(lengths), strict=True)
     with autocast(query.device, torch.float32):
         return torch.cat([_by_products(*clip, dropout) if by_products else _fused(*clip) for clip in clips])

@@ -20,7 +20,7 @@ from detoxy.models.precision import autocast
 
 _EPSILON = 1e-5
 # In a stretch. In training each stretch makes a gradient for every weight, so they are longer.
-_FRAMES_ON_CPU, _FRAMES_IN_TRAINING, _FRAMES_ON_GPU = 32, 256, 2048
+_FRAMES_ON_CPU, _FRAMES_IN_TRAINING, _FRAMES_ON_GPU = 64, 256, 2048
 
 
 class Cnn:

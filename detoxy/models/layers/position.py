@@ -1,15 +1,33 @@
 """wav2vec 2.0's positional convolution, computed in the frequency domain.
 
-Its kernel has 128 taps, so this takes a small fraction of the arithmetic of a direct convolution.
+Its kernel has 128 taps, so this takes a sixth of the arithmetic of a direct convolution. The Fourier
+transforms are matrix products: a CPU does those as fast as FFTs, and a GPU needs no plan for each length.
 """
 
 import math
+from functools import cache
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from detoxy.models.layers.transfer import send
 from detoxy.models.precision import autocast
+
+
+@cache
+def _transforms(block: int, kernel: int, where: torch.device) -> tuple[Tensor, Tensor, Tensor]:
+    """Matrices to the spectrum of a block and of a kernel, and back to the outputs that do not wrap around.
+
+    A spectrum has each frequency's real part and then its imaginary part.
+    """
+    with torch.inference_mode(False):
+        forward = torch.view_as_real(torch.fft.rfft(torch.eye(block, dtype=torch.float64))).flatten(1).T
+        parts = torch.eye(len(forward), dtype=torch.float64).unflatten(1, (-1, 2))
+        back = torch.fft.irfft(torch.view_as_complex(parts), block).T
+        matrices = (forward, forward[:, :kernel].flip(1), back[kernel - 1 :])
+        of_block, of_kernel, to_outputs = (send(each.float().contiguous(), where) for each in matrices)
+    return of_block, of_kernel, to_outputs
 
 
 class PositionalConvolution(nn.Module):
@@ -32,29 +50,45 @@ class PositionalConvolution(nn.Module):
         self._kept = None
         return super().train(mode)
 
-    def _spectrum(self) -> Tensor:
-        """Frequencies and groups, by outputs, by inputs."""
+    def _spectrum(self, transform: Tensor) -> Tensor:
+        """Groups and frequencies, by parts and outputs, by inputs."""
         fixed = not (self.training or torch.is_grad_enabled())
         if fixed and self._kept is not None:
             return self._kept
         direction = self.conv["weight_v"]
-        weight = direction * (self.conv["weight_g"] / direction.square().sum((0, 1), keepdim=True).sqrt())
-        spectrum: Tensor = torch.fft.rfft(weight.flip(2), self.block).flatten(0, 1).T.contiguous()
-        spectrum = spectrum.view(-1, direction.shape[1], direction.shape[1])
+        # Weight normalisation scales each tap, which costs less in the transform than in the weights.
+        scaled = transform * (self.conv["weight_g"][0] / (direction * direction).sum((0, 1)).sqrt())
+        taps = direction.reshape(self.groups, -1, self.kernel).mT
+        spectrum = _in_each_group(scaled, taps).view(-1, 2 * direction.shape[1], direction.shape[1])
         self._kept = spectrum if fixed else None
         return spectrum
 
-    def forward(self, frames: Tensor, lengths: list[int]) -> Tensor:
+    def _rows(self, lengths: list[int]) -> tuple[Tensor, Tensor]:
+        """The frame at each place of each block, or -1 for zeros; and each frame's row among the outputs."""
         # Half a kernel of zeros between clips is all that either of them sees of the other.
-        gap, width = self.kernel // 2, frames.shape[1]
-        spaced = torch.cat([functional.pad(clip, (0, 0, gap, 0)) for clip in frames.split(lengths)])
-        blocks = math.ceil((len(spaced) - gap) / self.hop)
-        padded = functional.pad(spaced, (0, 0, 0, blocks * self.hop + self.kernel - 1 - len(spaced)))
-        inputs = torch.fft.rfft(padded.unfold(0, self.block, self.hop)).permute(2, 1, 0)
+        gap, frames = self.kernel // 2, torch.arange(sum(lengths))
+        places = frames + gap * torch.arange(len(lengths)).repeat_interleave(torch.tensor(lengths))
+        blocks = math.ceil((int(places[-1]) + 1) / self.hop)
+        spaced = torch.full((blocks * self.hop + self.kernel - 1,), -1).index_copy_(0, places + gap, frames)
+        return spaced.unfold(0, self.block, self.hop).T, places % self.hop * blocks + places // self.hop
+
+    def forward(self, frames: Tensor, lengths: list[int]) -> Tensor:
+        of_block, of_kernel, to_outputs = _transforms(self.block, self.kernel, frames.device)
+        sources, rows = self._rows(lengths)
+        blocks, channels = sources.shape[1], frames.shape[1] // self.groups
+        inputs = functional.pad(frames, (0, 0, 1, 0)).index_select(
+            0, send(sources.flatten() + 1, frames.device)
+        )
+        inputs = inputs.view(-1, self.groups, channels).transpose(0, 1).reshape(self.groups, self.block, -1)
         with autocast(frames.device, torch.float32):
-            products = self._spectrum() @ inputs.reshape(-1, width // self.groups, blocks)
-        outputs = torch.fft.irfft(products.view(-1, width, blocks).permute(2, 1, 0), self.block)
-        outputs = outputs[..., self.kernel - 1 :].transpose(1, 2).flatten(0, 1)
-        outputs = functional.pad(outputs[: len(spaced) - gap], (0, 0, 0, gap))
-        clips = outputs.split([size for length in lengths for size in (length, gap)])[::2]
-        return functional.gelu(torch.cat(clips) + self.conv["bias"])
+            spectra = _in_each_group(of_block, inputs).view(-1, 2 * blocks, channels)
+            products = (spectra @ self._spectrum(of_kernel).mT).view(-1, 2, blocks, 2, channels)
+            (real_real, real_imag), (imag_real, imag_imag) = (each.unbind(2) for each in products.unbind(1))
+            spectra = torch.stack([real_real - imag_imag, real_imag + imag_real], 1)
+            outputs = _in_each_group(to_outputs, spectra.view(self.groups, -1, blocks * channels))
+        outputs = outputs.view(self.groups, -1, channels).transpose(0, 1).flatten(1)
+        return functional.gelu(outputs.index_select(0, send(rows, frames.device)) + self.conv["bias"])
+
+
+def _in_each_group(matrix: Tensor, groups: Tensor) -> Tensor:
+    return torch.bmm(matrix.expand(len(groups), -1, -1), groups)

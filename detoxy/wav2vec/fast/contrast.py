@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from detoxy.models.layers.transfer import send
+
 
 def _perplexity(probabilities: Tensor) -> Tensor:
     """Of the mean over frames, summed over the codebooks."""
@@ -41,7 +43,8 @@ def contrast(predictions: Tensor, targets: Tensor, codes: Tensor, *, distractors
     """
     clips, frames, _ = targets.shape
     own = torch.arange(frames, device=targets.device)[:, None].expand(clips, -1, -1)
-    others = torch.randint(frames - 1, (clips, frames, distractors), device=targets.device)
+    # Drawn on the host, as fairseq does, so that a seed gives the same on any device.
+    others = send(torch.randint(frames - 1, (clips, frames, distractors)), targets.device)
     others += others >= own
     predictions, targets = (functional.normalize(each, dim=2, eps=1e-8) for each in (predictions, targets))
     cosines = (predictions @ targets.mT).gather(2, torch.cat([own, others], 2))

@@ -99,14 +99,14 @@ class FastWav2Vec2(Wav2Vec2Model):
         def across_channels(frames: Tensor) -> Tensor:
             if self.mask_channel_prob <= 0:
                 return frames
-            kept = send(~channel_mask(self, len(inside), frames.shape[1]), frames.device)
+            kept = send(~channel_mask(self.cfg, len(inside), frames.shape[1]), frames.device)
             return frames * kept.index_select(0, send(inside.nonzero()[:, 0], frames.device))
 
         masked = None
         if self.mask_channel_before:
             frames = across_channels(frames)
         if self.mask_prob > 0:
-            masked = time_mask(self, inside, padded)[inside]
+            masked = time_mask(self.cfg, inside, padded)[inside]
             frames = torch.where(send(masked, frames.device)[:, None], self.mask_emb, frames)
         return frames if self.mask_channel_before else across_channels(frames), masked
 

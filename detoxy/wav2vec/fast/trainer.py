@@ -8,6 +8,7 @@ import torch
 from fairseq import checkpoint_utils
 from fairseq.trainer import Trainer
 
+from detoxy.models.device import keep_freed_memory
 from detoxy.wav2vec.fast.model import FastWav2Vec2
 
 Metrics = list[dict[str, Any]]
@@ -50,6 +51,10 @@ def _from_mixed_precision(state: dict[str, Any], weights: list[torch.Tensor]) ->
 
 
 class FastTrainer(Trainer):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        keep_freed_memory()
+
     @cached_property
     def _encoder(self) -> FastWav2Vec2 | None:
         """None if fairseq's own model is trained."""
