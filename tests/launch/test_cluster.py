@@ -21,6 +21,7 @@ exec 9>lock; flock 9
 echo training
 echo "${SLURM_JOB_ID:-$JOB_ID}" >id.tmp; mv id.tmp id
 sleep 300 & wait
+sleep 2 # Slurm may signal the child first, which must not end this shell before its own signal comes
 """
 
 

@@ -143,7 +143,8 @@ def test_a_silent_scheduler_is_no_proof_that_a_job_has_ended(tmp_path, monkeypat
 
 def test_every_node_gets_its_time_to_save(slurm, tmp_path):
     body = "trap 'sleep 4; touch saved$DETOXY_NODE; exit 75' TERM\n"
-    body += "echo $SLURM_JOB_ID >$DETOXY_NODE; sleep 300 & wait"
+    # The last sleep keeps the shell alive if Slurm signals its child first.
+    body += "echo $SLURM_JOB_ID >$DETOXY_NODE; sleep 300 & wait; sleep 2"
     launcher = start_on_two_nodes(slurm, tmp_path, body)
     wait_for(lambda: all((tmp_path / node).exists() and (tmp_path / node).read_text() for node in "01"))
     slurm.run("scancel", (tmp_path / "0").read_text().strip())
