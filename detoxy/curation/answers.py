@@ -98,7 +98,7 @@ class Survey:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class ExportEntry:
     """One annotator's work on one file in an export."""
 
     export: Path
@@ -107,7 +107,7 @@ class Entry:
     stretches: list[Stretch]
 
 
-def _label(entries: Sequence[Entry], survey: Survey) -> str:
+def _label(entries: Sequence[ExportEntry], survey: Survey) -> str:
     names = {plain(name): name for entry in entries for stretch in entry.stretches for name in stretch}
     categories = [CHECKLIST, *(each.name for each in survey.categories)] if survey.categories else []
     others = set(map(plain, (survey.sentiment, *categories)))
@@ -161,7 +161,7 @@ def check_asked(path: Path, survey: Survey, topics: Collection[str]) -> None:
         log.warning("%s has no answers on %s", path, ", ".join(absent))
 
 
-def ballots(entries: Sequence[Entry], survey: Survey) -> Iterator[Ballot]:
+def ballots(entries: Sequence[ExportEntry], survey: Survey) -> Iterator[Ballot]:
     """A file is toxic if any stretch of it is, and non-toxic only if every stretch is."""
     label, sentiment = _label(entries, survey), plain(survey.sentiment)
     topics = {plain(name) for entry in entries for stretch in entry.stretches for name in stretch}

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from detoxy.curation.answers import Entry
+from detoxy.curation.answers import ExportEntry
 from detoxy.curation.categories import CHECKLIST, CategoryQuestion
 from detoxy.curation.clips import CLIPS, clip_name
 from detoxy.curation.folder import digest
@@ -89,13 +89,13 @@ def _values(chosen: Any) -> list[str]:
     return [str(each["value"]) for each in (chosen if isinstance(chosen, list) else [chosen]) if each]
 
 
-def entries(export: Path, recording: Any) -> list[Entry]:
+def entries(export: Path, recording: Any) -> list[ExportEntry]:
     stretches = [
         {name: _values(label["values"]) for name, label in (segment.get("annotations") or {}).items()}
         for segment in recording.get("segmentations") or []
     ]
     return [
-        Entry(
+        ExportEntry(
             export,
             recording["original_filename"].strip(),
             recording["assigned_user"]["username"].strip(),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from detoxy.curation import audino, label_studio
-from detoxy.curation.answers import Ballot, Entry, GivenShares, Survey, ballots
+from detoxy.curation.answers import Ballot, ExportEntry, GivenShares, Survey, ballots
 from detoxy.curation.sheets import read_votes
 from detoxy.errors import UserError
 
@@ -24,7 +24,7 @@ def _is_json(path: Path) -> bool:
     return path.suffix.lower() == ".json" or start.startswith((b"[{", b'{"'))
 
 
-def _entries(path: Path) -> list[Entry]:
+def _entries(path: Path) -> list[ExportEntry]:
     if path.stat().st_size > LARGEST_JSON_GB * 1e9:
         raise UserError(f"{path} is larger than {LARGEST_JSON_GB} GB; export it in parts, and name them all")
     try:

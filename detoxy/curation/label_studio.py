@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from detoxy.curation.answers import Entry, Stretch
+from detoxy.curation.answers import ExportEntry, Stretch
 from detoxy.curation.categories import CHECKLIST, CategoryQuestion
 from detoxy.curation.clips import CLIPS, clip_name
 from detoxy.curation.sentiment import SENTIMENTS
@@ -81,7 +81,7 @@ def _stretches(results: Any) -> list[Stretch]:
     return list(stretches.values())
 
 
-def entries(export: Path, task: Any) -> list[Entry]:
+def entries(export: Path, task: Any) -> list[ExportEntry]:
     """Drafts and a model's predictions are not votes. A task that nobody has done has no annotator."""
     file = str(task["data"].get("file") or re.split("[/=]", unquote(task["data"]["audio"]))[-1])
     found = []
@@ -90,5 +90,5 @@ def entries(export: Path, task: Any) -> list[Entry]:
         # An export has the user's number, and a snapshot may have their details instead.
         name = f"user {user['id'] if isinstance(user, dict) else user}"
         stretches = [] if annotation.get("was_cancelled") else _stretches(annotation["result"])
-        found.append(Entry(export, file, name, stretches))
-    return found or [Entry(export, file, "", [])]
+        found.append(ExportEntry(export, file, name, stretches))
+    return found or [ExportEntry(export, file, "", [])]
