@@ -15,6 +15,7 @@ from detoxy.datadir.fbank import compute_fbank
 from detoxy.detection.transcribe import Transcript, transcribe_files
 from detoxy.files import Shard, gather_parts
 from detoxy.models.ctc import Recogniser
+from detoxy.models.design import design_of
 from detoxy.models.device import choose_device
 from detoxy.models.encoder import load_encoder
 from detoxy.models.hub import locate
@@ -38,7 +39,7 @@ def _end_to_end(given: Inputs, timing: Timing, system: str, epochs: int) -> None
     sets = SpeechSets(Layout(given.work), VOICED.cache_gb, choose_device(), out / "means")
     _import_optimiser()
     with timing.clock():
-        if config.frozen:
+        if design_of(config).reads_means:
             _encode(model, sets, out / "means")
         train_end_to_end(config, sets, model, out, seed=1)
 

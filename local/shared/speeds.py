@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from detoxy.config.schema import Asr, EndToEnd, Pretrain, TextModel, Training
+from detoxy.models.design import design_of
 from detoxy.recipe.context import Context
 from local.shared.amounts import labelled_rows, set_hours
 from local.shared.labelled import labelled_sets
@@ -54,10 +55,11 @@ def training_seconds(context: Context, config: EndToEnd | TextModel) -> float:
         if config.train == "civil_comments":
             sentences = min(_CIVIL_COMMENTS, 4 * (context.max_utts or _CIVIL_COMMENTS))
         audio = _SENTENCE_SECONDS * sentences
-    elif config.model and not config.frozen:
-        audio = audio_seconds(context, ["train"]) * (1 + config.augment * context.profile.augment.copies)
     else:
-        return _START_SECONDS + head_seconds(context, config.training)
+        audio = audio_seconds(context, ["train"]) * (1 + config.augment * context.profile.augment.copies)
+        if not design_of(config).is_tuned:
+            # A frozen encoder hears each clip once, here unless its means are ready.
+            return scoring_seconds(context, config, ["train", "dev"]) + head_seconds(context, config.training)
     return forward_seconds(weights_gb(context, config.model), _UPDATE * audio * _epochs(config.training))
 
 
@@ -67,7 +69,7 @@ def scoring_seconds(context: Context, config: EndToEnd | TextModel, sets: Iterab
         return forward_seconds(
             weights_gb(context, config.model), audio_seconds(context, sets) * _SENTENCE_SECONDS / 5
         )
-    if config.model and not config.frozen:
+    if config.model and not design_of(config).reads_means:
         return forward_seconds(weights_gb(context, config.model), audio_seconds(context, sets))
     return _START_SECONDS + table_seconds(context)
 
