@@ -3,12 +3,14 @@
 import os
 import shutil
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
 
+from detoxy.audio import decode
 from detoxy.config.schema import Speech
 from detoxy.corpora.release import TRIGGER_CORPORA
 from detoxy.corpora.tables import read_tables
@@ -168,7 +170,7 @@ def released_file(row):
 
 
 @pytest.mark.slow
-def test_every_released_row_is_mapped(shared_data, tmp_path):
+def test_every_released_row_is_mapped(shared_data, tmp_path, monkeypatch):
     """The files are links to three silences: a clip, a minute, and a recording longer than any call."""
     for name, seconds in (("clip", 0.05), ("minute", 60), ("long", 1800)):
         soundfile.write(tmp_path / name, np.zeros((int(seconds * 4000), 2), np.int16), 4000, format="WAV")
@@ -182,6 +184,14 @@ def test_every_released_row_is_mapped(shared_data, tmp_path):
         path.parent.mkdir(parents=True, exist_ok=True)
         if not path.exists():
             os.link(tmp_path / silences.get(row.corpus, "clip"), path)
+    measure, lengths = decode.measure, {}
+
+    def measure_once(source):
+        """Links to one file under one suffix decode alike."""
+        same = replace(source, location=(os.stat(source.location).st_ino, source.location[-4:]))
+        return lengths.get(same) or lengths.setdefault(same, measure(source))
+
+    monkeypatch.setattr(decode, "measure", measure_once)
     context = make_context(tmp_path, labels, corpora)
     run_labelled(context)
 
