@@ -50,7 +50,7 @@ def read_predictions(
             if key in scores:
                 raise ValueError(f"the id {key!r} is repeated; expected one score for each")
             if further and not written:
-                raise ValueError(f"{key!r} has scores for categories, but none for toxicity before them")
+                raise ValueError(f"{key!r} has scores for categories, but none for toxicity")
             scores[key] = _score(written, "the", key)
             if further:
                 categories[key] = {name: _score(each, f"the {name}", key) for name, each in further.items()}

@@ -7,7 +7,7 @@ from detoxy.evaluation.measure import Metrics
 from detoxy.report.findings import leader_of
 from detoxy.report.sets import set_title
 from detoxy.report.tables import NAMES, Results, entries, metric_cell, starred, system_table, with_means
-from detoxy.report.tabular import Cell, Line, Table
+from detoxy.report.tabular import Cell, Table, TableLine
 
 # A group with fewer shows how its own voices fare, and little more.
 FEW_SPEAKERS = 5
@@ -22,34 +22,45 @@ _OF_CATEGORY = (
     "average_precision",
     "brier",
 )
-_LEFT_OUT = "Rows that lack a category are left out of it, and a share of 0.5 or more counts as yes."
 
 
 def _count(value: int | None) -> Cell:
     return Cell("" if value is None else f"{value:,}")
 
 
+def _cell(category: Metrics, key: str, interval: bool = True) -> Cell:
+    shown = "macro_f1" if key == "f1" and "accuracy" in category else key
+    return starred(metric_cell(category, shown, interval), category)
+
+
+def _notes(categories: Mapping[str, Metrics]) -> list[str]:
+    notes = ["Rows that lack a category are left out of it, and a share of 0.5 or more counts as yes."]
+    if any("classes" in each for each in categories.values()):
+        notes.append("The F1 of a label of exclusive classes is the mean of its classes' F1.")
+    return notes
+
+
 def category_table(categories: Mapping[str, Metrics], keys: Sequence[str] = _OF_CATEGORY) -> Table:
     """One system's metrics, with a line for each category."""
     lines = [
-        Line(
+        TableLine(
             name,
             [
                 _count(each["n"]),
                 _count(each.get("positive")),
-                *(starred(metric_cell(each, key), each) for key in keys),
+                *(_cell(each, key) for key in keys),
             ],
         )
         for name, each in categories.items()
     ]
     headings = ["Rows", "Positive", *map(NAMES.__getitem__, keys)]
-    return Table("Category", headings, lines, [_LEFT_OUT]).without_empty_columns()
+    return Table("Category", headings, lines, _notes(categories)).without_empty_columns()
 
 
 def confusion_table(metrics: Metrics) -> Table:
     """Of a label of exclusive classes."""
     lines = [
-        Line(
+        TableLine(
             name,
             [
                 replace(_count(count), tint=(1 if given == true else -1) * count / max(sum(counts), 1))
@@ -74,7 +85,7 @@ def group_table(attribute: str, groups: Mapping[str, Metrics]) -> Table:
     """One system's rates, with a line for each group."""
     counts = {"n": "Rows", "toxic": "Toxic", "speakers": "Speakers"}
     lines = [
-        Line(
+        TableLine(
             name,
             [
                 *(_count(each[key] if each["n"] or key == "n" else None) for key in counts),
@@ -120,25 +131,17 @@ def by_category(results: Results, name: str, key: str, narrow: bool = False) -> 
 
     def cells(sets: Mapping[str, Metrics]) -> list[Cell]:
         found = (sets[name].get("categories", {}).get(each, {}) for each in labelled)
-        # A label of exclusive classes has no positive class, and its F1 is the mean of its classes'.
-        return [
-            starred(
-                metric_cell(each, "macro_f1" if key == "f1" and "accuracy" in each else key, not narrow), each
-            )
-            for each in found
-        ]
+        return [_cell(each, key, not narrow) for each in found]
 
     rows = list(with_means(results))
-    notes = [_LEFT_OUT]
-    if key == "f1" and any("classes" in each for each in labelled.values()):
-        notes.append("A label of exclusive classes has the mean of its classes' F1.")
+    notes = _notes(labelled)
     others = [each.name for each in rows if "categories" not in each.sets[name] and each.kind != "references"]
     if others:
         notes.append(f"These systems score none of the categories: {', '.join(others)}.")
     shown = [each for each in rows if "categories" in each.sets[name]]
     table = system_table([(each, key) for each in labelled], shown, cells, notes)
     counts = [
-        Line(title, [_count(labelled[each].get(count)) for each in table.headings], "counts")
+        TableLine(title, [_count(labelled[each].get(count)) for each in table.headings], "counts")
         for title, count in (("rows", "n"), ("positive rows", "positive"))
     ]
     return replace(table, lines=[*counts, *table.lines])
@@ -173,7 +176,7 @@ def _by_group(results: Results, name: str, attribute: str, key: str) -> Table:
         if any(cell.text for cell in cells):
             lines.append(entry.line(cells))
     counts = [
-        Line(title, [_count(each[count]) for each in sizes.values()], "counts")
+        TableLine(title, [_count(each[count]) for each in sizes.values()], "counts")
         for title, count in (("rows", "n"), ("toxic rows", "toxic"))
     ]
     return Table("System", list(sizes) if lines else [], [*counts, *lines] if lines else [])

@@ -39,6 +39,8 @@ _HUES = ("first", "second", "third", "fourth", "fifth", "sixth", "ink")
 _DASHES = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1.2, 1, 1.2)))
 # Of a line of a legend or a label, in inches.
 LINE_HEIGHT = 0.14
+# Within a label, in sizes of its type. The font's own would set its lines further apart than two labels.
+LINE_SPACING = 1.0
 _STYLE = {
     # Both come with matplotlib. The first is like the Times of most papers, and the second has more scripts.
     "font.family": ["STIXGeneral", "DejaVu Sans"],
@@ -124,7 +126,11 @@ def finished(axes: Axes, legend: Sequence[tuple[Artist, str]] = ()) -> Figure:
         columns = max(min(56 // (5 + max(map(len, labels))), len(labels)), 1)
         lines = -(-sum(1 + label.count("\n") for label in labels) // columns)
         figure.set_figheight(figure.get_figheight() + LINE_HEIGHT * lines)
-        figure.legend([handle for handle, _ in legend], labels, loc="outside lower left", ncols=columns)
+        shown = figure.legend(
+            [handle for handle, _ in legend], labels, loc="outside lower left", ncols=columns
+        )
+        for text in shown.get_texts():
+            text.set_linespacing(LINE_SPACING)
     # Laid out once, and not again for each form.
     engine = figure.get_layout_engine()
     assert engine is not None

@@ -17,7 +17,7 @@ from detoxy.report.tables import (
     system_table,
     with_means,
 )
-from detoxy.report.tabular import Cell, Line, Table
+from detoxy.report.tabular import Cell, Table, TableLine
 
 
 def detail_table(results: Results, unseen: bool) -> Table:
@@ -39,7 +39,7 @@ def corpus_table(results: Results, key: str, unseen: bool = False) -> Table:
     }
     corpora = sorted(counts, key=lambda name: -sizes[name]["n"])
     lines = [
-        Line(title, [Cell(f"{counts[corpus][count]:,}") for corpus in corpora], "counts")
+        TableLine(title, [Cell(f"{counts[corpus][count]:,}") for corpus in corpora], "counts")
         for title, count in (("rows", "n"), ("toxic rows", "toxic"))
     ]
     for entry in entries(results, repeats=False):
@@ -74,7 +74,7 @@ def probe_table(probe: Metrics, test_set: str) -> Table:
         cells = [metric_cell(part, key) for key in ("macro_f1", "auc") for part in (test, test["unseen"])]
         cells = [starred(cell, test) for cell in cells]
         lines.append(
-            Line(str(layer), [replace(metric_cell(dev, "macro_f1"), short=bool(dev["missing"])), *cells])
+            TableLine(str(layer), [replace(metric_cell(dev, "macro_f1"), short=bool(dev["missing"])), *cells])
         )
     headings = ["Dev F1", "Test F1", "Test F1, unseen", "Test AUC", "Test AUC, unseen"]
     return Table("Layer", headings, lines).without_empty_columns()
@@ -91,21 +91,21 @@ def coverage_table(coverage: Sequence[Mapping[str, Any]]) -> Table:
         return Cell(f"{row['found']:,} of {row['rows']:,}", tint=-max(lost, 0.25) if lost else 0)
 
     lines = [
-        Line(corpus_title(corpus), [cell(counts.get((name, corpus))) for name in sets])
+        TableLine(corpus_title(corpus), [cell(counts.get((name, corpus))) for name in sets])
         for corpus in sorted({corpus for _, corpus in counts})
     ]
     return Table("Rows with audio", [set_title(name) for name in sets], lines)
 
 
 def audit_table(audit: Mapping[str, Mapping[str, Any]]) -> Table:
-    def line(title: str, group: str, key: str, whole: str | None = None) -> Line:
+    def line(title: str, group: str, key: str, whole: str | None = None) -> TableLine:
         cells = []
         for counts in audit.values():
             value = counts.get(key)
             text = "" if key not in counts else "unknown" if value is None else f"{value:,}"
             share = f" ({100 * value / counts[whole]:.0f} %)" if value and whole else ""
             cells.append(Cell(text + share))
-        return Line(title, cells, group)
+        return TableLine(title, cells, group)
 
     lines = [
         line("Rows", "rows", "rows"),

@@ -1,6 +1,9 @@
 """The results in sentences. Every choice of a system or a layer is made on dev."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import permutations
+from statistics import NormalDist
 from typing import Any
 
 from detoxy.datadir.split import is_held_out
@@ -9,8 +12,6 @@ from detoxy.evaluation.measure import Metrics
 from detoxy.report.paper import BEST_LAYER
 
 LEVEL = 0.05
-# Among more, the chance that some two have intervals apart passes LEVEL.
-_FEW_GROUPS = 5
 _SPEECH = ("cascade", "end_to_end")
 _BY_GROUP = {"false_positive_rate": "false-positive rate", "recall": "recall", "wer": "WER"}
 
@@ -109,29 +110,34 @@ def leader_in_categories(results: Mapping[str, Any]) -> str | None:
     )
 
 
+def _widest_gap(groups: Mapping[str, Metrics], key: str) -> tuple[str, str] | None:
+    """The higher and the lower of the two groups that differ most surely, if that is beyond chance."""
+    rated = {
+        name: each for name, each in groups.items() if each.get(key) is not None and not is_remainder(name)
+    }
+
+    def sureness(pair: tuple[str, str]) -> float:
+        """The gap, in lengths of its own 95 % interval's arm (Newcombe's)."""
+        high, low = (rated[name] for name in pair)
+        arm = math.hypot(high[key] - high["intervals"][key][0], low["intervals"][key][1] - low[key])
+        return float((high[key] - low[key]) / arm) if arm else 0.0
+
+    if not (pairs := list(permutations(rated, 2))):
+        return None
+    widest, quantile = max(pairs, key=sureness), NormalDist().inv_cdf
+    # Bonferroni's bound, since among twenty groups some two always differ.
+    return widest if sureness(widest) > quantile(LEVEL / len(pairs)) / quantile(0.025) else None
+
+
 def _gaps(name: str, by_group: Metrics) -> Iterator[str]:
-    """For each attribute and rate, the two groups whose intervals are furthest apart, if any are."""
     for attribute, groups in by_group.items():
-        gaps = []
-        for key, title in _BY_GROUP.items():
-            ends = {
-                group: each["intervals"][key]
-                for group, each in groups.items()
-                if each.get(key) is not None and not is_remainder(group)
-            }
-            if ends:
-                high, low = (
-                    max(ends, key=lambda each: ends[each][0]),
-                    min(ends, key=lambda each: ends[each][1]),
-                )
-                if ends[high][0] > ends[low][1]:
-                    above, below = groups[high][key], groups[low][key]
-                    gaps.append(f"a {title} of {above:.3f} for {high} but {below:.3f} for {low}")
-        if said := ", and ".join(gaps):
-            doubt = (
-                f", but among {len(groups)} groups that may be chance" if len(groups) > _FEW_GROUPS else ""
-            )
-            yield f"By {attribute} on Test, {name} has {said}. The intervals do not overlap{doubt}."
+        gaps = [
+            f"a {title} of " + " but ".join(f"{groups[group][key]:.3f} for {group}" for group in pair)
+            for key, title in _BY_GROUP.items()
+            if (pair := _widest_gap(groups, key))
+        ]
+        if gaps:
+            yield f"By {attribute} on Test, {name} has {', and '.join(gaps)}."
 
 
 def findings(results: dict[str, Any]) -> Iterator[str]:

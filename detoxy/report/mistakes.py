@@ -20,7 +20,7 @@ from detoxy.report.benchmark import Benchmark, Scores
 from detoxy.report.contents import CLIPS
 from detoxy.report.sets import corpus_title, optional_table
 from detoxy.report.tables import metric_cell
-from detoxy.report.tabular import Cell, Line, Table
+from detoxy.report.tabular import Cell, Table, TableLine
 
 # These bound the size of the page.
 MOST_WORDS = 30
@@ -89,11 +89,13 @@ def trigger_tables(benchmark: Benchmark, systems: Mapping[str, Scores]) -> tuple
             f"{100 * flags.mean():.0f}", tint=-float(flags.mean()), hint=f"{flags.sum()} of {len(flags)} rows"
         )
 
-    summary = [Line("rows", [Cell(f"{part.sum():,}") for part in parts.values()], "counts")]
-    summary += [Line(name, [rate(each, part) for part in parts.values()]) for name, each in scores.items()]
+    summary = [TableLine("rows", [Cell(f"{part.sum():,}") for part in parts.values()], "counts")]
+    summary += [
+        TableLine(name, [rate(each, part) for part in parts.values()]) for name, each in scores.items()
+    ]
     distinct = {word: len(set(truth.units[members])) for word, members in rows.items()}
     lines = [
-        Line(
+        TableLine(
             word,
             [
                 Cell(str(len(rows[word]))),

@@ -15,6 +15,13 @@ from detoxy.report.tabular import KINDS
 
 # The metrics that are shown by corpus, each with whether only unseen rows count.
 _BY_CORPUS = [("macro_f1", False), ("macro_f1", True), ("false_positive_rate", False), ("auc", False)]
+_TEMPLATES = Environment(
+    loader=PackageLoader("detoxy.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
 
 
 def render(benchmark: Benchmark, results: Results, plots: Sequence[Plot], out: Path) -> str:
@@ -25,14 +32,7 @@ def render(benchmark: Benchmark, results: Results, plots: Sequence[Plot], out: P
     systems = {name: benchmark.systems[name] for name in firsts}
     with_tfidf = systems | {name: each for name, each in benchmark.references.items() if name == "tfidf"}
     parts = {"All rows": False} | ({"Unseen sentences": True} if seen else {})
-    environment = Environment(
-        loader=PackageLoader("detoxy.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template("report.html").render(
+    return _TEMPLATES.get_template("report.html").render(
         results=results,
         contents=benchmark.contents,
         resampling=resampling,

@@ -15,11 +15,21 @@ from detoxy.evaluation.measure import Metrics
 from detoxy.evaluation.metrics import Counts, Floats, precision_recall, reliability
 from detoxy.report.benchmark import Benchmark
 from detoxy.report.breakdown_tables import RATES
-from detoxy.report.charts import COLOURS, LINE_HEIGHT, MARKERS, Plot, finished, line_style, new_axes, wrapped
+from detoxy.report.charts import (
+    COLOURS,
+    LINE_HEIGHT,
+    LINE_SPACING,
+    MARKERS,
+    Plot,
+    finished,
+    line_style,
+    new_axes,
+    wrapped,
+)
 from detoxy.report.findings import leader_in_categories, leader_of, ranked_on_dev
 from detoxy.report.paper import BEST_LAYER
 from detoxy.report.provenance import histories
-from detoxy.report.tables import Entry, Results, entries, has_seen, part_of
+from detoxy.report.tables import Results, SystemEntry, entries, has_seen, part_of
 
 # More curves than this in one plot cannot be followed.
 MOST_CURVES = 7
@@ -70,10 +80,10 @@ def _named_rows(x: str, names: Sequence[str], marks: int, width: int) -> Axes:
     """Axes with a band for each name, from the top down, that is high enough for it and for its marks."""
     labels = [wrapped(name, width) for name in names]
     pitch = max(
-        0.05 + LINE_HEIGHT * 0.85 * max(1 + label.count("\n") for label in labels), 0.06 + 0.07 * marks
+        0.07 + LINE_HEIGHT * 0.85 * max(1 + label.count("\n") for label in labels), 0.06 + 0.07 * marks
     )
     (axes,) = new_axes(0.45 + pitch * len(names), x, "")
-    axes.set_yticks(range(len(names)), labels)
+    axes.set_yticks(range(len(names)), labels, linespacing=LINE_SPACING)
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
     axes.grid(False, axis="y")
@@ -113,7 +123,7 @@ def overview(results: Results) -> Plot:
     return Plot("macro_f1", "results", caption, finished(axes, _legend(handles)))
 
 
-def chosen(results: Results, named: Sequence[str]) -> list[Entry]:
+def chosen(results: Results, named: Sequence[str]) -> list[SystemEntry]:
     """The systems that are named, with their tagged runs, or else the best on dev, with one of each kind."""
     rows = entries(results, repeats=False)
     if found := [each for each in rows if each.name in named]:

@@ -12,7 +12,7 @@ from detoxy.evaluation.scores import read_scores
 from detoxy.report.benchmark import Benchmark
 from detoxy.report.findings import evidence
 from detoxy.report.tables import metric_cell, number, unseen_part
-from detoxy.report.tabular import Cell, Line, Table
+from detoxy.report.tabular import Cell, Table, TableLine
 
 CLEAN = "clean"
 _TITLES = {
@@ -112,7 +112,8 @@ def _conditions_table(names: Sequence[str], conditions: Mapping[str, Metrics]) -
 
     headings = [text for name in names for text in (name, "Unseen", "Lost", f"Lost, less {names[0]}'s")]
     lines = [
-        Line(_TITLES[kind], [cell for name in names for cell in cells(kind, name)]) for kind in conditions
+        TableLine(_TITLES[kind], [cell for name in names for cell in cells(kind, name)])
+        for kind in conditions
     ]
     sample = conditions[CLEAN]["systems"][names[0]]
     notes = [f"Macro-F1 on the same {sample['n']:,} rows of Test. The conditions are simulated."]
@@ -123,7 +124,7 @@ def _conditions_table(names: Sequence[str], conditions: Mapping[str, Metrics]) -
 
 def _triggers_table(names: Sequence[str], triggers: Metrics) -> Table:
     lines = [
-        Line(
+        TableLine(
             name,
             [
                 Cell(number(metrics["threshold"])),

@@ -17,7 +17,7 @@ from detoxy.report.breakdown_tables import group_table, own_tables
 from detoxy.report.findings import evidence, relation
 from detoxy.report.sets import corpus_title, read_sentences, read_truth
 from detoxy.report.tables import NAMES, metric_cell
-from detoxy.report.tabular import Cell, Line, Table, as_markdown
+from detoxy.report.tabular import Cell, Table, TableLine, as_markdown
 
 T = TypeVar("T")
 
@@ -89,11 +89,11 @@ def _cell(metrics: Metrics, key: str, interval: bool = True) -> Cell:
 def summary(metrics: Metrics) -> Iterator[str]:
     parts = {"All rows": metrics} | ({"Unseen sentences": metrics["unseen"]} if metrics["unseen"] else {})
     lines = [
-        Line(title, [Cell(f"{part[key]:,}") for part in parts.values()])
+        TableLine(title, [Cell(f"{part[key]:,}") for part in parts.values()])
         for title, key in (("Rows", "n"), ("Toxic rows", "toxic"))
     ]
     lines += [
-        Line(title, [_cell(part, key) for part in parts.values()])
+        TableLine(title, [_cell(part, key) for part in parts.values()])
         for key, title in NAMES.items()
         if key in metrics
     ]
@@ -123,7 +123,7 @@ def summary(metrics: Metrics) -> Iterator[str]:
     if len(metrics["by_corpus"]) > 1:
         keys = ("macro_f1", "false_positive_rate", "recall", "auc")
         lines = [
-            Line(corpus_title(name), [Cell(f"{part['n']:,}"), *(_cell(part, key) for key in keys)])
+            TableLine(corpus_title(name), [Cell(f"{part['n']:,}"), *(_cell(part, key) for key in keys)])
             for name, part in metrics["by_corpus"].items()
         ]
         yield from ("", *as_markdown(Table("Corpus", ["Rows", *map(NAMES.__getitem__, keys)], lines)))

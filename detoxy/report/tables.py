@@ -8,7 +8,7 @@ from detoxy.evaluation.measure import Metrics
 from detoxy.evaluation.metrics import RECALL_AT
 from detoxy.report.contents import REFERENCES
 from detoxy.report.sets import TITLES, set_title
-from detoxy.report.tabular import KINDS, Cell, Line, Table, as_markdown
+from detoxy.report.tabular import KINDS, Cell, Table, TableLine, as_markdown
 
 Results = Mapping[str, Any]
 
@@ -49,7 +49,7 @@ def starred(cell: Cell, metrics: Metrics) -> Cell:
 
 
 @dataclass(frozen=True)
-class Entry:
+class SystemEntry:
     """A line of a table of systems, before its cells are chosen."""
 
     name: str
@@ -60,37 +60,38 @@ class Entry:
     # Whether it is one of several seeds, which compete for the best of a column through their mean.
     is_seed: bool = False
 
-    def line(self, cells: list[Cell]) -> Line:
-        return Line(self.name, cells, self.kind, self.title if self.title != self.name else "")
+    def line(self, cells: list[Cell]) -> TableLine:
+        return TableLine(self.name, cells, self.kind, self.title if self.title != self.name else "")
 
 
-def entries(results: Results, repeats: bool = True) -> list[Entry]:
+def entries(results: Results, repeats: bool = True) -> list[SystemEntry]:
     """The systems, kind by kind, and then the references."""
     places = {name: at for seeds in results["seeds"].values() for at, name in enumerate(seeds["rows"])}
     found = [
-        Entry(name, sets=sets, is_seed=name in places, **results["descriptions"][name])
+        SystemEntry(name, sets=sets, is_seed=name in places, **results["descriptions"][name])
         for name, sets in results["systems"].items()
         if repeats or not places.get(name)
     ]
     found += (
-        Entry(name, REFERENCES[name][0], "references", sets) for name, sets in results["references"].items()
+        SystemEntry(name, REFERENCES[name][0], "references", sets)
+        for name, sets in results["references"].items()
     )
     return sorted(found, key=lambda entry: list(KINDS).index(entry.kind))
 
 
-def with_means(results: Results) -> Iterator[Entry]:
+def with_means(results: Results) -> Iterator[SystemEntry]:
     last = {seeds["rows"][-1]: (first, seeds) for first, seeds in results["seeds"].items()}
     for entry in entries(results):
         yield entry
         if entry.is_seed and entry.name in last:
             first, seeds = last[entry.name]
             title, count = results["descriptions"][seeds["rows"][0]]["title"], f", {len(seeds['rows'])} seeds"
-            yield Entry(first + count, title + count, entry.kind, seeds["sets"])
+            yield SystemEntry(first + count, title + count, entry.kind, seeds["sets"])
 
 
 def system_table(
     columns: Sequence[tuple[str, str | None]],
-    rows: Iterable[Entry],
+    rows: Iterable[SystemEntry],
     cells: Callable[[Mapping[str, Metrics]], list[Cell]],
     notes: Iterable[str] = (),
 ) -> Table:
@@ -101,7 +102,7 @@ def system_table(
 
 def _ranked(
     columns: Sequence[tuple[str, str | None]],
-    rows: Sequence[Entry],
+    rows: Sequence[SystemEntry],
     cells: list[list[Cell]],
     notes: Iterable[str],
 ) -> Table:
@@ -181,7 +182,7 @@ def _legend(results: Results, short: Sequence[str], form: str) -> Iterator[str]:
     test = sets[results["test_set"]]
     unseen = test["unseen"]
     if results["test_set"] != "test":
-        yield f"Test stands for {results['test_set']}, here and wherever a figure names no other set."
+        yield f"Test stands for {results['test_set']}, here and wherever a metric names no other set."
     units = "sentences" if test["sentences"] else "rows"
     yield f"Dev and Test are macro-F1 by argmax, as in the paper, with 95 % intervals by resampling {units}."
     if not unseen:

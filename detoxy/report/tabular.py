@@ -8,7 +8,7 @@ from itertools import groupby
 # Only what would be markup where it stands, since the text is also read in a terminal: a tag, a link's
 # target, an entity, and an underscore that is not inside a word.
 _MARKUP = re.compile(r"[\\`*|~$]|<(?! )|(?<=\])[(:]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])")
-STAR = "A star marks a figure that is on fewer rows than the set has."
+STAR = "A star marks a metric that is on fewer rows than the set has."
 # The groups of lines that have a heading, in their order.
 KINDS = {
     "gold": "Text models on the reference transcript",
@@ -34,7 +34,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Line:
+class TableLine:
     name: str
     cells: list[Cell]
     # A rule is drawn where it changes.
@@ -47,7 +47,7 @@ class Line:
 class Table:
     corner: str
     headings: list[str]
-    lines: list[Line]
+    lines: list[TableLine]
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:

@@ -12,6 +12,7 @@ from detoxy.datadir.directory import write_table
 from detoxy.report.benchmark import Benchmark
 from detoxy.report.breakdown import Breakdown, as_columns
 from detoxy.report.documents import results_latex, results_markdown
+from detoxy.report.findings import _widest_gap
 from detoxy.report.results import collect_all
 from detoxy.report.sets import read_truth
 from tests.report import folders
@@ -165,3 +166,13 @@ def test_the_report_has_categories_and_groups_in_each_form(tmp_path, few_resampl
             words in document
             for words in ("none of the categories: gold", "fewer than 5 speakers", "(not given)")
         )
+
+
+@pytest.mark.parametrize(("others", "named"), [(0, True), (18, False)])
+def test_a_gap_between_two_groups_is_named_unless_there_are_enough_groups_for_it_to_be_chance(others, named):
+    rates = {"high": 0.2, "low": 0.1} | {f"other{at}": 0.15 for at in range(others)}
+    groups = {
+        name: {"recall": rate, "intervals": {"recall": [rate - 0.055, rate + 0.055]}}
+        for name, rate in rates.items()
+    }
+    assert _widest_gap(groups, "recall") == (("high", "low") if named else None)

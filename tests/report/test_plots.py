@@ -104,4 +104,7 @@ def test_no_label_is_on_another_or_off_the_page_even_where_points_coincide(run):
         boxes = [each.get_window_extent(renderer) for each in texts]
         assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
         assert all(figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max) for box in boxes)
+        # Each name fits its own band, however long its neighbours are.
+        names = [each.get_window_extent(renderer) for each in axes.get_yticklabels()]
+        assert max(box.height for box in names) < axes.bbox.height / len(names)
         assert min(each.get_fontsize() for each in texts) >= 8
