@@ -98,10 +98,12 @@ class Votes:
         if question.guessed:
             columns = shown(self.sheet.headings, question.places)
             self.notes.append(f"These columns are taken for each annotator's {question.name}: {columns}")
-        return [
-            {at: cell for at, cell in zip(question.places, cells, strict=True) if not is_unknown(cell)}
-            for cells in zip(*map(self.cells.column, question.places), strict=True)
-        ]
+        rows = list(zip(*map(self.cells.column, question.places), strict=True))
+        filled = {
+            cells: {at: cell for at, cell in zip(question.places, cells, strict=True) if not is_unknown(cell)}
+            for cells in set(rows)
+        }
+        return [filled[cells] for cells in rows]
 
     def _means(
         self, votes: list[dict[int, str]], parse: Callable[[str], float], advice: str = ""

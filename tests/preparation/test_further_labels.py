@@ -19,13 +19,10 @@ SETS = ("train", "dev", "test")
 
 
 def settle(home, data="data", **options):
-    """Run stages 0 to 2, planning again after each step as run.sh does. Gives the scripts that ran."""
+    """Run stages 0 to 2 until nothing is due. Gives the scripts that ran."""
     ran = set()
-    while due := (now := planned(home, data, **options)).due():
-        step = due[0][0]
-        now.due = lambda due=due: due[:1]
-        finish(now)
-        ran.add(step.script)
+    while (now := planned(home, data, **options)).due():
+        ran |= finish(now)
     return ran
 
 

@@ -4,7 +4,6 @@ import os
 import shutil
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -176,14 +175,16 @@ def test_every_released_row_is_mapped(shared_data, tmp_path, monkeypatch):
         soundfile.write(tmp_path / name, np.zeros((int(seconds * 4000), 2), np.int16), 4000, format="WAV")
     silences = {"socialiq": "minute", "cmumosei": "long", "switchboard": "long"}
     labels = shared_data / "detoxy-b"
-    corpora, files = {}, {}
+    corpora, files, links = {}, {}, {}
     for row in read_tables([labels / f"{name}.csv" for name in ("train", "valid", "test")]):
         variable, file = released_file(row)
-        corpora[variable] = str(tmp_path / variable)
-        files[row.name] = path = tmp_path / variable / file
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if not path.exists():
-            os.link(tmp_path / silences.get(row.corpus, "clip"), path)
+        corpora[variable] = f"{tmp_path}/{variable}"
+        files[row.name] = path = f"{tmp_path}/{variable}/{file}"
+        links[path] = f"{tmp_path}/{silences.get(row.corpus, 'clip')}"
+    for folder in set(map(os.path.dirname, links)):
+        os.makedirs(folder, exist_ok=True)
+    for path, silence in links.items():
+        os.link(silence, path)
     measure, lengths = decode.measure, {}
 
     def measure_once(source):
@@ -200,7 +201,7 @@ def test_every_released_row_is_mapped(shared_data, tmp_path, monkeypatch):
     }
     assert [len(rows) for rows in sets.values()] == [11824, 2602, 2550, 807]
     rows = {row.id.partition("-")[2]: row for name in ("train", "dev", "test") for row in sets[name]}
-    assert {name: Path(row.source.location) for name, row in rows.items()} == files
+    assert {name: row.source.location for name, row in rows.items()} == files
     assert sorted(Counter(row.corpus for row in rows.values()).values()) == [
         *(148, 199, 260, 479, 565, 860, 1090, 1824, 11551)
     ]

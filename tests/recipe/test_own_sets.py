@@ -45,13 +45,16 @@ def planned(home, data="data", systems="fbank", overrides="", **options):
 
 
 def finish(run):
-    """Take the steps in this process."""
+    """Take the steps in this process, and give the scripts of those that had to run."""
+    ran = set()
     run.records.claim(run.plan.steps.values())
     for step, _ in run.due():
         if run.records.why_due(step):
             run.records.begin(step)
             perform(step, run.layout)
             run.records.end(step, "done" if complete(step) else "failed")
+            ran.add(step.script)
+    return ran
 
 
 def test_each_further_directory_is_a_test_set_and_none_is_cut_from_train(tmp_path):
