@@ -221,7 +221,7 @@ class Robustness:
 
 
 @dataclass(frozen=True)
-class Export:
+class ExportSettings:
     # By default the speech system that is best on dev.
     system: str | None = None
     onnx: bool = True
@@ -240,7 +240,7 @@ class Profile:
     text: dict[str, TextModel] = field(default_factory=dict)
     robustness: Robustness = field(default_factory=Robustness)
     report: Report = field(default_factory=Report)
-    export: Export = Export()
+    export: ExportSettings = ExportSettings()
     notes: list[str] = field(default_factory=list)
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     cache_gb: Amount = 20.0

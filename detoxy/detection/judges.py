@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from detoxy.audio import Samples
 from detoxy.audio.segmenter import Passage, SpeechSegment
 from detoxy.detection.results import Reason
-from detoxy.models.asr import Asr
+from detoxy.models.asr import Transcriber
 from detoxy.models.hypothesis import Hypothesis
 from detoxy.models.language import LanguageCheck
 from detoxy.models.text_scorer import Probabilities
@@ -36,7 +36,7 @@ Judge = Callable[[Sequence[Passage]], list[list[Judgement | Doubt]]]
 
 @dataclass(frozen=True)
 class CascadeJudge:
-    asr: Asr
+    asr: Transcriber
     # A calibrated row for each text.
     score_texts: Callable[[Sequence[str]], Probabilities]
     # Whether a passage's words are scored as one text, as stage 6 scores a clip's.

@@ -13,7 +13,7 @@ from detoxy.detection.listening import SoundTrack, end_of, tracks_of
 from detoxy.detection.results import Unchecked
 from detoxy.errors import UserError
 from detoxy.files import Shard, pending_parts, write_lines
-from detoxy.models.asr import Asr
+from detoxy.models.asr import Transcriber
 from detoxy.models.decoding import BatchDecoder
 from detoxy.parallel import ahead
 from detoxy.progress import progress
@@ -30,7 +30,7 @@ class Transcript:
     damaged: list[Unchecked]
 
 
-def _words(recogniser: Asr, track: SoundTrack) -> str:
+def _words(recogniser: Transcriber, track: SoundTrack) -> str:
     streams = track.choose_streams(apart=False)
     if len(streams) == 1:
         return recogniser.transcribe(map(streams[0].of, track.blocks()))
@@ -42,13 +42,15 @@ def _words(recogniser: Asr, track: SoundTrack) -> str:
     return " ".join(filter(None, texts))
 
 
-def transcribe_recording(recogniser: Asr, recording: Input) -> Transcript:
+def transcribe_recording(recogniser: Transcriber, recording: Input) -> Transcript:
     tracks = tracks_of(recording)
     texts = dict.fromkeys(_words(recogniser, track) for track in tracks)
     return Transcript(" ".join(filter(None, texts)), end_of(recording, tracks).damage)
 
 
-def transcribe_files(recogniser: Asr, files: list[Path]) -> Iterator[tuple[Path, Transcript | UserError]]:
+def transcribe_files(
+    recogniser: Transcriber, files: list[Path]
+) -> Iterator[tuple[Path, Transcript | UserError]]:
     """Each file with its words, or with why it could not be read."""
     threads = torch.get_num_threads()
     # A file for each thread is faster than all threads on each file, and hides the decoding of audio.

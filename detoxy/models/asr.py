@@ -12,7 +12,7 @@ from detoxy.models.device import Device
 from detoxy.models.hypothesis import Hypothesis
 
 
-class Asr(Protocol):
+class Transcriber(Protocol):
     def transcribe(self, blocks: Iterable[Samples]) -> str:
         """The normalised words of one recording of any length, given as consecutive blocks."""
 
@@ -23,7 +23,7 @@ class Asr(Protocol):
         """The words of each passage, in order of time, with any capitals and punctuation."""
 
 
-def load_recogniser(folder: Path, device: Device, language: str | None = "en") -> Asr:
+def load_recogniser(folder: Path, device: Device, language: str | None = "en") -> Transcriber:
     """Whisper, or any CTC model that transformers has.
 
     With no `language`, a multilingual Whisper finds that of each segment, and another model's is English.

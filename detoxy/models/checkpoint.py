@@ -12,6 +12,9 @@ from detoxy.errors import UserError
 from detoxy.files import read_json
 from detoxy.models.weight_files import weight_files
 
+# For `from_pretrained`: run neither a folder's own code, nor a kernel that would be downloaded from the hub.
+# A GPU would choose one by itself, and a config can name one as its attention.
+NO_CODE = {"trust_remote_code": False, "use_kernels": False, "attn_implementation": None}
 _INCIDENTAL = re.compile(r"^_|drop|^mask_|^architectures$|dtype$|^transformers_version$|^processor_class$")
 
 

@@ -7,7 +7,7 @@ import torch
 
 from detoxy.audio import SAMPLE_RATE
 from detoxy.datadir.archive import Clip
-from detoxy.models.asr import Asr
+from detoxy.models.asr import Transcriber
 from detoxy.models.device import Device
 from detoxy.models.examples import Examples
 from detoxy.models.memory import PassLimit
@@ -17,7 +17,7 @@ _SECONDS_PER_GB = 20
 
 
 class BatchDecoder:
-    def __init__(self, recogniser: Asr, device: Device) -> None:
+    def __init__(self, recogniser: Transcriber, device: Device) -> None:
         self.recogniser, self.budget = recogniser, device.budget(0, _SECONDS_PER_GB)
         self.limit = PassLimit("seconds", "cut the longest utterances into shorter ones")
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from detoxy.audio import SAMPLE_RATE, Samples
 from detoxy.errors import UserError
-from detoxy.models.checkpoint import read_settings
+from detoxy.models.checkpoint import NO_CODE, read_settings
 
 # What transformers calls a waveform, and features of one.
 AUDIO_INPUTS = ("input_values", "input_features")
@@ -55,14 +55,12 @@ def saved_class(config: Any) -> Any:
 
 def load_model(kind: Any, folder: Path, config: Any) -> tuple[Any, list[str]]:
     """A model in fp32, and the weights that `folder` lacks."""
-    # With kernels, a GPU would download code from the hub, at no fixed commit, in the middle of a job.
     model, loading = kind.from_pretrained(
         folder,
         config=config,
         dtype=torch.float32,
         output_loading_info=True,
-        trust_remote_code=False,
-        use_kernels=False,
+        **NO_CODE,
     )
     return model.eval(), sorted(loading["missing_keys"])
 

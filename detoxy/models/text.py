@@ -12,7 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from detoxy.config.schema import Adapter
 from detoxy.errors import UserError
-from detoxy.models.checkpoint import read_settings
+from detoxy.models.checkpoint import NO_CODE, read_settings
 from detoxy.models.classifier import DESCRIPTION, Classifier, read_description, read_head, write_description
 from detoxy.models.layers.dropout import use_cheap_dropout
 from detoxy.models.precision import is_autocast
@@ -50,9 +50,7 @@ class TextClassifier(Classifier):
             folder,
             dtype=torch.float32,
             output_loading_info=True,
-            # Or on a GPU it would download code from the hub, at no fixed commit, in the middle of a job.
-            use_kernels=False,
-            trust_remote_code=False,
+            **NO_CODE,
             **{key: value for key, value in changes.items() if key in known},
         )
         super().__init__(body.config.hidden_size, categories)

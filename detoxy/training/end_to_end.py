@@ -120,6 +120,11 @@ def score_end_to_end(
     folder: Path, sets: SpeechSets, names: list[str], out: Path, trust_code: bool = False
 ) -> None:
     model = load_architecture(folder, sets.device, trust_code)
+
+    def score(clips: list[Tensor]) -> Tensor:
+        """With no categories, a stored part has one number for each clip."""
+        return model.probabilities(clips).squeeze(1)
+
     for name in names:
         if (out / name / "scores").exists():
             continue
@@ -128,5 +133,5 @@ def score_end_to_end(
             examples = Examples.held(list(vectors[:, None]))
         else:
             ids, examples = sets.features(name, model)
-        probabilities = infer_in_parts(model.probabilities, examples, sets.device, out / name / "parts")
-        write_probabilities(out / name, ids, probabilities, model.categories)
+        probabilities = infer_in_parts(score, examples, sets.device, out / name / "parts")
+        write_probabilities(out / name, ids, probabilities.reshape(len(ids), -1), model.categories)

@@ -11,7 +11,7 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-from detoxy.config.profile import CONF
+from detoxy.config.profile import CONF, ROOT
 from detoxy.config.schema import EndToEnd, TextModel, Training
 from detoxy.datadir.archive import read_index
 from detoxy.datadir.categories import read_categories, write_categories
@@ -210,6 +210,18 @@ def test_a_users_class_trains_on_frames_computed_once_and_runs_only_when_trusted
     (exported.speech / "architecture.py").write_text("raise SystemExit")
     with pytest.raises(UserError, match="--trust-code"):
         scorer(exported)
+
+
+def test_the_class_in_the_manual_is_trained_and_exported(layout, tmp_path):
+    manual = (ROOT / "docs" / "architectures.md").read_text()
+    (file := tmp_path / "peaks.py").write_text(manual.split("```python")[1].split("```")[0])
+    exported, _ = export(
+        layout, train(layout, "peaks", file=file, architecture="Peaks", standardise=True), tmp_path
+    )
+    clips, expected = dev(layout, "peaks")
+    np.testing.assert_allclose(
+        scorer(exported, trust_code=True).probabilities(clips[0]), expected[0], atol=1e-5
+    )
 
 
 def test_a_class_with_its_own_features_has_new_ones_after_an_edit(layout, tmp_path):

@@ -1,4 +1,5 @@
 import json
+from functools import cache
 
 import numpy as np
 import pytest
@@ -21,9 +22,12 @@ def noise(samples, seed=0):
     return (0.05 + 0.1 * np.random.default_rng(seed).standard_normal(samples)).astype(np.float32)
 
 
+# Not read again for each of hypothesis's examples.
+extractor_of, encoder_of = cache(transformers.AutoFeatureExtractor.from_pretrained), cache(load_encoder)
+
+
 def stock_input(folder, samples):
-    extractor = transformers.AutoFeatureExtractor.from_pretrained(folder)
-    return extractor(samples, sampling_rate=16000, return_tensors="pt").input_values
+    return extractor_of(folder)(samples, sampling_rate=16000, return_tensors="pt").input_values
 
 
 def encode(encoder, *clips):
@@ -54,7 +58,7 @@ def test_frames_equal_those_of_transformers_at_any_length(toy, samples):
     folder, stock = toy
     with torch.no_grad():
         expected = stock(stock_input(folder, noise(samples))).last_hidden_state[0]
-    encoder = load_encoder(folder, FP32)
+    encoder = encoder_of(folder, FP32)
     torch.testing.assert_close(encode(encoder, noise(samples))[0], expected, atol=1e-4, rtol=0)
     assert encoder.cnn.frames(samples) == len(expected)
 

@@ -127,6 +127,7 @@ def test_what_is_no_audio_model_is_refused_and_its_code_is_not_run(built, tmp_pa
     (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     config = json.loads((folder / "config.json").read_text())
     config["auto_map"] = dict.fromkeys(("AutoConfig", "AutoModel", "AutoModelForCTC"), "own.Own")
+    config["attn_implementation"] = config["encoder_config"]["attn_implementation"] = "no_such_kernel"
     (folder / "config.json").write_text(json.dumps(config))
     load(folder, FP32)
     (folder / "config.json").write_text(json.dumps(config | {"model_type": "own"}))
