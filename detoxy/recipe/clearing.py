@@ -14,6 +14,8 @@ _TABLES = (*FILES, "utt2reason", "unscored", "left_out.tsv", "missing.tsv", "cat
 _WRITTEN = re.compile(
     "|".join(map(re.escape, _TABLES))
     + r"|[0-9a-f]{16}\.mp3|(\w+/)?([0-9]{6}(-[0-9a-f]{12})?\.(part|ark)|\..+\.partial)"
+    + r"|(macro_f1|precision_recall|calibration|f1_against_wer)(_unseen)?\.(pdf|png)"
+    + r"|((categories|learning)(_[0-9]+)?|(by|probe)_[^/]+)\.(pdf|png)"
 )
 
 

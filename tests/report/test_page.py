@@ -13,6 +13,8 @@ from playwright.sync_api import sync_playwright
 
 from detoxy.datadir.directory import read_table, write_table
 from detoxy.evaluation.scores import read_scores, write_scores
+from detoxy.recipe.clearing import clear
+from detoxy.recipe.step import Step
 from detoxy.report.contents import SystemRow
 from detoxy.report.writing import write_report
 from tests.report import folders
@@ -215,3 +217,10 @@ def test_thirty_systems_fit_a_phone_and_the_page_stays_small(run, show, no_plot_
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") == 390
     assert page.locator("table.main tr:has(td)").count() == 33
+
+
+def test_a_stale_reports_plots_are_cleared_and_only_a_users_own_is_kept(run, tmp_path):
+    folder = shutil.copytree(run[0] / "whole/figures", tmp_path / "figures")
+    (folder / "mine.pdf").touch()
+    clear(Step("report", owns=[folder]))
+    assert [path.name for path in tmp_path.glob("*/*")] == ["mine.pdf"]
