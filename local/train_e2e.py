@@ -28,13 +28,14 @@ def declare(context: Context) -> Iterator[Step]:
         init = weights(context, config.model) if config.model else None
         sets = ["train", "dev", *[AUGMENTED] * config.augment]
         inputs = [*feature_files(context, config, sets), *label_files(context)]
-        # A user's file counts by what it says, and not by where it lies.
-        settings, files = replace(config, file=None), [config.file] if config.file else []
         step = training_step(
-            context, system.experiment, settings, [context.layout.root], init, inputs, system.seed
+            context, system.experiment, config, [context.layout.root], init, inputs, system.seed
         )
+        files = [config.file] if config.file else []
         yield replace(
             step,
+            # A user's file counts by what it says, and not by where it lies.
+            settings=replace(step.settings, file=None),
             optional=category_files(context),
             sources=files,
             options=[*feature_options(context, config), *["--file"] * len(files), *files],
