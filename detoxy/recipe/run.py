@@ -8,7 +8,7 @@ from detoxy.config.typed import nearest
 from detoxy.errors import UserError
 from detoxy.recipe import scripts
 from detoxy.recipe.context import Context
-from detoxy.recipe.lines import Line
+from detoxy.recipe.lines import Line, read_lines
 from detoxy.recipe.plan import Plan, make_plan
 from detoxy.recipe.records import REDO, Records
 from detoxy.recipe.request import Request, listed
@@ -97,7 +97,11 @@ class Run:
         return [line for line in self.plan.lines if not line.script and self.request.covers(line.stage)]
 
     def warnings(self) -> list[str]:
-        return list(dict.fromkeys(warning for step in self.chosen for warning in step.warnings))
+        found = list(dict.fromkeys(warning for step in self.chosen for warning in step.warnings))
+        own = self.request.recipe / "run.sh"
+        if own.is_file() and own.resolve() not in self.request.shell_files and read_lines([own]):
+            found.append(f"The stages of {own} do not run: call it, with `.` in place of its `DETOXY_PROGRAM=$0 exec`")
+        return found
 
     def objections(self, line: Line) -> list[str]:
         """What the `problems` of a line's script gives."""

@@ -45,10 +45,10 @@ class Session:
         self._cluster = run.plan.context.profile.cluster
         launcher = self._launcher(cuda_cmd)
         run.records.claim(run.plan.steps.values())
-        if problems := run.problems():
-            raise UserError("\n".join(problems))
         for warning in run.warnings():
             log.warning("%s", warning)
+        if problems := run.problems():
+            raise UserError("\n".join(problems))
         due = [step for step, _ in run.due()]
         check_launcher(launcher, due, run.layout)
         store_request(request, run.layout)

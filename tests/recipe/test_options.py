@@ -1,6 +1,7 @@
 """run.sh's options and its memory of what is done, on the cheapest system."""
 
 import fcntl
+import json
 import shlex
 import shutil
 import subprocess
@@ -74,6 +75,14 @@ def test_a_tagged_run_is_a_further_row_until_its_data_changes(again):
     assert list(results(work)["systems"]) == ["fbank"]
     assert results(work)["systems"]["fbank"]["test"]["n"] == 4
     assert "subset" in (work / "exp/report/RESULTS.md").read_text()
+
+
+def test_a_sweep_trains_only_the_values_that_are_new(again):
+    work, run = again
+    swept = run("--sweep", "e2e.fbank.training.max_epochs=3,1", "--stop-stage", 6)
+    assert started(swept) == {"train_fbank_max_epochs_1", "score_fbank_max_epochs_1"}
+    assert len(json.loads((work / "exp/fbank_max_epochs_1/history.json").read_text())["epochs"]) == 1
+    assert "| 1 | fbank |\n| 1 | " in swept.stdout and "Best on dev for fbank: e2e" in swept.stdout
 
 
 def test_a_failed_job_shows_the_end_of_its_log(again):

@@ -202,6 +202,12 @@ def test_stages_are_read_in_kaldis_style_and_on_one_line_too(tmp_path):
     assert lines == [(3, tmp_path / "my tools/a.sh"), (12, tmp_path / "b.py"), (12, "sort x >y")]
 
 
+def test_stages_that_follow_an_exec_are_not_passed_over_in_silence(recipe):
+    assert recipe.planned().warnings() == []
+    (warning,) = Run(Request("./run.sh", ROOT, recipe.folder, "own", recipe.work)).warnings()
+    assert "my recipe/run.sh do not run" in warning
+
+
 def test_a_failed_script_stops_the_run(tmp_path):
     stages = 'if stage 9 x; then\nsteps run.pl local/a.sh\ntouch "$workdir/later"\nfi\n'
     recipe = Recipe(tmp_path, stages, a_sh="echo the cause; exit 3")
