@@ -100,7 +100,9 @@ class Run:
         found = list(dict.fromkeys(warning for step in self.chosen for warning in step.warnings))
         own = self.request.recipe / "run.sh"
         if own.is_file() and own.resolve() not in self.request.shell_files and read_lines([own]):
-            found.append(f"The stages of {own} do not run: call it, with `.` in place of its `DETOXY_PROGRAM=$0 exec`")
+            found.append(
+                f"The stages of {own} do not run: call it, with `.` in place of its `DETOXY_PROGRAM=$0 exec`"
+            )
         return found
 
     def objections(self, line: Line) -> list[str]:

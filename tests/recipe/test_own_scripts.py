@@ -16,6 +16,7 @@ from detoxy.recipe.request import Request
 from detoxy.recipe.run import Run
 from detoxy.recipe.status import status
 from tests.launch.clusters import wait_for
+from tests.launch.support import program
 from tests.recipe.shell import environment, started
 
 COUNT = """\
@@ -206,6 +207,15 @@ def test_stages_that_follow_an_exec_are_not_passed_over_in_silence(recipe):
     assert recipe.planned().warnings() == []
     (warning,) = Run(Request("./run.sh", ROOT, recipe.folder, "own", recipe.work)).warnings()
     assert "my recipe/run.sh do not run" in warning
+
+
+def test_a_launcher_that_drops_the_environment_still_runs_the_job(tmp_path):
+    program(tmp_path, "site.pl", f'exec env -i PATH="$PATH" {ROOT}/utils/run.pl "$@"')
+    recipe = Recipe(
+        tmp_path, 'if stage 9 x; then steps "$train_cmd" local/a.sh; fi', a_sh='pwd -P >"$1/where"'
+    )
+    recipe.run("--cmd", "./site.pl")
+    assert (recipe.work / "where").read_text() == f"{recipe.folder}\n"
 
 
 def test_a_failed_script_stops_the_run(tmp_path):

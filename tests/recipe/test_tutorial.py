@@ -19,11 +19,16 @@ ENCODER = "facebook/wav2vec2-base-960h"
 
 
 def test_the_tutorial(tmp_path):
-    toys.wav2vec(tmp_path / f"hub/models--{ENCODER.replace('/', '--')}/snapshots" / REVISIONS[ENCODER], layers=9)
+    toys.wav2vec(
+        tmp_path / f"hub/models--{ENCODER.replace('/', '--')}/snapshots" / REVISIONS[ENCODER], layers=9
+    )
     rows = ["audio,label,speaker"]
     for at in range(28):
         seconds = 0.4 + at % 5 / 20
-        save(tmp_path / f"clips/{at}.wav", tone(2000 if at % 2 else 300, seconds, level=0.2) + noise(seconds, seed=at) / 4)
+        save(
+            tmp_path / f"clips/{at}.wav",
+            tone(2000 if at % 2 else 300, seconds, level=0.2) + noise(seconds, seed=at) / 4,
+        )
         rows.append(f"{at}.wav,{at % 2},speaker{at // 4}")
     (tmp_path / "clips/labels.csv").write_text("\n".join(rows))
     blocks = re.findall(r"```bash\n(.*?)```", (ROOT / "docs/adapting.md").read_text(), re.DOTALL)
