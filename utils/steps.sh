@@ -79,7 +79,7 @@ _engine=$!
 disown
 exec 6>"$_pipes/requests" 7<"$_pipes/answers"
 rm -r "$_pipes"
-trap 'kill "$_engine" 2>/dev/null && read -r <&7 || true' EXIT
+trap 'exec 6>&-; kill "$_engine" 2>/dev/null && while kill -0 "$_engine" 2>/dev/null; do sleep 0.02; done || true' EXIT
 _answer
 
 # As in Kaldi, the paths in a stage start from the recipe's folder.

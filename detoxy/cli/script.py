@@ -1,6 +1,7 @@
 """The command line of a script in local/, made from the signature of its `main`."""
 
 import argparse
+import atexit
 import gc
 import inspect
 import logging
@@ -78,5 +79,8 @@ def script(main: Callable[..., None]) -> None:
                 f"--{name.replace('_', '-')}", required=required, default=parameter.default, **how
             )
     arguments = vars(parser.parse_args())
+    # Searching PyTorch's objects for garbage, as they are imported and at the exit, takes a job 1.5 s.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     with messages(parser.prog):
         main(**arguments)

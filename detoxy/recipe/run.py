@@ -42,6 +42,8 @@ class Run:
         self.layout = self.plan.context.layout
         self.records = Records(self.layout)
         self._own_reasons: dict[str, str | None] = {}
+        # What a script's `conclude` has raised. It stops only a run that covers the script's stage.
+        self.faults: dict[Line, str] = {}
         for line in self.plan.lines:
             if line.script and line.stage <= request.stop_stage and (steps := self._concluding(line)):
                 self.plan = self.plan.with_steps(steps)
@@ -50,11 +52,12 @@ class Run:
     def _concluding(self, line: Line) -> list[Step]:
         if not (module := scripts.module_of(line)):
             return [scripts.plain_step(line, self.layout.root, self.plan.steps.values(), self.plan.chosen())]
-        return (
-            list(scripts.declared(line, "conclude", self.progress(line)))
-            if hasattr(module, "conclude")
-            else []
-        )
+        try:
+            if hasattr(module, "conclude"):
+                return list(scripts.declared(line, "conclude", self.progress(line)))
+        except UserError as error:
+            self.faults[line] = str(error)
+        return []
 
     def progress(self, line: Line) -> Progress:
         last = self.plan.lines.index(line)
@@ -115,6 +118,7 @@ class Run:
         # Only the shell can tell the number in `stage $n`.
         if request.stage > (last := max(line.stage for line in lines)) and all(line.script for line in lines):
             yield f"--stage is {request.stage}, but the last stage of {request.program} is {last}"
+        yield from (fault for line, fault in self.faults.items() if request.covers(line.stage))
         wanted = {step.name for step in self.wanted()}
         for name in listed(request.redo):
             if name not in self.plan.steps:

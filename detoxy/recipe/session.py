@@ -108,6 +108,8 @@ class Session:
         self._last, line = place, self._lines[place]
 
         run = self._look(line.stage)
+        if line in run.faults:
+            raise UserError(run.faults[line])
         if due := [step for step, _ in run.due() if step.line == line]:
             run.check(due)
             launcher, self._run = self._launcher(cmd), None

@@ -71,7 +71,7 @@ def test_a_tagged_run_is_a_further_row_until_its_data_changes(again):
     assert tagged == {"train_fbank_two", "score_fbank_two", "report", "export_two"}
     assert started(run()) == set()
     assert list(results(work)["systems"]) == ["fbank", "fbank_two"]
-    run("--max-utts", 4)
+    run("--max-utts", 4, "--stop-stage", 7)
     assert list(results(work)["systems"]) == ["fbank"]
     assert results(work)["systems"]["fbank"]["test"]["n"] == 4
     assert "subset" in (work / "exp/report/RESULTS.md").read_text()

@@ -153,6 +153,13 @@ def test_run_sh_has_every_script_after_those_that_it_needs_and_each_has_a_revisi
             assert all(plan.position(plan.steps[need]) < plan.position(step) for need in plan.needs[name])
 
 
+def test_a_fault_of_the_export_stops_only_a_run_that_covers_it(asked):
+    asked = replace(asked, systems="fbank", overrides="export.system=w2v")
+    assert "add it to --systems" in Run(asked).problems()[0]
+    assert Run(replace(asked, stop_stage=7)).problems() == []
+    assert "export.system" not in str(Run(replace(asked, stage=9)).problems())
+
+
 def test_a_work_folder_of_a_later_format_is_refused(asked):
     (asked.workdir / "steps").mkdir(parents=True)
     (asked.workdir / "steps" / "format").write_text("3")
