@@ -180,7 +180,7 @@ def test_a_plain_export_gives_its_scores_in_transformers_and_in_onnx(layout, tmp
     np.testing.assert_allclose(found[:, 1:], calibrated[:, 1:], atol=1e-3)
     assert 0 <= session.run(["score"], {"samples": clips[0][:100]})[0] <= 1
     card, insult = (exported.folder / "README.md").read_text(), exported.categories["insult"].threshold
-    for words in ("These models are toys.", "`wavlm`", "| dev | 4 |", f"| insult | {insult:.4f} | dev | 4 |"):
+    for words in ("These models are toys.", "`wavlm`", "| dev | 4 |", f"| insult | {insult:.4g} | dev | 4 |"):
         assert words in card
     assert str(layout.root) not in card
     assert (told, exported.categories["rare"].threshold) == (
