@@ -1,6 +1,7 @@
 import json
 import shutil
 from argparse import Namespace
+from contextlib import nullcontext
 from fractions import Fraction
 
 import pytest
@@ -19,6 +20,7 @@ from detoxy.errors import UserError
 from detoxy.files import read_json, write_json
 from detoxy.wav2vec.architecture import convolutions, count_frames
 from detoxy.wav2vec.ctc import train_ctc
+from detoxy.wav2vec.fast import registers
 from detoxy.wav2vec.settings import RunOptions
 from detoxy.wav2vec.to_fairseq import Start
 from detoxy.wav2vec.to_transformers import convert_checkpoint
@@ -106,6 +108,19 @@ def test_ctc_logits_are_equal_in_fairseq(large, work, tmp_path):
     rows = [vocabulary[unit.lower()] for unit in units]
     close(fairseq_logits(fairseq_model(out))[..., rows], model(AUDIO).logits)
     assert read_json(out / "model" / "preprocessor_config.json")["do_normalize"] == (not large)
+
+
+def test_a_transformer_that_is_left_blank_is_filled_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(registers, "_TOY_WIDTH", 0)
+    folder = save_stock(stock_model(Wav2Vec2ForPreTraining), tmp_path)
+    models, next_draws = [], []
+    for building in (nullcontext, registers.blank_transformer):
+        torch.manual_seed(0)
+        with building():
+            models.append(into_fairseq(folder).state_dict())
+        next_draws.append(torch.rand(()))
+    close(*models)
+    assert next_draws[0] != next_draws[1]
 
 
 def test_a_bare_encoder_in_a_bin_file(tmp_path):

@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from detoxy.models.layers.dropout import draw_many
 from detoxy.models.layers.transfer import send
-from detoxy.models.precision import autocast
+from detoxy.models.precision import autocast, is_autocast
 
 # Up to this many frames, a CPU keeps a clip's bf16 attention weights for the backward pass.
 _FRAMES_KEPT = 800
@@ -99,5 +99,9 @@ def _has_flash(query: Tensor) -> bool:
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, lengths: list[int], dropout: float) -> Tensor:
-    way = attend_apart if query.is_cpu else attend_packed if _has_flash(query) else attend_padded
+    if query.is_cpu:
+        is_one_call = min(lengths) == max(lengths) and query.dtype == torch.float32 and not dropout
+        way = attend_padded if is_one_call and not is_autocast(query.device) else attend_apart
+    else:
+        way = attend_packed if _has_flash(query) else attend_padded
     return way(query, key, value, lengths, dropout)

@@ -78,14 +78,17 @@ class Cnn:
         bias = matrix.new_zeros(matrix.shape[1]) if bias is None else bias
         if not self.group_norm:
             return torch.cat([matrix, bias[None]]).expand(len(waves), -1, -1)
-        exact, inputs = matrix.double(), waves.unfold(1, kernel, stride).double()
+        # With more taps than channels, as in a filter bank, it is less work to look at the outputs after all.
+        dtype = torch.float64 if (has_few_taps := kernel < matrix.shape[1]) else torch.float32
+        exact, inputs = matrix.to(dtype), waves.to(dtype).unfold(1, kernel, stride).contiguous()
         counts = send((torch.tensor(lengths) - kernel) // stride + 1, waves.device)[:, None, None]
-        inside = torch.arange(inputs.shape[1], device=waves.device)[:, None] < counts
-        mean = inputs.mul_(inside).sum(1, keepdim=True) / counts
-        covariance = inputs.mT @ inputs / counts - mean.mT @ mean
+        inside = (torch.arange(inputs.shape[1], device=waves.device)[:, None] < counts).to(dtype)
+        mean = inside.mT @ inputs / counts
+        centred = (inputs - mean).mul_(inside)
+        squares = centred.mT @ centred @ exact * exact if has_few_taps else (centred @ exact).square()
         # The norm takes the bias out again. Its gradient is then 0, where a trainer expects to find one.
         gain, shift = self.norms[0][0], self.norms[0][1] + 0 * bias
-        scale = gain * ((covariance @ exact * exact).sum(1, keepdim=True) + _EPSILON).rsqrt()
+        scale = gain * (squares.sum(1, keepdim=True) / counts + _EPSILON).rsqrt()
         return torch.cat([exact * scale, shift - mean @ exact * scale], 1).float()
 
     def _activate(self, index: int, values: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
@@ -37,8 +37,8 @@ _IMPLEMENTED: dict[str, dict[str, Any]] = {
     "optimization": {"use_bmuf": False},
     "distributed_training": {"zero_sharding": "none"},
 }
-# In a narrower model, a CPU spends more on converting to bf16 than the products save.
-_NARROWEST_IN_BF16 = 256
+# A narrower model is a toy.
+_TOY_WIDTH = 256
 
 
 def _unimplemented(config: Any, encoder: Any) -> str | None:
@@ -66,7 +66,8 @@ def choose_parts(config: Any, encoder: Any, device: Device, precision: str) -> t
         log.info("Using fairseq's own model, which is slower, since %s", reason)
         return None
     config.common.fp16 = config.common.bf16 = False
-    is_toy = config.common.cpu and encoder["encoder_embed_dim"] < _NARROWEST_IN_BF16
+    # A toy's products are too small to repay a CPU for converting to bf16.
+    is_toy = config.common.cpu and encoder["encoder_embed_dim"] < _TOY_WIDTH
     return torch.float32 if is_toy and precision == "auto" else device.dtype
 
 
@@ -93,9 +94,10 @@ def blank_transformer() -> Iterator[None]:
     """For a transformer whose weights are about to be loaded. fairseq draws each up to three times."""
     build = wav2vec2.TransformerEncoder.__init__
 
-    def build_blank(*arguments: Any) -> None:
-        with _NoDraws():
-            build(*arguments)
+    def build_blank(encoder: Any, config: Any) -> None:
+        # A toy's draws take no time, and with them a seed starts its other weights as fairseq would.
+        with _NoDraws() if config.encoder_embed_dim >= _TOY_WIDTH else nullcontext():
+            build(encoder, config)
 
     with patch.object(wav2vec2.TransformerEncoder, "__init__", build_blank):
         yield
