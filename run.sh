@@ -29,7 +29,7 @@ Stages: 0 download, 1 data, 2 features, 3 pre-training, 4 CTC, 5 end-to-end clas
         7 report, 8 export
 
   --stage N --stop-stage N  the first and last stage to run (all)
-  --profile NAME|FILE       mini, voiced, pretrained, paper, or your own (mini)
+  --profile NAME|FILE       mini, voiced, pretrained, paper, convabuse, or your own (mini)
   --workdir DIR             where everything is written (egs/detoxy/work/<profile>)
   --labels DIR              tables in the format of the DeToxy-B release (the profile's, or a download)
   --systems A,B             only what these systems, pretrain_<size>, asr_<name> or robustness need (all)

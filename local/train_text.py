@@ -35,7 +35,7 @@ def declare(context: Context) -> Iterator[Step]:
         if not trained:
             continue
         folders = [
-            layout.text(split if each == LABELLED else f"{each}_{split}")
+            layout.text(split) if each == LABELLED else layout.corpus_text(each, split)
             for each in config.sets
             for split in ("train", "dev")
         ]

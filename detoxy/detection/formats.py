@@ -38,6 +38,8 @@ _COLUMNS: tuple[str, ...] = (
     "error",
 )
 _COLUMNS += ("verdict", "unchecked", "track")
+# Categories on a line of the table.
+_ON_A_LINE = 4
 REASONS: dict[Reason, str] = {
     "damaged": "the file is damaged",
     "language": "speech in another language",
@@ -119,10 +121,8 @@ def ranked(span: Segment | Unchecked) -> list[tuple[str, float, bool]]:
     return sorted(rows, key=lambda row: (not row[2], -row[1]))
 
 
-def _categories(span: Segment | Unchecked) -> str:
-    return ", ".join(
-        f"{printable(name)} {score:.2f}{'*' * detected}" for name, score, detected in ranked(span)
-    )
+def _categories(span: Segment | Unchecked) -> list[str]:
+    return [f"{printable(name)} {score:.2f}{'*' * detected}" for name, score, detected in ranked(span)]
 
 
 def spans(result: Result, everything: bool = True) -> list[Segment | Unchecked]:
@@ -146,7 +146,7 @@ def _labels(result: Result, everything: bool) -> Iterator[tuple[float, float, st
     for span in spans(result, everything):
         # Labels have no place for a recording's verdict but the spans that are its cause.
         is_cause = result.verdict == "review" and (isinstance(span, Unchecked) or span.toxic)
-        categories = _categories(span)
+        categories = ", ".join(_categories(span))
         parts = (*_mark(span), _words(span), categories and f"[{categories}]", "(review)" * is_cause)
         yield span.start, span.end, " ".join(filter(None, parts))
 
@@ -164,7 +164,9 @@ def _table(result: Result | Failure, view: View) -> Iterator[str]:
     for span in spans(result, view.everything):
         (mark, score), times = _mark(span), f"{clock(span.start)}-{clock(span.end)}"
         head = f"  {mark}{score:>{12 - len(mark)}}  {times:>17}    "
-        first, *rest = list(filter(None, (_words(span), _categories(span)))) or [""]
+        scores = _categories(span)
+        runs = (", ".join(scores[at : at + _ON_A_LINE]) for at in range(0, len(scores), _ON_A_LINE))
+        first, *rest = list(filter(None, (_words(span), *runs))) or [""]
         yield from ((head + first).rstrip(), *(" " * len(head) + line for line in rest))
 
 

@@ -55,7 +55,7 @@ class TrainableAdapter:
         import peft
 
         weights = peft.get_peft_model_state_dict(self.model, save_embedding_layers=False)
-        # Half precision halves the file, and changes scores by less than 0.001.
+        # Half precision halves the file. Stage 6 scores with what is stored, so that is what is measured.
         save_file({key: value.half().cpu() for key, value in weights.items()}, folder / WEIGHTS)
         settings: Any = self.model.peft_config["default"]
         # peft holds a set, whose order would differ from run to run.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 
-from detoxy.config.schema import Asr, EndToEnd, Pretrain, TextModel, Training
+from detoxy.config.schema import LABELLED, Asr, EndToEnd, Pretrain, TextModel, Training
 from detoxy.models.design import design_of
 from detoxy.recipe.context import Context
 from local.shared.amounts import labelled_rows, set_hours
@@ -24,8 +24,9 @@ _SMALLEST_GB = 0.02
 _SENTENCE_SECONDS = 0.25
 # Of reading and writing a row of a table, or of giving one to a linear layer.
 _ROW_SECONDS = 0.0005
-# In sentences, of which a comment has about four.
-_CIVIL_COMMENTS = 4 * 1_800_000
+# The rows of a text corpus's training set, and the sentences in a row. The others are Civil Comments.
+_TEXT_SIZES = {"convabuse": (2_500, 1), "davidson": (20_000, 2), "toxic_spans": (13_000, 4)}
+_CIVIL_COMMENTS = (1_800_000, 4)
 
 
 def audio_seconds(context: Context, sets: Iterable[str]) -> float:
@@ -49,12 +50,16 @@ def head_seconds(context: Context, training: Training) -> float:
     return _ROW_SECONDS * labelled_rows(context, "train") * _epochs(training)
 
 
+def _sentences(context: Context, config: TextModel, name: str) -> float:
+    if name == LABELLED:
+        return labelled_rows(context, "train") * (1 + len(config.heard_by))
+    rows, length = _TEXT_SIZES.get(name, _CIVIL_COMMENTS)
+    return length * min([rows, *context.most_rows([f"{name}_train"]).values()])
+
+
 def training_seconds(context: Context, config: EndToEnd | TextModel) -> float:
     if isinstance(config, TextModel):
-        sentences = labelled_rows(context, "train") * (1 + len(config.heard_by))
-        if config.train == "civil_comments":
-            sentences = min(_CIVIL_COMMENTS, 4 * (context.max_utts or _CIVIL_COMMENTS))
-        audio = _SENTENCE_SECONDS * sentences
+        audio = _SENTENCE_SECONDS * sum(_sentences(context, config, name) for name in config.sets)
     else:
         audio = audio_seconds(context, ["train"]) * (1 + config.augment * context.profile.augment.copies)
         if not design_of(config).is_tuned:

@@ -37,6 +37,18 @@ def test_a_profile_has_the_papers_rows_for_which_it_has_models(asked, profile, a
     assert rows == PAPER.keys() if profile == "paper" else "whisper_tox" in rows
 
 
+def test_convabuse_needs_no_audio_and_a_mixed_model_needs_each_of_its_sets(asked):
+    def needed(overrides=""):
+        run = Run(replace(asked, profile="convabuse", labels=None, systems="", overrides=overrides))
+        return {step.name for step, _ in run.due()}
+
+    alone = needed()
+    assert {"prepare_convabuse", "train_text_adapter", "score_gold_published", "report"} <= alone
+    assert not any(name.startswith(("dump", "synthesise", "export")) for name in alone)
+    mixed = needed("'text.adapter.train={labelled: 1, davidson: 0.5, toxic_spans: 0}'")
+    assert {name for name in mixed - alone if name.startswith("prepare")} == {"prepare_davidson"}
+
+
 def test_cc_is_trained_only_if_civil_comments_is_set(asked, tmp_path):
     asked = replace(asked, systems="gold_cc")
     assert names(asked) == {"prepare_text", "model_unitary--toxic-bert", "score_gold_cc"}
