@@ -97,6 +97,8 @@ class Contents:
 
     def table_files(self, layout: Layout) -> Iterator[Path]:
         """What the main table is made from. Some of the files may be absent."""
+        # The rows have their tags in their names already.
+        layout = Layout(layout.root)
         yield layout.kept_rows
         yield from (layout.text(name) / table for name in ("train", *self.sets) for table in _TABLES)
         for row in self.rows:
@@ -106,6 +108,7 @@ class Contents:
 
     def files(self, layout: Layout) -> Iterator[Path]:
         """What the whole report is made from. A folder stands for its files, which are not known by name."""
+        layout = Layout(layout.root)
         yield from (*self.table_files(layout), layout.coverage)
         yield from (layout.text(name) for name in ("train", *self.sets))
         if self.clips:

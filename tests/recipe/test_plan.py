@@ -73,6 +73,15 @@ def test_a_tag_goes_to_what_the_overrides_change_and_all_that_follows(asked):
     assert asked.workdir / "exp/text_db/model" in plan.steps["score_cv_db_x"].inputs
 
 
+def test_a_tagged_report_watches_the_scores_of_the_plain_twin_too(asked):
+    tagged = Run(replace(asked, systems="fbank", tag="x", seed="2"))
+    both = replace(
+        contents(tagged), rows=[*contents(tagged).rows, make_plan(asked).steps["score_fbank"].about]
+    )
+    expected = {asked.workdir / f"exp/{name}/dev/scores" for name in ("fbank", "fbank_x")}
+    assert expected <= set(both.table_files(tagged.layout)) & set(both.files(tagged.layout))
+
+
 def test_further_seeds_train_only_the_classifiers_again(asked):
     once, thrice = (
         names(replace(asked, seed=seed, systems="cv_db,cv_cc,w2v_frozen")) for seed in ("1", "1,2,7")

@@ -11,24 +11,22 @@ from detoxy.detection.exported import read_export
 from detoxy.evaluation.scores import read_scores
 from detoxy.revisions import REVISIONS
 from tests import toys
-from tests.audio.sounds import noise, save, tone
+from tests.audio.sounds import save
+from tests.detection.support import clip
 from tests.recipe.shell import environment, results, started, table
 
 pytestmark = pytest.mark.slow
 ENCODER = "facebook/wav2vec2-base-960h"
 
 
-def test_the_tutorial(tmp_path):
+def test_the_tutorial(tmp_path, shared_data):
     toys.wav2vec(
         tmp_path / f"hub/models--{ENCODER.replace('/', '--')}/snapshots" / REVISIONS[ENCODER], layers=9
     )
     rows = ["audio,label,speaker"]
     for at in range(28):
-        seconds = 0.4 + at % 5 / 20
-        save(
-            tmp_path / f"clips/{at}.wav",
-            tone(2000 if at % 2 else 300, seconds, level=0.2) + noise(seconds, seed=at) / 4,
-        )
+        # Speech, since `detoxy score` passes over other sound. The labels are made up.
+        save(tmp_path / f"clips/{at}.wav", clip(shared_data, at + 1)[: 12000 + 160 * at])
         rows.append(f"{at}.wav,{at % 2},speaker{at // 4}")
     (tmp_path / "clips/labels.csv").write_text("\n".join(rows))
     blocks = re.findall(r"```bash\n(.*?)```", (ROOT / "docs/adapting.md").read_text(), re.DOTALL)
