@@ -23,9 +23,8 @@ def utterance_errors(reference: str, hypothesis: str, language: str = "en") -> W
     # Stage 6's table only reads the counts, and must start quickly.
     import jiwer
 
-    alignment = jiwer.process_words(
-        *(" ".join(tokens(normalise(text, language))) for text in (reference, hypothesis))
-    )
+    reference, hypothesis = (" ".join(tokens(normalise(text, language))) for text in (reference, hypothesis))
+    alignment = jiwer.process_words(reference, hypothesis)
     wrong = alignment.substitutions + alignment.deletions
     return WordErrors(alignment.hits + wrong, wrong + alignment.insertions)
 

@@ -196,7 +196,7 @@ class Launcher:
             threads = max(self.cores // tasks, 1)
         elif self.is_local and threads > 1:
             # A job that can use several cores takes its share of them all.
-            threads = min(max(threads, self.cores // wide), max(self.cores // nodes, 1))
+            threads = min(max(threads, self.cores // max(wide, 1)), max(self.cores // nodes, 1))
         resubmissions = self.resubmissions
         if not (needs.array or needs.resumes):
             resubmissions = min(resubmissions, _RESUBMISSIONS_WITHOUT_RESUMING)

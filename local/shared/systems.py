@@ -85,7 +85,8 @@ def text_weights(context: Context, config: TextModel) -> tuple[str, bool]:
 
 def cascades(context: Context) -> Iterator[PlannedSystem[TextModel]]:
     starts = {text: text_weights(context, config) for text, config in context.profile.text.items()}
-    sources = {None: descriptions.REFERENCE, **descriptions.recognisers(context.profile)}
+    sources: dict[str | None, str] = {None: descriptions.REFERENCE}
+    sources.update(descriptions.recognisers(context.profile).items())
     titles = descriptions.text_models(context.profile, starts)
     for text, config in context.profile.text.items():
         start, trained = starts[text]
