@@ -81,7 +81,7 @@ def _step(given: argparse.Namespace) -> dict[str, Any]:
         case "tables":
             from detoxy.curation.sharing import write_tables
 
-            return write_tables(given.dataset, given.out)
+            return write_tables(given.dataset, given.out, given.attributes)
     from detoxy.curation.statistics import statistics
 
     return statistics(given.folders, given.out)

@@ -136,7 +136,16 @@ def add_steps(top: argparse.ArgumentParser) -> None:
     )
     _option(parser, "--most-terms", 100, "to mine", type=_number(int, 1))
 
-    step("tables", "Write label tables in the release's format, to share without audio.", "DATASET", "OUT")
+    parser = step(
+        "tables", "Write label tables in the release's format, to share without audio.", "DATASET", "OUT"
+    )
+    parser.add_argument(
+        "--attributes",
+        type=_names,
+        default=(),
+        metavar="A,B",
+        help="to share, such as accent (default: none)",
+    )
 
     parser = step("stats", "Tabulate by corpus.")
     parser.add_argument(

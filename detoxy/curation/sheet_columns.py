@@ -15,7 +15,15 @@ from pathlib import Path
 from detoxy.curation.answers import Survey
 from detoxy.curation.categories import CHECKLIST
 from detoxy.datadir.classes import is_harmful
-from detoxy.datadir.columns import Headings, find_categories, find_label, heading_words, shown
+from detoxy.datadir.columns import (
+    NOT_NAMES,
+    ROLES,
+    Headings,
+    find_categories,
+    find_label,
+    heading_words,
+    shown,
+)
 from detoxy.errors import UserError
 from detoxy.text.table import Sheet, find_columns, read_sheet
 
@@ -33,26 +41,6 @@ _HEADINGS = {
 _ALIASES = {heading: name for name, headings in _HEADINGS.items() for heading in headings}
 LABEL = "label"
 _LABELS = (LABEL, "vote", "toxic", "is toxic", "toxicity")
-_ROLES = {
-    "annotator",
-    "annotation",
-    "ann",
-    "rater",
-    "coder",
-    "judge",
-    "worker",
-    "labeler",
-    "labeller",
-    "voter",
-}
-# A heading with one of these words sums the votes up or keeps the books, so it is nobody's name.
-_NOT_NAMES = {
-    *("majority", "final", "gold", "consensus", "adjudicated", "agree", "agreed", "agreement", "unanimous"),
-    *("votes", "sum", "total", "count", "mean", "average", "share", "score", "model", "predicted", "flagged"),
-    *("checked", "done", "reviewed", "skip", "note", "notes", "comment", "comments", "channel", "index"),
-    # What is left of non_toxic and severe_toxicity.
-    *("non", "not", "severe"),
-}
 
 
 @dataclass(frozen=True)
@@ -98,7 +86,7 @@ def _without(heading: str, words: Sequence[str]) -> list[str]:
 
 def _owner(heading: str, topics: Sequence[str]) -> str:
     """The same for `Rater 1`, `label_1` and `insult (rater 1)`."""
-    return "".join(_without(" ".join(_without(heading, topics)), list(_ROLES)))
+    return "".join(_without(" ".join(_without(heading, topics)), list(ROLES)))
 
 
 class SheetColumns:
@@ -197,7 +185,7 @@ class SheetColumns:
         return [
             at
             for at, words in rests.items()
-            if words and _NOT_NAMES.isdisjoint(words) and not is_category(words)
+            if words and NOT_NAMES.isdisjoint(words) and not is_category(words)
         ]
 
     def _named(self, name: str) -> int:

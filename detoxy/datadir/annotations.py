@@ -11,12 +11,14 @@ from detoxy.datadir.categories import Categories
 from detoxy.datadir.classes import category_name
 from detoxy.datadir.columns import (
     ATTRIBUTE,
+    ROLES,
     Headings,
     LabelColumns,
     Question,
     attribute_name,
     find_categories,
     find_label,
+    heading_words,
     items,
     shown,
 )
@@ -27,6 +29,14 @@ _MOST_GROUPS = 100
 # Headings that are attributes whatever they hold, and those that are none unless the user says so.
 _OF_SPEAKERS = {"accent", "age", "dialect", "ethnicity", "gender", "language", "sex"}
 _NOT_GROUPS = {"corpus", "split", "set", "note", "notes", "comment", "comments", "remark", "remarks"}
+# A report is passed around, and shows an attribute's values. So these are never taken unasked.
+_ABOUT_PEOPLE = {
+    *ROLES,
+    *("name", "surname", "nickname", "user", "username", "author", "by", "reviewer", "moderator"),
+    *("caller", "customer", "client", "agent", "patient", "email", "mail", "phone", "address", "contact"),
+}
+_ADDRESS = re.compile(r"@|://")
+_LONGEST_GROUP = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +95,14 @@ def read_annotated(path: Path, form: TableForm, columns: LabelColumns) -> Annota
     return _TableReader(sheet, form, columns).read()
 
 
+def _makes_groups(column: list[str]) -> bool:
+    cells = list(filter(None, column))
+    values = {cell.casefold() for cell in cells}
+    few = 2 <= len(values) <= min(len(cells) / 2, _MOST_GROUPS)
+    words = not all(is_number(cell) or is_share(cell) for cell in values)
+    return len(column) <= 2 * len(cells) and few and words
+
+
 class _TableReader:
     def __init__(self, sheet: Sheet, form: TableForm, columns: LabelColumns) -> None:
         self.sheet, self.form = sheet, form
@@ -115,8 +133,11 @@ class _TableReader:
                 raise ValueError(
                     f"an attribute cannot be called {written!r}; write --attributes NAME={written}"
                 )
-            if not self.form.partial or self.headings.exactly(column or written):
-                attributes[name] = self.headings.named(column or written, "--attributes")
+            column = column or (
+                ATTRIBUTE + written if self.headings.exactly(ATTRIBUTE + written) else written
+            )
+            if not self.form.partial or self.headings.exactly(column):
+                attributes[name] = self.headings.named(column, "--attributes")
         self.headings.take(attributes.values())
         return attributes
 
@@ -143,19 +164,28 @@ class _TableReader:
         """Take for attributes the columns of words that put most rows into a few groups."""
         found = []
         for at, heading in self.headings.free.items():
-            name, cells = attribute_name(heading), list(filter(None, self.cells.column(at)))
-            values = {cell.casefold() for cell in cells}
-            groups = len(self.cells.lines) <= 2 * len(cells) and 2 <= len(values) <= min(
-                len(cells) / 2, _MOST_GROUPS
-            )
-            words = not all(is_number(cell) or is_share(cell) for cell in values)
-            usable = cells and is_attribute(name) and name not in (*_NOT_GROUPS, *self.attributes)
-            if usable and (name in _OF_SPEAKERS or (groups and words)):
+            name, cells = attribute_name(heading), self.cells.column(at)
+            usable = any(cells) and is_attribute(name) and name not in (*_NOT_GROUPS, *self.attributes)
+            if usable and (
+                name in _OF_SPEAKERS or (_makes_groups(cells) and not self._is_private(at, cells))
+            ):
                 self.attributes[name] = at
                 found.append(at)
         self.headings.take(found)
         if found:
             self.notes.append(f"These columns are kept as attributes: {shown(self.sheet.headings, found)}")
+
+    def _is_private(self, at: int, cells: list[str]) -> bool:
+        """Whether a column may name people, or quote them. A value for each speaker is as good as a name."""
+        values = set(filter(None, cells))
+        if not _ABOUT_PEOPLE.isdisjoint(heading_words(self.sheet.headings[at]).split()):
+            return True
+        if any(len(value) > _LONGEST_GROUP or _ADDRESS.search(value) for value in values):
+            return True
+        if (place := self.fixed.get("speaker")) is None:
+            return False
+        pairs = {pair for pair in zip(cells, self.cells.column(place), strict=True) if pair[0]}
+        return len(pairs) == len(values) == len({speaker for _, speaker in pairs})
 
     def _note_unused(self) -> None:
         unused = [repr(heading) for heading in self.headings.free.values()]
@@ -163,8 +193,8 @@ class _TableReader:
         unused += (f"number {at + 1}, which has no heading" for at in nameless if any(self.cells.column(at)))
         if unused:
             self.notes.append(
-                f"These columns are not used: {', '.join(unused)}. To keep one, name it in --categories or "
-                "--attributes"
+                f"These columns are not used: {', '.join(unused)}. To keep one, name it in --categories, "
+                "--attributes or --label"
             )
 
     def _attribute(self, at: int) -> list[str]:

@@ -11,7 +11,20 @@ from detoxy.errors import UserError
 from detoxy.text.table import plain_heading
 
 CATEGORY, ATTRIBUTE = "category:", "attribute:"
-_ANNOTATOR = re.compile(r"(annotator|annotation|ann|rater|coder|judge|worker|labell?er|vote|voter) \w+")
+# What an annotator is called in a heading such as `Rater 2`.
+ROLES = {
+    *("annotator", "annotation", "ann", "rater", "coder", "judge", "worker"),
+    *("labeler", "labeller", "vote", "voter"),
+}
+# A heading with one of these words sums the votes up or keeps the books, so it is nobody's name.
+NOT_NAMES = {
+    *("majority", "final", "gold", "consensus", "adjudicated", "agree", "agreed", "agreement", "unanimous"),
+    *("votes", "sum", "total", "count", "mean", "average", "avg", "share", "score", "truth"),
+    *("model", "pred", "predicted", "prediction", "flagged"),
+    *("checked", "done", "reviewed", "skip", "note", "notes", "comment", "comments", "channel", "index"),
+    # What is left of non_toxic and severe_toxicity.
+    *("non", "not", "severe"),
+}
 
 
 @dataclass(frozen=True)
@@ -90,10 +103,23 @@ class Headings:
         for at, heading in self.free.items():
             words = heading_words(heading)
             rest = words.removeprefix(f"{stem} ").removesuffix(f" {stem}")
-            # label_insult and label_threat are two questions, not two people.
-            if rest != words and not is_harmful(rest.replace(" ", "_")):
+            if rest != words and _may_be_annotator(rest):
                 places.append(at)
         return places if len(places) > 1 else []
+
+    def of_roles(self) -> list[int]:
+        """Columns such as annotator1 and annotator2."""
+        split = {at: heading_words(heading).split() for at, heading in self.free.items()}
+        return [
+            at
+            for at, words in split.items()
+            if len(words) == 2 and words[0] in ROLES and _may_be_annotator(words[1])
+        ]
+
+
+def _may_be_annotator(words: str) -> bool:
+    """label_insult and label_threat are two questions, not two people, and label_final is nobody's vote."""
+    return NOT_NAMES.isdisjoint(words.split()) and not is_harmful(words.replace(" ", "_"))
 
 
 def heading_words(heading: str) -> str:
@@ -116,10 +142,12 @@ def find_categories(headings: Headings, listed: Sequence[str]) -> list[Question]
     found: dict[str, Question] = {}
     for name, (written, columns) in given.items():
         if columns:
-            places = [headings.named(column.strip(), "--categories") for column in columns.split("+")]
+            parts = [columns] if columns in headings.all else columns.split("+")
+            places = [headings.named(column.strip(), "--categories") for column in parts]
         else:
             # The class kind:hate may be in the column hate.
-            places = headings.exactly(written) or headings.exactly(written.partition(":")[2] or written)
+            spellings = (written, CATEGORY + written, written.partition(":")[2] or written)
+            places = next(filter(None, map(headings.exactly, spellings)), [])
         found[name] = Question(name, places)
         headings.take(places)
     # Longer names first, since the columns of sexual_explicit would pass for those of sexual.
@@ -141,8 +169,7 @@ def find_label(headings: Headings, listed: Sequence[str], usual: Sequence[Sequen
             raise ValueError(f"there are two columns for {name}; remove one, or choose with --label")
         label = label if label.places else Question(name, places)
     if not label.places:
-        people = [at for at, heading in headings.free.items() if _ANNOTATOR.fullmatch(heading_words(heading))]
-        choices = (*(headings.of_annotators(each) for group in usual for each in group), people)
+        choices = (*(headings.of_annotators(each) for group in usual for each in group), headings.of_roles())
         label = Question(name, next((places for places in choices if len(places) > 1), []), guessed=True)
     headings.take(label.places)
     return label

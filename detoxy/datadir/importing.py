@@ -7,6 +7,7 @@ import re
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -34,7 +35,7 @@ from detoxy.datadir.validate import LONGEST_OVERSHOOT, overshoot
 from detoxy.errors import UserError
 from detoxy.files import write_lines
 from detoxy.progress import progress
-from detoxy.text.table import Row, parse_seconds
+from detoxy.text.table import Row, find_columns, parse_seconds, read_sheet
 
 log = logging.getLogger(__name__)
 
@@ -84,6 +85,18 @@ class Imported:
 def read_clips(table: Path, columns: LabelColumns | None = None) -> list[Utterance]:
     """A table's rows, with no audio decoded. Those of a table of text have no source."""
     return [utterance for _, utterance in _named(_read(table, columns))]
+
+
+def is_table_of_text(table: Path, columns: LabelColumns) -> bool:
+    """Only a table with no column audio is read whole, since a fault may mean that it has audio after all."""
+
+    def lacks_audio(cells: list[str]) -> list[str]:
+        return [] if find_columns(cells, ["audio"], dict.fromkeys(_HEADINGS["audio"], "audio")) else ["audio"]
+
+    with suppress(UserError):
+        read_sheet(table, lacks_audio, "audio")
+        return False
+    return "audio" not in _read(table, columns).names
 
 
 def import_table(

@@ -40,6 +40,11 @@ def _count_or_share(cell: str) -> float:
     return float(cell) if cell.isdecimal() and len(cell) < 10 else parse_share(cell)
 
 
+def _listed(cell: str) -> list[str]:
+    """The names in a list, as people type it or Python prints it."""
+    return [category_name(part.strip("[]'\" ")) for part in re.split(r"[,;|\n]", cell)]
+
+
 def _vote(cell: str) -> float:
     if (share := parse_share(cell)) not in (0, 1):
         raise ValueError(
@@ -103,7 +108,23 @@ class Votes:
             cells: {at: cell for at, cell in zip(question.places, cells, strict=True) if not is_unknown(cell)}
             for cells in set(rows)
         }
-        return [filled[cells] for cells in rows]
+        votes = [filled[cells] for cells in rows]
+        self._check_no_lists(votes)
+        return votes
+
+    def _check_no_lists(self, votes: list[dict[int, str]]) -> None:
+        """`insult, threat` beside `insult` is not a class of its own, whereas `Yes, mildly` may be."""
+        values = {cell for cells in votes for cell in cells.values()}
+        words = {cell: _listed(cell) for cell in values if not is_number(cell)}
+        alone = {parts[0] for parts in words.values() if len(parts) == 1}
+        lists = {cell for cell, parts in words.items() if len(parts) > 1 and not alone.isdisjoint(parts)}
+        for row, cells in enumerate(votes if lists else ()):
+            for at in (at for at, cell in cells.items() if cell in lists):
+                raise self.cells.error(
+                    row,
+                    f"in the column {self.sheet.headings[at].lower()}, {cells[at]!r} lists several answers; "
+                    "give each category a column of its own, with 0 or 1",
+                )
 
     def _means(
         self, votes: list[dict[int, str]], parse: Callable[[str], float], advice: str = ""
@@ -160,7 +181,8 @@ class Votes:
                 try:
                     checked_classes({name: row[name] for name in classes})
                 except ValueError as error:
-                    raise self.cells.error(at, str(error)) from error
+                    advice = "if they are not exclusive, drop the colon, as in --categories NAME=COLUMN"
+                    raise self.cells.error(at, f"{error}; {advice}") from error
 
     def _label(self, label: Question, categories: list[dict[str, float]]) -> list[float]:
         """Each row's share. If the label has classes, they are added to `categories`."""

@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -55,16 +54,14 @@ def find_sets(data: Path) -> dict[str, Path]:
 
 
 def is_text_only(data: Path, columns: LabelColumns) -> bool:
-    """Whether a table or a directory has text and no audio. A table's faults are for the run to report."""
+    """Whether a table or a directory has text and no audio."""
     if not os.path.isfile(data):
         train = find_sets(data)["train"]
         return os.path.isfile(train / "text") and not os.path.isfile(train / "wav.scp")
     # Here, since it brings in the audio decoder, which a plan does not need.
-    from detoxy.datadir.importing import read_clips
+    from detoxy.datadir.importing import is_table_of_text
 
-    with suppress(UserError, OSError):
-        return not any(clip.source for clip in read_clips(data, columns))
-    return False
+    return is_table_of_text(data, columns)
 
 
 def other_directories(data: Path) -> list[Path]:

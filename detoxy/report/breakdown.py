@@ -137,6 +137,14 @@ class Breakdown:
             metrics.setdefault("by_group", {})[attribute] = found
         return metrics
 
+    def unmatched(self, scores: Columns) -> Metrics:
+        """The categories that have no metrics, since they lack either scores or labels."""
+        found = {
+            "unscored_categories": [name for name in self.shares if name not in scores],
+            "unlabelled_categories": [name for name in scores if name not in self.shares],
+        }
+        return {key: names for key, names in found.items() if names}
+
     def word_errors(self, hypotheses: Mapping[str, str], language: str) -> GroupErrors:
         references = optional_table(self.folder / "text")
         errors, words = np.zeros((2, len(self.truth.ids)), np.int64)

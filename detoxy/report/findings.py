@@ -140,6 +140,16 @@ def _gaps(name: str, by_group: Metrics) -> Iterator[str]:
             yield f"By {attribute} on Test, {name} has {', and '.join(gaps)}."
 
 
+def _unmeasured(results: dict[str, Any]) -> Iterator[str]:
+    """Of the categories that the tables lack, as when a rare one falls wholly into train or into Test."""
+    tests = [sets[results["test_set"]] for sets in results["systems"].values()]
+    if names := sorted({name for each in tests for name in each.get("unlabelled_categories", ())}):
+        yield f"Test has no labels for these categories, so they are not measured: {', '.join(names)}."
+    scored = {name for each in tests for name in each.get("categories", ())}
+    if names := sorted({name for each in tests for name in each.get("unscored_categories", ())} - scored):
+        yield f"No system scores these categories of Test, so they are not measured: {', '.join(names)}."
+
+
 def findings(results: dict[str, Any]) -> Iterator[str]:
     systems, pairs = results["systems"], by_pair(results["comparisons"])
     test = results["audit"][results["test_set"]]
@@ -162,6 +172,7 @@ def findings(results: dict[str, Any]) -> Iterator[str]:
     for name, counts in results["audit"].items():
         if is_held_out(name) and (copies := counts["audio_seen"]):
             yield f"{copies:,} of the {counts['rows']:,} rows of {name} have the same audio as one of train."
+    yield from _unmeasured(results)
     if leader:
         yield from _gaps(leader, systems[leader][results["test_set"]].get("by_group", {}))
     if (directs := ranked_on_dev(results, "end_to_end")) and (cascades := ranked_on_dev(results, "cascade")):

@@ -34,9 +34,9 @@ def collect_all(benchmark: Benchmark) -> dict[str, Any]:
 
     def of_system(row: str, name: str, scores: Floats) -> Metrics:
         categories, errors = benchmark.categories(row, name), word_errors(recognisers[row], name)
-        return describe(benchmark.sets[name], scores) | benchmark.breakdowns[name].describe(
-            scores, categories, errors
-        )
+        breakdown = benchmark.breakdowns[name]
+        metrics = describe(benchmark.sets[name], scores) | breakdown.describe(scores, categories, errors)
+        return metrics | (breakdown.unmatched(categories) if categories else {})
 
     def of_reference(row: str, name: str, scores: Floats) -> Metrics:
         categories = benchmark.commonest(name) if row == "majority" else {}

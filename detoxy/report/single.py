@@ -71,10 +71,8 @@ def evaluate_file(
         raise UserError(f"{against} has none of the ids of {folder / 'utt2label'}")
     aligned, columns = truth.align(scores), as_columns(truth.ids, further)
     metrics = describe(truth, aligned, threshold=threshold)
-    metrics |= breakdown.describe(aligned, columns, None, threshold, given)
+    metrics |= breakdown.describe(aligned, columns, None, threshold, given) | breakdown.unmatched(columns)
     remarks = {
-        "unscored_categories": [name for name in breakdown.shares if name not in columns],
-        "unlabelled_categories": [name for name in columns if name not in breakdown.shares],
         "category_thresholds": given,
         "against": others and compare(truth, aligned, truth.align(others), threshold),
     }

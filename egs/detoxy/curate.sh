@@ -22,6 +22,7 @@ annotate_opts=
 vote_opts=
 sample_opts=
 split_opts=
+tables_opts=
 
 help_message="Usage: $0 [options] SOURCE...
 
@@ -40,7 +41,7 @@ Stages: 1 transcribe, 2 screen, 3 annotate, 4 vote, 5 sample, 6 split, 7 trigger
   --seed N                  of every random choice (1)
   --language CODE           that is spoken; another than English needs models that know it (en)
   --cmd LAUNCHER --nj N     how the models are run (decode_cmd of cmd.sh)
-  --<step>-opts \"...\"       options for collect, transcribe, screen, annotate, vote, sample or split;
+  --<step>-opts \"...\"       options for collect, transcribe, screen, annotate, vote, sample, split or tables;
                             \`detoxy curate <step> --help\` lists them"
 
 # The value of a --<step>-opts starts with --, which parse_options.sh takes only after an equals sign.
@@ -132,7 +133,7 @@ if stage 7 "Trigger set"; then
 fi
 
 if stage 8 "Label tables and statistics"; then
-    curate tables "" "$workdir/dataset" "$workdir/tables"
+    curate tables "$tables_opts" "$workdir/dataset" "$workdir/tables"
     curate stats "" "$workdir/labelled" "$workdir/dataset" --out "$workdir/statistics"
     echo "To train on it: detoxy new egs/mine --data $(printf %q "$workdir/dataset")" >&2
 fi

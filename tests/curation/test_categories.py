@@ -13,6 +13,7 @@ from detoxy.corpora.tables import read_tables
 from detoxy.curation.answers import NO_VOTE
 from detoxy.curation.categories import category_questions
 from detoxy.curation.category_votes import count_categories
+from detoxy.curation.sharing import write_tables
 from detoxy.curation.tally import Tally
 from detoxy.datadir.directory import Utterance, read_directory, read_table
 from detoxy.datadir.validate import validate
@@ -221,6 +222,10 @@ def test_categories_shares_and_attributes_reach_the_shared_tables(tmp_path):
     curate("sample", tmp_path / "labelled", tmp_path / "sampled", "--sentiment", "none")
     curate("split", tmp_path / "sampled", dataset := tmp_path / "dataset")
     curate("tables", dataset, tables := tmp_path / "tables")
+    assert not any(row.attributes for row in read_tables(sorted(tables.glob("*.csv"))))
+    with pytest.raises(UserError, match=r"no attribute 'acent'.* 'accent'"):
+        write_tables(dataset, tables, ["acent"])
+    curate("tables", dataset, tables, "--attributes", "gender,accent")
 
     assert validate(dataset / "train").faults == []
     kept = {row.id: row for name in ("train", "dev", "test") for row in read_directory(dataset / name)}

@@ -67,6 +67,43 @@ def test_a_column_for_each_annotator(tmp_path, header, columns):
     ]
 
 
+@pytest.mark.parametrize(
+    "header",
+    [
+        "label_1;label_2;label_final;insult_1;insult_2;insult_majority",
+        "toxic_1;toxic_2;non_toxic;insult_1;insult_2;insult_pred",
+        "rater 1;rater 2;rater agreement;insult_1;insult_2;insult count",
+    ],
+)
+def test_a_column_that_sums_the_votes_up_is_no_vote(tmp_path, header):
+    assert read(tmp_path, header, "0;0;1;1;0;1", categories="insult") == [(0, {"insult": 0.5})]
+
+
+def test_a_heading_that_declares_itself_can_be_named_too(tmp_path):
+    header = "label;category:insult;category:LGBTQ+;attribute:room"
+    assert read(tmp_path, header, "1;1;0;hall") == [(1, {"insult": 1, "lgbtq_": 0})]
+    assert read(tmp_path, header, "1;1;0;hall", categories="insult") == [(1, {"insult": 1})]
+    (clip,) = read_clips(tmp_path / "t.csv", LabelColumns(attributes=["room"]))
+    assert clip.attributes == {"room": "hall"}
+
+
+def test_a_class_may_have_a_comma(tmp_path):
+    (_, first), _ = read(tmp_path, "label;rude", "1;Yes, very", "0;Yes, a bit", categories="rude")
+    assert first == {"rude:yes_very": 1, "rude:yes_a_bit": 0}
+
+
+def test_what_may_be_private_is_no_attribute_unless_it_is_named(tmp_path):
+    header = "label;speaker;room;Checked by;annotator;who;from;before"
+    lines = [
+        f"{at % 2};s{at % 4};{one};{one};{one};person {at % 4};{one}@example.org;{one * 70}"
+        for at, one in enumerate("aaaabbbb")
+    ]
+    read(tmp_path, header, *lines)
+    assert read_clips(tmp_path / "t.csv")[0].attributes == {"room": "a"}
+    named = read_clips(tmp_path / "t.csv", LabelColumns(attributes=["annotator"]))
+    assert named[0].attributes == {"annotator": "a"}
+
+
 def test_a_category_does_not_take_the_annotators_of_a_longer_one(tmp_path):
     header = "label;sex_1;sex_2;sex_talk_1;sex_talk_2"
     assert read(tmp_path, header, "1;0;0;1;0", categories="sex,sex_talk") == [
@@ -130,6 +167,10 @@ def test_with_no_label_the_categories_give_it(tmp_path, header, lines, columns, 
         ("a;b", ["0,2;0,3"], {"categories": "k:a,k:b"}, "line 2: .* add up to 0.5"),
         ("label_1;label_2;label_confidence", ["1;0;0,9"], {}, "label_confidence, '0,9' is no annotator's"),
         ("label_insult;label_threat", ["1;0"], {}, "has no column label; .* --categories"),
+        ("gold_label;predicted_label", ["0;1"], {}, "has no column label; .* --label"),
+        ("label;kind", ["1;insult", "1;threat, insult"], {"categories": "kind"}, "line 3: .* lists several"),
+        ("label", ["['hate']", "['hate', 'spam']", "[]"], {}, "line 3: .* lists several"),
+        ("label;Q1: insult", ["0;0"], {"categories": "Q1: insult"}, "not exclusive, .* NAME=COLUMN"),
         ("label;dur", ["1;long"], {"attributes": "dur"}, "cannot be called 'dur'"),
     ],
 )

@@ -6,8 +6,10 @@ import pytest
 
 from detoxy.config.profile import load_profile
 from detoxy.datadir.attributes import read_attributes
+from detoxy.datadir.columns import LabelColumns
 from detoxy.datadir.directory import read_directory
 from detoxy.errors import UserError
+from detoxy.preparation.own import is_text_only
 from tests.audio.sounds import noise, save
 from tests.cli.calling import detoxy  # noqa: F401
 from tests.corpora.stages import all_steps, make_context, run, run_labelled
@@ -74,6 +76,14 @@ def test_a_new_recipe_for_a_table_of_text_has_only_text_models(tmp_path, detoxy)
     rows = rows_of(context.layout.text).values()
     assert {row.text: row.categories["a"] for row in rows} == {f"line {at}": at % 2 for at in range(12)}
     assert "has no audio; choose systems that read only text" in all_steps(context)["check_audio"].obstacle
+
+
+def test_a_fault_does_not_make_a_table_of_text_pass_for_speech(tmp_path):
+    write_table(tmp_path / "chat.csv", [("hi", "spam"), ("bye", "neither")], ("text", "label"))
+    with pytest.raises(UserError, match="--harmless"):
+        is_text_only(tmp_path / "chat.csv", LabelColumns())
+    write_table(tmp_path / "clips.csv", [("a.wav", "spam")], ("File name", "label"))
+    assert not is_text_only(tmp_path / "clips.csv", LabelColumns())
 
 
 def test_label_tables_and_common_voice_give_attributes_but_a_synthetic_voice_has_no_accent(tmp_path):

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics as sk
 
-from detoxy.datadir.categories import write_categories
+from detoxy.datadir.categories import read_categories, write_categories
 from detoxy.datadir.directory import write_table
 from detoxy.report.benchmark import Benchmark
 from detoxy.report.breakdown import Breakdown, as_columns
@@ -140,7 +140,13 @@ def test_the_report_has_categories_and_groups_in_each_form(tmp_path, few_resampl
     write_table(
         tmp_path / "exp/ls_db/test/scores", ((key, int(at % 2 or at % 3 == 0)) for at, key in enumerate(ids))
     )
+    for path, name in ((test / "utt2categories", "spam"), (tmp_path / "exp/w2v/test/categories", "slur")):
+        write_categories(path, {key: row | {name: 1} for key, row in read_categories(path).items()})
     results = collect_all(Benchmark(contents, tmp_path))
+    assert [each.rpartition(" ")[2] for each in results["findings"] if "not measured" in each] == [
+        "slur.",
+        "spam.",
+    ]
 
     own = results["systems"]["ls_db"]["test"]
     assert list(own["categories"]) == ["insult", "kind", *CLASSES, "threat"]
