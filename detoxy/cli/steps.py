@@ -83,12 +83,18 @@ def _serve(session: Session, exported: dict[str, str]) -> None:
             _answer(1)
         else:
             _answer(0)
+    # The shell closes the pipe and signals at once, and the signal may come while Python is leaving.
+    _ignore_signals()
+
+
+def _ignore_signals() -> None:
+    for name in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(name, lambda *_: None)
 
 
 def _stop(*_: object) -> None:
     """Leave by an exception, so that jobs are cancelled. A second signal would cut that short."""
-    for name in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(name, lambda *_: None)
+    _ignore_signals()
     raise KeyboardInterrupt
 
 

@@ -139,9 +139,10 @@ class Breakdown:
 
     def unmatched(self, scores: Columns) -> Metrics:
         """The categories that have no metrics, since they lack either scores or labels."""
+        measured = self._tasks(scores)
         found = {
             "unscored_categories": [name for name in self.shares if name not in scores],
-            "unlabelled_categories": [name for name in scores if name not in self.shares],
+            "unlabelled_categories": [name for name in scores if name not in measured],
         }
         return {key: names for key, names in found.items() if names}
 
