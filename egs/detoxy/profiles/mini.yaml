@@ -16,21 +16,19 @@ pretrain:
 
 asr:
   ls: {model: facebook/wav2vec2-base-960h}
-  cv: {config: asr/tiny.yaml, model: pretrain_tiny, train: clean}
-  swbd: {config: asr/tiny.yaml, model: pretrain_tiny, train: telephone}
+  cv: {config: asr/adapt.yaml, model: facebook/wav2vec2-base-960h, train: clean}
+  swbd: {config: asr/adapt.yaml, model: facebook/wav2vec2-base-960h, train: telephone}
+  toy: {config: asr/tiny.yaml, model: pretrain_tiny, train: clean}
 
 e2e:
   fbank: {config: classifier/fbank.yaml}
-  w2v_frozen: {config: classifier/w2v_frozen.yaml, model: pretrain_tiny}
-  w2v: {config: classifier/w2v_tiny.yaml, model: pretrain_tiny}
-  w2v_l9: {config: classifier/w2v_tiny.yaml, model: pretrain_tiny, layer: 9}
-  w2v_l9_published:
-    config: classifier/w2v_l9.yaml
-    model: facebook/wav2vec2-base-960h
-    training: {max_epochs: 2, learning_rate: 1e-4}
+  w2v_frozen: {config: classifier/w2v_frozen.yaml, model: facebook/wav2vec2-base-960h}
+  w2v: {config: classifier/w2v_quick.yaml, model: facebook/wav2vec2-base-960h}
+  w2v_l9: {config: classifier/w2v_quick.yaml, model: facebook/wav2vec2-base-960h, layer: 9}
+  toy_w2v: {config: classifier/w2v_tiny.yaml, model: pretrain_tiny}
 
 probe:
-  layers: {config: classifier/probe.yaml, model: pretrain_tiny}
+  layers: {config: classifier/probe.yaml, model: facebook/wav2vec2-base-960h}
 
 text:
   cc: {config: classifier/civil_comments.yaml}
