@@ -1,11 +1,14 @@
 """From a model's calibrated probabilities to what a segment or a recording says of them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import TypedDict
 
 import numpy as np
+from numpy.typing import NDArray
 
+from detoxy.datadir.categories import exclusive_classes
 from detoxy.detection.results import Segment, rounded
 from detoxy.models.text_scorer import Probabilities
 
@@ -19,6 +22,14 @@ class Decided(TypedDict):
     detected: list[str] | None
 
 
+def detectable(scores: Probabilities, categories: Sequence[str]) -> NDArray[np.bool_]:
+    """For rows with a score for each category, false at each exclusive class but its label's likeliest."""
+    allowed = np.ones(scores.shape, bool)
+    for places in exclusive_classes(categories).values():
+        allowed[:, places] = scores[:, places].argmax(1)[:, None] == np.arange(len(places))
+    return allowed
+
+
 @dataclass(frozen=True)
 class Thresholds:
     """A score above its threshold is toxic, or has its category detected."""
@@ -30,7 +41,10 @@ class Thresholds:
     def decide(self, row: Probabilities) -> Decided:
         score, *others = map(rounded, row)
         categories = dict(zip(self.categories, others, strict=True))
-        detected = [name for name, value in categories.items() if value > self.categories[name]]
+        (allowed,) = detectable(np.array([others]), list(categories))
+        detected = [
+            name for name in compress(categories, allowed) if categories[name] > self.categories[name]
+        ]
         return Decided(
             score=score,
             toxic=score > self.toxic,

@@ -6,13 +6,17 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from detoxy.datadir.categories import LABELS, MAJORITY, SCORES, read_categories
+from detoxy.datadir.categories import LABELS, MAJORITY, SCORES, exclusive_classes, read_categories
 from detoxy.datadir.directory import read_labels
 from detoxy.detection.calibration import Calibration, best_threshold
+from detoxy.detection.decision import detectable
 from detoxy.detection.exported import Decision
 from detoxy.errors import UserError
 from detoxy.evaluation.metrics import macro_f1
 from detoxy.evaluation.scores import read_scores
+
+# With fewer yeses or noes than this, the best threshold on dev is an accident of which clips they were.
+FEWEST = 5
 
 
 @dataclass(frozen=True)
@@ -48,10 +52,30 @@ class Scored:
     def has_both(self, column: int) -> bool:
         return len(set(self.known(column)[0])) == 2
 
+    @property
+    def classes(self) -> list[str]:
+        """The categories that are exclusive classes."""
+        return [
+            self.categories[at] for places in exclusive_classes(self.categories).values() for at in places
+        ]
+
+    @property
+    def rare(self) -> list[str]:
+        """The other categories that have too few yeses or noes for a fit."""
+        return [
+            name
+            for column, name in enumerate(self.categories, 1)
+            if name not in self.classes and np.bincount(self.known(column)[0], minlength=2).min() < FEWEST
+        ]
+
     def metrics(self, column: int, decision: Decision) -> dict[str, float | None]:
         """At the threshold of `decision`."""
         labels, scores = self.known(column)
         flagged = decision.calibration(scores) > decision.threshold
+        if column:
+            flagged &= detectable(self.scores[:, 1:], self.categories)[
+                ~np.isnan(self.labels[:, column]), column - 1
+            ]
         positive, negative = flagged[labels == 1], flagged[labels == 0]
         return {
             "clips": len(labels),
@@ -62,15 +86,17 @@ class Scored:
 
 
 def _fit(dev: Scored, column: int) -> Decision:
-    if not dev.has_both(column):
-        return Decision()
     labels, scores = dev.known(column)
     calibration = Calibration.fit(labels, scores)
     return Decision(calibration, best_threshold(labels, calibration(scores)))
 
 
 def fit_decisions(dev: Scored) -> tuple[Decision, dict[str, Decision]]:
-    """For toxicity, and for each category. One of which dev lacks a yes or a no is left as it is."""
+    """For toxicity, and for each category.
+
+    A rare category is left as it is. So are exclusive classes, of which the likeliest wins, as in the report.
+    """
     if not dev.has_both(0):
         raise UserError("an export is calibrated on dev, which needs both toxic and harmless clips")
-    return _fit(dev, 0), {name: _fit(dev, column) for column, name in enumerate(dev.categories, 1)}
+    left = dict.fromkeys(dev.rare, Decision()) | dict.fromkeys(dev.classes, Decision(threshold=0.0))
+    return _fit(dev, 0), {name: left.get(name) or _fit(dev, at) for at, name in enumerate(dev.categories, 1)}

@@ -13,7 +13,7 @@ from detoxy.detection.systems import load_system
 from detoxy.evaluation.metrics import macro_f1
 from detoxy.export.card import write_card
 from detoxy.export.check import AGAIN, EXACT, ROUGH, Sample
-from detoxy.export.decisions import Scored, fit_decisions
+from detoxy.export.decisions import FEWEST, Scored, fit_decisions
 from detoxy.export.writing import ONNX, ONNX_INT8, beyond_transformers, copy_model, write_end_to_end
 from detoxy.files import atomic, move_aside, read_json
 from detoxy.models.checkpoint import share_weights
@@ -142,9 +142,10 @@ def export_system(
         elif speech and onnx and not (folder / FBANK_OPTIONS).exists():
             is_exact = _tolerance(system, layout, device) == EXACT
             int8_cost = _add_onnx(export, dev, sample, layout.dump("dev"), is_exact)
-        if unfitted := [name for column, name in enumerate(dev.categories, 1) if not dev.has_both(column)]:
+        if dev.rare:
             remarks.append(
-                f"Dev lacks a yes or a no for {', '.join(unfitted)}: no calibration, and a threshold of 0.5."
+                f"Dev has under {FEWEST} yeses or noes for {', '.join(dev.rare)}: "
+                "no calibration, and a threshold of 0.5."
             )
         share_weights(folder)
         write_card(export, layout, sets, system.origins, system.table, remarks, int8_cost)

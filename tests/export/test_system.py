@@ -163,7 +163,9 @@ def test_an_export_gives_stage_5s_scores_and_says_if_it_runs_nowhere_else(layout
         ]
 
 
-def test_a_plain_export_gives_its_scores_in_transformers_and_in_onnx(layout, tmp_path):
+def test_a_plain_export_gives_its_scores_in_transformers_and_in_onnx(layout, tmp_path, monkeypatch):
+    # So that the graph has a category to calibrate, though dev has four clips.
+    monkeypatch.setattr("detoxy.export.decisions.FEWEST", 1)
     system = replace(train(layout, "tuned", "wavlm"), origins=["wavlm"], notes=["These models are toys."])
     exported, told = export(layout, system, tmp_path)
     clips, scores = dev(layout, "tuned")
@@ -184,7 +186,7 @@ def test_a_plain_export_gives_its_scores_in_transformers_and_in_onnx(layout, tmp
         assert words in card
     assert str(layout.root) not in card
     assert (told, exported.categories["rare"].threshold) == (
-        "Dev lacks a yes or a no for rare: no calibration, and a threshold of 0.5.",
+        "Dev has under 5 yeses or noes for rare: no calibration, and a threshold of 0.5.",
         0.5,
     )
 
