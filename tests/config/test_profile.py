@@ -28,7 +28,7 @@ def test_layers_apply_in_order_and_paths_start_from_their_own_file(tmp_path):
     assert mine.model == str(tmp_path / "weights")
     assert profile.labels.tables == SHIPPED.parent / "mini"
     assert profile.labels.further == [tmp_path / "here" / "my tables"]
-    assert list(profile.asr) == ["ls", "swbd"]
+    assert list(profile.asr) == ["ls", "swbd", "toy"]
 
 
 def test_a_star_changes_every_entry_and_fairseqs_keys_pass_through():

@@ -18,7 +18,7 @@ from tests.recipe.shell import results, run_sh, started, table
 
 pytestmark = pytest.mark.slow
 CASCADES = {f"{asr}_{text}" for asr in ("gold", "ls", "cv", "swbd") for text in ("cc", "db")}
-ROWS = CASCADES | {"fbank", "w2v_frozen", "w2v", "w2v_l9", "w2v_l9_published"}
+ROWS = CASCADES | {"fbank", "w2v_frozen", "w2v", "w2v_l9", "toy_cc", "toy_db", "toy_w2v"}
 SIZES = {"dev": 50, "test": 68, "test_trigger": 20}
 
 
@@ -58,9 +58,10 @@ def test_the_speech_system_that_is_best_on_dev_is_good_on_test(work):
 
 def test_the_models_that_start_from_published_weights_work(work):
     systems = results(work)["systems"]
-    assert systems["gold_db"]["test"]["macro_f1"] >= 0.8
-    assert systems["gold_cc"]["test"]["macro_f1"] >= 0.8
-    assert systems["ls_cc"]["test"]["wer"] <= 0.2
+    least = dict.fromkeys(CASCADES, 0.8) | {"w2v": 0.7, "w2v_l9": 0.7}
+    scores = {name: systems[name]["test"]["macro_f1"] for name in least}
+    assert {name: score for name, score in scores.items() if score < least[name]} == {}
+    assert max(systems[f"{asr}_cc"]["test"]["wer"] for asr in ("ls", "cv", "swbd")) <= 0.2
 
 
 def test_the_report_says_what_kind_of_run_it_was(work):

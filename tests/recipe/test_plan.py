@@ -92,7 +92,9 @@ def test_further_seeds_train_only_the_classifiers_again(asked):
 
 def test_frozen_systems_and_the_probe_share_one_pass_of_the_encoder(asked):
     steps = make_plan(replace(asked, systems="w2v_frozen,layers")).chosen()
-    assert [step.name for step in steps if step.script == "encode_layers"] == ["encode_means_pretrain_tiny"]
+    assert [step.name for step in steps if step.script == "encode_layers"] == [
+        "encode_means_facebook--wav2vec2-base-960h"
+    ]
 
 
 def test_only_a_table_with_a_speech_system_says_that_its_audio_is_synthetic(asked):
@@ -142,7 +144,7 @@ def test_the_test_on_degraded_audio_names_its_key_when_it_cannot_run(asked):
 
 def test_a_recogniser_that_only_has_more_to_decode_takes_no_tag(asked):
     plan = make_plan(replace(asked, tag="x", overrides="text.db.heard_by=ls text.db.augment=true"))
-    assert plan.context.layout.tagged == {"text_db", "gold_db", "ls_db", "cv_db", "swbd_db"}
+    assert plan.context.layout.tagged == {"text_db", "gold_db", "ls_db", "cv_db", "swbd_db", "toy_db"}
 
 
 @pytest.mark.parametrize(

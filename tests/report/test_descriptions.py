@@ -12,11 +12,12 @@ from tests.recipe.shell import contents
 
 def test_the_models_of_mini_are_named_and_its_toys_are_marked():
     profile = load_profile(SHIPPED / "mini.yaml")
-    assert descriptions.recognisers(profile)["swbd"] == "Toy wav2vec 2.0 (CTC: telephone)"
+    assert descriptions.recognisers(profile)["toy"] == "Toy wav2vec 2.0 (CTC: clean)"
     speech = descriptions.speech_classifiers(profile)
-    assert (speech["fbank"], speech["w2v_l9"]) == (
+    assert (speech["fbank"], speech["w2v_l9"], speech["toy_w2v"]) == (
         "Log-mel filter bank",
-        "Toy wav2vec 2.0, layer 9, fine-tuned",
+        "wav2vec 2.0 BASE 960h, layer 9, fine-tuned",
+        "Toy wav2vec 2.0, fine-tuned",
     )
 
 
@@ -33,11 +34,12 @@ def test_published_and_own_models_are_told_apart():
 
 
 def test_a_title_hides_no_toy_a_path_shows_no_folder_and_no_two_are_alike():
-    overrides = "e2e.w2v.title=Ours e2e.w2v_l9.title=Ours e2e.w2v_frozen.model=/home/ann/exp/big/model"
+    overrides = "e2e.*.title=Ours e2e.w2v_frozen.title=null e2e.w2v_frozen.model=/home/ann/exp/big/model"
     titles = descriptions.speech_classifiers(load_profile(SHIPPED / "mini.yaml", overrides))
-    assert [titles[name] for name in ("w2v", "w2v_l9", "w2v_frozen")] == [
-        "Ours (toy) (w2v)",
-        "Ours (toy) (w2v_l9)",
+    assert [titles[name] for name in ("toy_w2v", "w2v", "w2v_l9", "w2v_frozen")] == [
+        "Ours (toy)",
+        "Ours (w2v)",
+        "Ours (w2v_l9)",
         "big, frozen",
     ]
 
@@ -54,7 +56,7 @@ def test_a_title_reaches_the_report_and_makes_no_other_step_stale(tmp_path):
     before, titles = planned()
     assert titles["ls_cc"] == "wav2vec 2.0 BASE 960h + toxic-bert"
     after, titles = planned("e2e.*.title=A asr.*.title=B text.db.title=C report.plotted=[w2v]")
-    assert (titles["ls_db"], titles["fbank"]) == ("B + C", "A (fbank)")
+    assert (titles["ls_db"], titles["fbank"]) == ("B (ls) + C", "A (fbank)")
     assert {name for name in after if after[name] != before[name]} == {"report"}
     with pytest.raises(UserError, match="did you mean 'ls_db'"):
         planned("report.plotted=lsdb")

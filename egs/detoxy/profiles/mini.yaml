@@ -1,4 +1,5 @@
-# Every row of the paper's table in minutes: a few hundred sentences, synthetic voices and a tiny wav2vec 2.0.
+# Every row of the paper's table in minutes: a few hundred sentences, synthetic voices and a published wav2vec 2.0.
+# The rows named toy come from a tiny model that is pre-trained here, so that stage 3 runs too.
 labels:
   tables: ../mini
   audio: synthetic
@@ -36,4 +37,5 @@ text:
 
 notes:
   - The sentences are model-labelled toys, not DeToxy-B, so the paper's figures are no yardstick for them.
-  - The model behind cv, swbd, w2v_frozen, w2v and w2v_l9 is a toy, trained on minutes of speech.
+  - The model behind the rows named toy is pre-trained on minutes of speech, and they say nothing of the method.
+  - cv and swbd are the recogniser of ls after a few updates on the training set, clean and in the telephone band.
