@@ -52,11 +52,11 @@ def score(*arguments: str | Path) -> Run:
     return timed("-m", "detoxy.cli.main", "score", "--json", *arguments)
 
 
-def spoken(texts: Iterable[str]) -> Iterator[Samples]:
+def spoken(texts: Iterable[str], name: str = VOICE) -> Iterator[Samples]:
     from detoxy.preparation.piper import Voice
 
     with tempfile.TemporaryDirectory() as folder:
-        fetch_voice(VOICE, Path(folder))
+        fetch_voice(name, Path(folder))
         voice = Voice(Path(folder, VOICE_FILES[0]))
     for text in texts:
         yield np.concatenate(list(resample([voice.say(normalise(text), 1.0)], voice.rate, SAMPLE_RATE)))

@@ -5,10 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from detoxy.detection.detector import Detector
+    from detoxy.detection.redaction import RedactOptions
     from detoxy.models.architecture import Architecture
 
-__all__ = ["Architecture", "Detector"]
-_MODULES = {"Architecture": "detoxy.models.architecture", "Detector": "detoxy.detection.detector"}
+__all__ = ["Architecture", "Detector", "RedactOptions"]
+_MODULES = {
+    "Architecture": "detoxy.models.architecture",
+    "Detector": "detoxy.detection.detector",
+    "RedactOptions": "detoxy.detection.redaction",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -24,7 +24,7 @@ from detoxy.audio.window import Part, Window
 # A lossy decoder needs earlier packets before its output is right.
 _RUN_UP_SECONDS = 1
 # Only formats that hold their own sound: a playlist could name any other file or address.
-_FFMPEG_OPTIONS = {
+FFMPEG_OPTIONS = {
     "protocol_whitelist": "file",
     "format_whitelist": "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dsf,dss,dts,dtshd,dv,eac3,flac,flv,ircam,loas,"
     "matroska,mlp,mov,mp3,mpc,mpc8,mpeg,mpegts,mxf,nistsphere,nut,ogg,oma,qcp,rm,sox,tak,truehd,tta,voc,"
@@ -81,7 +81,7 @@ class TrackDecoder:
     def _open(self) -> Any:
         self.file.seek(0)
         source = f"file:{self.file.path}" if self.file.is_whole else self.file
-        return av.open(source, "r", container_options=_FFMPEG_OPTIONS, metadata_errors="ignore")
+        return av.open(source, "r", container_options=FFMPEG_OPTIONS, metadata_errors="ignore")
 
     def close(self) -> None:
         self.container.close()

@@ -82,6 +82,13 @@ def play(source: Source, outputs: Outputs | None = None) -> Iterator[Samples | D
         yield from lost
 
 
+@contextmanager
+def opened(source: Source) -> Iterator[Recording]:
+    """A track at its own rate, with every sample as it is stored."""
+    with _reasons(source), _open(source) as recording:
+        yield recording
+
+
 def at_16_khz(stream: Iterator[Samples], rate: int) -> Iterator[Samples]:
     """Blocks of all channels, resampled, and long enough for `mix_down`."""
     return filter(len, whole_seconds(resample(stream, rate, SAMPLE_RATE), SAMPLE_RATE))

@@ -88,6 +88,8 @@ class Passage:
 
     samples: Samples
     parts: list[SpeechSegment]
+    # The second of the stream at which the samples begin.
+    origin: float = 0.0
 
     @property
     def start(self) -> float:

@@ -2,11 +2,25 @@
 
 import sys
 
-from detoxy.cli import audit, curate, evaluate, import_table, new, score, status, transcribe, validate
+from detoxy.cli import (
+    audit,
+    curate,
+    evaluate,
+    import_table,
+    new,
+    redact,
+    score,
+    score_text,
+    status,
+    transcribe,
+    validate,
+)
 from detoxy.cli.script import Parser, messages
 
 COMMANDS = {
     "score": score,
+    "score-text": score_text,
+    "redact": redact,
     "transcribe": transcribe,
     "import": import_table,
     "validate": validate,

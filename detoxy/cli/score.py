@@ -8,10 +8,11 @@ import argparse
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from detoxy.cli.script import add_device_arguments, loading
+from detoxy.cli.detecting import add_detector_arguments, load_detector, say
 from detoxy.errors import UserError
 
 if TYPE_CHECKING:
@@ -27,17 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PATH",
         help="audio or video files, folders to search, a wav.scp, or - for standard input (the default)",
     )
-    parser.add_argument(
-        "--model",
-        type=Path,
-        metavar="DIR",
-        help="the export/ folder of a run (default: published weights for English, downloaded once)",
-    )
-    parser.add_argument(
-        "--trust-code",
-        action="store_true",
-        help="let --model run the Python file of its own architecture; only for a folder that you trust",
-    )
+    add_detector_arguments(parser)
     parser.add_argument(
         "--format",
         choices=["table", "jsonl", "csv", "audacity", "vtt", "scores"],
@@ -46,9 +37,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="show harmless segments too in a table or labels")
     parser.add_argument(
         "--channels", action="store_true", help="score each channel apart, even if they carry the same speech"
-    )
-    parser.add_argument(
-        "--threshold", type=float, metavar="T", help="a score above this is toxic (default: the model's own)"
     )
     parser.add_argument(
         "--html", type=Path, metavar="FILE", help="also write a page with a timeline and a player"
@@ -62,15 +50,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="for audacity and vtt: write a file for each recording here",
     )
-    add_device_arguments(parser)
 
 
-def _say(message: str) -> None:
-    from tqdm import tqdm
-
-    from detoxy.detection.formats import printable
-
-    tqdm.write(f"detoxy score: {printable(message)}", file=sys.stderr)
+_say = partial(say, "score")
 
 
 def _check(arguments: argparse.Namespace) -> None:
@@ -196,19 +178,7 @@ def run(arguments: argparse.Namespace) -> int:
             list(_printed(failures, names, arguments))
             return 1
 
-        with loading():
-            from detoxy.detection.detector import Detector
-            from detoxy.detection.page import write_page
-
-            detector = Detector(
-                arguments.model,
-                threshold=arguments.threshold,
-                precision=arguments.precision,
-                device=arguments.device,
-                trust_code=arguments.trust_code,
-            )
-        for note in detector.system.notes:
-            _say(note)
+        detector = load_detector(arguments)
         kept, faults, verdicts = [], 0, Counter[str]()
         results = _with_bar(detector, inputs, arguments.channels)
         for result in _printed(results, names, arguments, list(detector.categories)):
@@ -217,6 +187,8 @@ def run(arguments: argparse.Namespace) -> int:
             if arguments.html:
                 kept.append(result)
         if arguments.html:
+            from detoxy.detection.page import write_page
+
             write_page(arguments.html, list(zip(inputs, kept, strict=True)), detector, arguments.embed_audio)
     if arguments.format == "table" and len(inputs) > 1:
         others = {"for review": verdicts["review"], "not scored": verdicts["failed"]}

@@ -8,9 +8,11 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from urllib.parse import quote
 
+from detoxy.audio.cover import Cover
 from detoxy.datadir.categories import format_categories
 from detoxy.detection.results import (
     Channel,
@@ -18,7 +20,9 @@ from detoxy.detection.results import (
     Reason,
     Result,
     Segment,
+    TextResult,
     Unchecked,
+    Word,
     as_json,
     independent,
 )
@@ -102,7 +106,7 @@ def damage_notice(name: str, damaged: Sequence[Unchecked]) -> str:
     return f"{name} is damaged at {clock(damaged[0].start)}{more}; only its intact parts were heard"
 
 
-def place(part: Segment | Unchecked | Channel) -> str:
+def place(part: Segment | Unchecked | Channel | Cover) -> str:
     """Its track and channel, where there is a choice."""
     numbers = {"track": part.track, "channel": part.channel}
     return " ".join(f"{name} {number}" for name, number in numbers.items() if number)
@@ -110,10 +114,27 @@ def place(part: Segment | Unchecked | Channel) -> str:
 
 def is_notable(segment: Segment) -> bool:
     """A category, such as swearing, may be detected in a segment that is not toxic."""
-    return segment.toxic or bool(independent(segment.detected or []))
+    return segment.toxic or bool(independent(segment.detected or []) or marked_words(segment))
 
 
-def ranked(span: Segment | Unchecked) -> list[tuple[str, float, bool]]:
+def marked_words(part: Segment | TextResult) -> list[Word]:
+    return [each for each in part.words or () if each.categories]
+
+
+def marked_runs(part: Segment | TextResult) -> list[tuple[str, str]]:
+    """Its text in runs of words that are marked alike, each with their categories or none."""
+    if not marked_words(part):
+        return [(printable(part.text or ""), "")]
+    groups = groupby(part.words or (), lambda each: ", ".join(each.categories or ()))
+    return [(printable(" ".join(each.word for each in run)), printable(names)) for names, run in groups]
+
+
+def marked_text(part: Segment | TextResult) -> str:
+    text = " ".join(f"[{words}]({names})" if names else words for words, names in marked_runs(part))
+    return f"{text}  (policy: {printable(', '.join(part.banned))})".lstrip() if part.banned else text
+
+
+def ranked(span: Segment | Unchecked | TextResult) -> list[tuple[str, float, bool]]:
     """Each category's name and score, and whether it is detected. Those come first, and the highest first."""
     if isinstance(span, Unchecked) or not span.categories:
         return []
@@ -121,7 +142,7 @@ def ranked(span: Segment | Unchecked) -> list[tuple[str, float, bool]]:
     return sorted(rows, key=lambda row: (not row[2], -row[1]))
 
 
-def _categories(span: Segment | Unchecked) -> list[str]:
+def category_scores(span: Segment | Unchecked | TextResult) -> list[str]:
     return [f"{printable(name)} {score:.2f}{'*' * detected}" for name, score, detected in ranked(span)]
 
 
@@ -131,8 +152,11 @@ def spans(result: Result, everything: bool = True) -> list[Segment | Unchecked]:
     return sorted([*shown, *result.unchecked], key=lambda each: each.start)
 
 
-def _words(span: Segment | Unchecked) -> str:
-    words = printable(span.text or "") if isinstance(span, Segment) else REASONS[span.reason]
+def _words(span: Segment | Unchecked, marked: bool = False) -> str:
+    if isinstance(span, Unchecked):
+        words = REASONS[span.reason]
+    else:
+        words = marked_text(span) if marked else printable(span.text or "")
     return ": ".join(filter(None, (place(span), words)))
 
 
@@ -146,7 +170,7 @@ def _labels(result: Result, everything: bool) -> Iterator[tuple[float, float, st
     for span in spans(result, everything):
         # Labels have no place for a recording's verdict but the spans that are its cause.
         is_cause = result.verdict == "review" and (isinstance(span, Unchecked) or span.toxic)
-        categories = ", ".join(_categories(span))
+        categories = ", ".join(category_scores(span))
         parts = (*_mark(span), _words(span), categories and f"[{categories}]", "(review)" * is_cause)
         yield span.start, span.end, " ".join(filter(None, parts))
 
@@ -164,9 +188,9 @@ def _table(result: Result | Failure, view: View) -> Iterator[str]:
     for span in spans(result, view.everything):
         (mark, score), times = _mark(span), f"{clock(span.start)}-{clock(span.end)}"
         head = f"  {mark}{score:>{12 - len(mark)}}  {times:>17}    "
-        scores = _categories(span)
+        scores = category_scores(span)
         runs = (", ".join(scores[at : at + _ON_A_LINE]) for at in range(0, len(scores), _ON_A_LINE))
-        first, *rest = list(filter(None, (_words(span), *runs))) or [""]
+        first, *rest = list(filter(None, (_words(span, marked=True), *runs))) or [""]
         yield from ((head + first).rstrip(), *(" " * len(head) + line for line in rest))
 
 

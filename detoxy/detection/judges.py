@@ -7,7 +7,7 @@ from detoxy.audio import Samples
 from detoxy.audio.segmenter import Passage, SpeechSegment
 from detoxy.detection.results import Reason
 from detoxy.models.asr import Transcriber
-from detoxy.models.hypothesis import Hypothesis
+from detoxy.models.hypothesis import Hypothesis, TimedWord
 from detoxy.models.language import LanguageCheck
 from detoxy.models.text_scorer import Probabilities
 
@@ -21,6 +21,7 @@ class Judgement:
     end: float
     probabilities: Probabilities
     text: str | None = None
+    words: Sequence[TimedWord] | None = None
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ class CascadeJudge:
     def _texts(self, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
         if not (worded := [each for each in hypotheses if each.text]) or not self.whole:
             return worded
-        return [replace(worded[0], end=worded[-1].end, text=" ".join(each.text for each in worded))]
+        text, words = " ".join(each.text for each in worded), [word for each in worded for word in each.words]
+        return [replace(worded[0], end=worded[-1].end, text=text, words=words)]
 
     def __call__(self, passages: Sequence[Passage]) -> list[list[Judgement | Doubt]]:
         recognised = self.asr.recognise(passages)
@@ -53,7 +55,7 @@ class CascadeJudge:
         scores = iter(self.score_texts([each.text for own in texts for each in own]))
         return [
             [
-                *(Judgement(each.start, each.end, next(scores), each.text) for each in own),
+                *(Judgement(each.start, each.end, next(scores), each.text, each.words) for each in own),
                 *(Doubt(each.start, each.end, each.doubt) for each in hypotheses if each.doubt),
             ]
             for own, hypotheses in zip(texts, recognised, strict=True)

@@ -53,10 +53,10 @@ class End:
 Item = StreamPassage | End | Failure
 
 
-def _passage(samples: Samples, parts: list[SpeechSegment]) -> Passage:
+def _passage(samples: Samples, parts: list[SpeechSegment], origin: float = 0.0) -> Passage:
     # A file of floats may be on the scale of 16-bit integers. Lossy codecs overshoot 1 by a little.
     peak = abs(samples).max()
-    return Passage(samples / peak if peak > 2 else samples, parts)
+    return Passage(samples / peak if peak > 2 else samples, parts, origin)
 
 
 def _level(passage: Passage) -> float:
@@ -74,7 +74,7 @@ class _Cutter:
 
     def _release(self) -> list[Passage]:
         parts, self.parts = self.parts, []
-        return [_passage(part.samples, [part]) for part in parts]
+        return [_passage(part.samples, [part], part.start) for part in parts]
 
     def push(self, samples: Samples) -> list[Passage]:
         self.parts += self.segmenter.push(samples)
@@ -143,12 +143,12 @@ class SoundTrack:
             self.comparison and stream.channel and self.comparison.is_copy(passage, stream.channel - 1)
         )
 
-    def passages(self, whole: bool) -> Iterator[tuple[Stream, Passage]]:
+    def passages(self, whole: bool, echoes: bool = False) -> Iterator[tuple[Stream, Passage]]:
         cutters = {stream: _Cutter(whole) for stream in self.streams}
         for block in chain(self.blocks() if cutters else [], [None]):
             for stream, cutter in cutters.items():
                 for passage in cutter.finish() if block is None else cutter.push(stream.of(block)):
-                    if not self._is_copy(stream, passage):
+                    if echoes or not self._is_copy(stream, passage):
                         yield stream, passage
 
 
@@ -169,13 +169,13 @@ def end_of(recording: Input, tracks: list[SoundTrack]) -> End:
     return End(recording.name, duration, [stream for track in tracks for stream in track.streams], damage)
 
 
-def listen(recording: Input, apart: bool, whole: bool) -> Iterator[Item]:
+def listen(recording: Input, apart: bool, whole: bool, echoes: bool = False) -> Iterator[Item]:
     """A recording's passages and then its end, or why nothing of it can be heard."""
     try:
         tracks = tracks_of(recording)
         for track in tracks:
             track.choose_streams(apart)
-            for stream, passage in track.passages(whole):
+            for stream, passage in track.passages(whole, echoes):
                 share = min(passage.end / track.info.duration, 1) if track.info.duration else 0
                 level = 0.0 if apart or stream == Stream() else _level(passage)
                 yield StreamPassage(

@@ -20,6 +20,8 @@ class Phrase:
 
     segments: list[Segment]
     words: str
+    # The words of the first segment that come before it.
+    skipped: int = 0
 
 
 class Neighbours:
@@ -44,8 +46,9 @@ class Neighbours:
                 break
             before = last.split()[-_CONTEXT_WORDS:]
             if min(len(before), len(after)) <= _FRAGMENT_WORDS:
-                words = " ".join(word.rstrip(".!?") for word in [*before, *after])
-                phrases.append(Phrase(self.run[first:], words))
+                words = " ".join(word.rstrip(".!?") or word for word in [*before, *after])
+                skipped = len((self.run[first].text or "").split()) - len(before)
+                phrases.append(Phrase(self.run[first:], words, skipped))
             if earlier or len(before) > _FRAGMENT_WORDS:
                 break
             after = [*before, *after]

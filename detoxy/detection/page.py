@@ -23,6 +23,7 @@ from detoxy.detection.formats import (
     counted,
     failure_notice,
     is_notable,
+    marked_runs,
     place,
     printable,
     ranked,
@@ -120,7 +121,18 @@ def write_page(
     )
     environment.filters |= {
         each.__name__: each
-        for each in (clock, counted, failure_notice, is_notable, place, printable, ranked, remark, spans)
+        for each in (
+            clock,
+            counted,
+            failure_notice,
+            is_notable,
+            place,
+            printable,
+            ranked,
+            remark,
+            marked_runs,
+            spans,
+        )
     }
     folder = path.with_suffix(PAGE_AUDIO)
     with atomic(folder) as sounds, atomic(path) as scratch, scratch.open("w", encoding="utf-8") as stream:

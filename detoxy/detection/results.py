@@ -18,6 +18,17 @@ Reason = Literal["damaged", "language", "unclear"]
 
 
 @dataclass(frozen=True)
+class Word:
+    """In a recording it lies between two times, and in a written text between two characters."""
+
+    start: float
+    end: float
+    word: str
+    # Only on a word that caused a flag, or is a swear word.
+    categories: list[str] | None = field(default=None, hash=False)
+
+
+@dataclass(frozen=True)
 class Segment:
     """A stretch of speech. Times are seconds from the start of the recording."""
 
@@ -34,6 +45,23 @@ class Segment:
     # Both are None from a model with no categories: the score of each, and those above their own thresholds.
     categories: dict[str, float] | None = field(default=None, hash=False)
     detected: list[str] | None = field(default=None, hash=False)
+    # Where a policy flags it, whatever the model's score: the categories to blame, or `phrase`.
+    banned: list[str] | None = field(default=None, hash=False)
+    # One for each of `text.split()`.
+    words: list[Word] | None = field(default=None, hash=False)
+
+
+@dataclass(frozen=True)
+class TextResult:
+    """Of a written text. The fields are as a segment's."""
+
+    text: str
+    score: float
+    toxic: bool
+    categories: dict[str, float] | None
+    detected: list[str] | None
+    banned: list[str] | None
+    words: list[Word]
 
 
 @dataclass(frozen=True)
@@ -102,7 +130,7 @@ def as_json(value: Any) -> Any:
     """A result or a failure as plain data, without the fields that do not apply."""
     if isinstance(value, list):
         return [as_json(each) for each in value]
-    if isinstance(value, Result | Failure | Segment | Unchecked | Channel):
+    if isinstance(value, Result | Failure | Segment | Unchecked | Channel | Word | TextResult):
         named = ((each.name, getattr(value, each.name)) for each in fields(value))
         return {name: as_json(each) for name, each in named if each is not None}
     return value

@@ -39,6 +39,7 @@ class System:
     whole: bool = True
     # What a user should know about it, such as how it was trained.
     notes: Sequence[str] = ()
+    language: str = "en"
 
 
 def _default(device: Device) -> System:
@@ -78,7 +79,14 @@ def load_system(
     if export.kind != "cascade":
         speech = SpeechScorer(export, device, trust_code)
         judge = SpeechJudge(lambda samples: export.calibrate(speech.probabilities(samples))[0])
-        return System(export.name, ScreenedJudge(judge, check), speech, thresholds, notes=notes)
+        return System(
+            export.name,
+            ScreenedJudge(judge, check),
+            speech,
+            thresholds,
+            notes=notes,
+            language=export.language,
+        )
 
     from detoxy.models.text import load_text_classifier
 
@@ -89,4 +97,12 @@ def load_system(
         )
     asr = load_recogniser(export.asr, device, export.language)
     cascade = CascadeJudge(asr, lambda texts: export.calibrate(scorer(texts)), whole=True)
-    return System(export.name, ScreenedJudge(cascade, check), scorer, thresholds, cascade, notes=notes)
+    return System(
+        export.name,
+        ScreenedJudge(cascade, check),
+        scorer,
+        thresholds,
+        cascade,
+        notes=notes,
+        language=export.language,
+    )

@@ -7,8 +7,9 @@ from operator import attrgetter
 
 import numpy as np
 
-from detoxy.detection.decision import Thresholds
+from detoxy.detection.decision import Decided, Thresholds
 from detoxy.detection.listening import End, Stream
+from detoxy.detection.moderation import Ruling
 from detoxy.detection.neighbours import Phrase
 from detoxy.detection.results import Channel, Result, Segment, Unchecked, independent, pooled, verdict_of
 from detoxy.models.text_scorer import Probabilities, worst
@@ -64,18 +65,31 @@ class Findings:
             span = replace(span, start=listed.pop().start)
         listed.append(span)
 
-    def join(self, phrase: Phrase, row: Probabilities) -> None:
+    def join(self, phrase: Phrase, ruling: Ruling) -> None:
         """Make one flagged segment of the latest few, if their words together are toxic."""
         first, segments = phrase.segments[0], self.segments[stream_of(phrase.segments[0])]
         # Not so if a shorter phrase has been joined already.
-        if not self.thresholds.decide(row)["toxic"] or segments[-1] is not phrase.segments[-1]:
+        if not ruling.decided["toxic"] or segments[-1] is not phrase.segments[-1]:
             return
         at = next(at for at in reversed(range(len(segments))) if segments[at].start <= first.start)
         if not any(each.toxic for each in segments[at:]):
             text = " ".join(each.text for each in segments[at:] if each.text)
+            words = ruling.marked(
+                [word for each in segments[at:] for word in each.words or ()], phrase.skipped
+            )
+            joined = replace(
+                first, end=segments[-1].end, text=text, words=words or None, banned=ruling.banned
+            )
             # A category that was detected in one of them is not lost.
-            whole = worst(np.vstack([row, self.thresholds.rows(segments[at:])]), self.categories)
-            segments[at:] = [replace(first, end=segments[-1].end, text=text, **self.thresholds.decide(whole))]
+            rows = self.thresholds.rows([replace(joined, **ruling.decided), *segments[at:]])
+            segments[at:] = [replace(joined, **self._decide(worst(rows, self.categories), [joined]))]
+
+    def _decide(self, row: Probabilities, segments: list[Segment]) -> Decided:
+        """What the policy bans is toxic, however long the rest is."""
+        decided = self.thresholds.decide(row)
+        if any(each.banned for each in segments):
+            decided["score"], decided["toxic"] = 1.0, True
+        return decided
 
     def _pooled(self, segments: list[Segment]) -> Probabilities:
         rows = self.thresholds.rows(segments)
@@ -96,7 +110,7 @@ class Findings:
             rows.append(self._pooled(own))
             if stream.channel:
                 lost = [each for each in unchecked if stream_of(each) in (stream, Stream(None, stream.track))]
-                decided = self.thresholds.decide(rows[-1])
+                decided = self._decide(rows[-1], own)
                 verdict = verdict_of(decided["toxic"], own, lost)
                 channels.append(
                     Channel(stream.channel, decided["score"], decided["toxic"], verdict, stream.track)
@@ -108,5 +122,5 @@ class Findings:
             channels=channels or None,
             unchecked=sorted(unchecked, key=attrgetter("start")),
             # A call is toxic if either side is, however much the other says.
-            **self.thresholds.decide(worst(np.array(rows), self.categories)),
+            **self._decide(worst(np.array(rows), self.categories), segments),
         )

@@ -31,7 +31,7 @@ class Gap:
     excess: float
 
 
-def _is_spoken(token: str) -> bool:
+def is_spoken(token: str) -> bool:
     # A token may hold only some bytes of a letter.
     return any(each.isalnum() or each == "\ufffd" for each in token)
 
@@ -58,13 +58,13 @@ def _after_each_token(
 ) -> Iterator[Gap]:
     count, end = len(segment.probabilities), len(tokens)
     # Punctuation gets the time of a pause, or of whatever was skipped.
-    spoken = [at for at, token in enumerate(tokens) if _is_spoken(token)]
+    spoken = [at for at, token in enumerate(tokens) if is_spoken(token)]
     for at, following in pairwise([-1, *spoken, end]):
         start = times[at] if at >= 0 else 0.0
         stop = times[following] if following < end else count * FRAME_SECONDS
         own = _duration(tokens[at]) + _LENGTHENING * (following > at + 1) if at >= 0 else 0.0
         # The first word of a clause is timed where speech resumes, even if a turn is skipped there.
-        opens = at >= 0 and following < end and (at == 0 or not _is_spoken(tokens[at - 1]))
+        opens = at >= 0 and following < end and (at == 0 or not is_spoken(tokens[at - 1]))
         runs = _runs(segment, start, stop)
         # No word reaches over a pause, so speech that pauses cut off from both words is neither's.
         apart = runs[0 if opens and following == at + 1 else 1 : -1]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from itertools import compress, groupby
+from itertools import accumulate, compress, groupby
 from pathlib import Path
 from typing import Protocol
 
@@ -16,10 +16,11 @@ from detoxy.audio.segmenter import Passage
 from detoxy.errors import UserError
 from detoxy.models.checkpoint import read_settings
 from detoxy.models.device import Device
-from detoxy.models.hypothesis import LEAST_UNCLEAR, Hypothesis
+from detoxy.models.hypothesis import LEAST_UNCLEAR, Hypothesis, TimedWord
 from detoxy.models.layers.int8 import NARROWEST
 from detoxy.models.wav2vec_encoder import Wav2VecEncoder, has_fast_path
 from detoxy.models.weight_files import TOKENISER_FILES
+from detoxy.models.word_times import LETTER_SECONDS, word_runs, words_of
 from detoxy.text.normalise import normalise
 
 # A longer recording is decoded in windows, each with a margin of context that is then dropped.
@@ -30,6 +31,8 @@ MARGIN_SECONDS = 2
 class CtcNetwork(Protocol):
     # Samples from one frame to the next.
     hop: int
+    # The text of each token that is spoken. A word begins with a space.
+    units: dict[int, str]
 
     def logits(self, clips: Sequence[Samples]) -> list[Tensor]: ...
 
@@ -39,6 +42,10 @@ class CtcNetwork(Protocol):
 
 def _is_symbol(unit: str) -> bool:
     return unit[:1] + unit[-1:] in ("<>", "[]")
+
+
+def _spaced(unit: str) -> str:
+    return unit.replace("|", " ").replace("\u2581", " ")
 
 
 def _no_ctc_layer(folder: Path) -> UserError:
@@ -56,7 +63,7 @@ class _Wav2VecCtc:
             # Not the CNN: its filters rely on cancellation, and in int8 its output is off by a sixth.
             self.encoder.transformer.quantise()
         self.units = {
-            index: unit.replace("|", " ").replace("\u2581", " ")
+            index: _spaced(unit)
             for unit, index in read_settings(folder, "vocab.json").items()
             if index != self.encoder.config["pad_token_id"] and not _is_symbol(unit)
         }
@@ -89,12 +96,11 @@ class _StockCtc:
             raise UserError(f"{folder} has no tokeniser; expected {' or '.join(TOKENISER_FILES)}")
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
         # Bytes, such as <0xC3>, are spoken.
-        symbols = (
-            index
+        self.units = {
+            index: _spaced(unit)
             for unit, index in self.tokenizer.get_vocab().items()
-            if _is_symbol(unit) and unit[1:3] != "0x"
-        )
-        self.unspoken = {config.pad_token_id, *symbols}
+            if index != config.pad_token_id and (not _is_symbol(unit) or unit[1:3] == "0x")
+        }
         # From two lengths, since a front end loses a few frames at the ends. 3.84 s is whole frames of any.
         with torch.no_grad():
             short, long = self.logits([np.zeros(SAMPLE_RATE + more, np.float32) for more in (0, 61440)])
@@ -105,7 +111,7 @@ class _StockCtc:
             return [self.model(**self.prepare(samples, self.model)).logits[0].float() for samples in clips]
 
     def spell(self, tokens: list[int]) -> str:
-        spoken = [token for token in tokens if token not in self.unspoken]
+        spoken = [token for token in tokens if token in self.units]
         return str(self.tokenizer.decode(spoken, group_tokens=False))
 
 
@@ -150,7 +156,25 @@ class Recogniser:
     def recognise(self, passages: Sequence[Passage]) -> list[list[Hypothesis]]:
         return [[self._hypothesis(each)] for each in passages]
 
+    def _timed(self, path: Sequence[int], origin: float) -> Iterator[TimedWord]:
+        """A word lasts from its first token to its last, and on if that is several letters in one frame."""
+        runs = [(token, len(list(frames))) for token, frames in groupby(path)]
+        step, units = self.network.hop / SAMPLE_RATE, self.network.units
+        times = [origin + frame * step for frame in accumulate((length for _, length in runs), initial=0)]
+        spoken = [(token, times[at], times[at + 1]) for at, (token, _) in enumerate(runs) if token in units]
+        for run in word_runs([units[token] for token, _, _ in spoken]):
+            if own := [spoken[at] for at in run if units[spoken[at][0]].strip()]:
+                following = spoken[run.stop][1] if run.stop < len(spoken) else times[-1]
+                end = min(own[-1][2] + LETTER_SECONDS * (len(units[own[-1][0]].strip()) - 1), following)
+                word = normalise(self.network.spell([token for token, _, _ in own]), self.language)
+                yield TimedWord(own[0][1], end, word)
+
     def _hypothesis(self, passage: Passage) -> Hypothesis:
-        text = self.transcribe([passage.samples])
+        text = self.collapse(path := list(self._path([passage.samples])))
+        timed = [each for each in self._timed(path, passage.origin) if each.word]
+        # A whole utterance may have soft words outside what the VAD found.
+        start = min([passage.start, *(each.start for each in timed)])
+        end = max([passage.end, *(each.end for each in timed)])
         is_lost = not text and sum(part.voiced_seconds for part in passage.parts) >= LEAST_UNCLEAR
-        return Hypothesis(passage.start, passage.end, text, "unclear" if is_lost else None, self.language)
+        words = words_of(text, timed, start, end)
+        return Hypothesis(start, end, text, "unclear" if is_lost else None, self.language, words)

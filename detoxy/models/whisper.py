@@ -9,6 +9,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 from itertools import chain, islice
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -16,9 +17,10 @@ from detoxy.audio import Samples
 from detoxy.audio.segmenter import Passage, SpeechSegment, frames_in, segments
 from detoxy.models.coverage import Gap, find_gaps
 from detoxy.models.device import Device
-from detoxy.models.hypothesis import LEAST_UNCLEAR, Hypothesis
+from detoxy.models.hypothesis import LEAST_UNCLEAR, Hypothesis, TimedWord
 from detoxy.models.language import LanguageCheck
 from detoxy.models.whisper_decoder import Decoded, Decoder
+from detoxy.models.word_times import attended_spans, words_of
 from detoxy.text.normalise import normalise
 
 # Seconds of speech with no token that can be no drawn-out word.
@@ -137,11 +139,14 @@ class _Attempt:
         if first >= last or not any(map(str.isalnum, text)):
             return []
         part = self.segment.part(first, last)
-        return [
-            Hypothesis(
-                part.start, part.end, text, "unclear" if self.is_unclear else None, self.decoded.language
-            )
+        own, times = self.decoded.tokens[tokens], self.decoded.times[tokens].tolist()
+        timed = [
+            TimedWord(start, end, self.decoder.text(own[run.start : run.stop]))
+            for run, start, end in attended_spans(self.segment, self.decoder.token_texts(own), times)
         ]
+        words = words_of(text, timed, part.start, part.end)
+        doubt: Literal["unclear"] | None = "unclear" if self.is_unclear else None
+        return [Hypothesis(part.start, part.end, text, doubt, self.decoded.language, words)]
 
     def _filling(self, gap: Gap, again: list[Hypothesis]) -> list[Hypothesis]:
         """What belongs in a gap, given the hypotheses of its own pass. Nothing does if it is a long word."""

@@ -249,4 +249,6 @@ class Decoder:
         if not queries:
             return np.zeros(0)
         attention = align(torch.stack(queries), encoded, self.alignment_heads, samples // FRAME + 1)
+        # whisper-tiny rests on the first frame at a full stop, which would pull all the words back to it.
+        attention[:, 0] = attention[:, :2].amin(1)
         return monotonic_peaks(attention.cpu().numpy()).astype(np.float64) * (FRAME / SAMPLE_RATE)

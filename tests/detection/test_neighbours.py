@@ -3,6 +3,7 @@ import pytest
 
 from detoxy.detection.decision import Thresholds
 from detoxy.detection.listening import End, Stream
+from detoxy.detection.moderation import Ruling
 from detoxy.detection.neighbours import Neighbours
 from detoxy.detection.results import Segment, Unchecked
 from detoxy.detection.verdicts import Findings
@@ -42,7 +43,7 @@ def result(spans, streams=(Stream(),), joint=None, once=True):  # noqa: B008
     for span in spans:
         findings.add(span, -20 * (span.channel == 1))
         for phrase in neighbours.push(span) if joint else []:
-            findings.join(phrase, np.array([joint.get(phrase.words, 0.2)]))
+            findings.join(phrase, Ruling(Thresholds(0.5).decide([joint.get(phrase.words, 0.2)]), None, {}))
     return findings.result(End("a", 10, list(streams), []), once)
 
 
@@ -115,6 +116,6 @@ def test_joined_segments_keep_a_category_that_one_of_them_had():
     for span in (judged(0, "You damned", 0.3, 0.1, 0.9, 0.95), judged(2, "dirt", 0.1, 0, 1, 0)):
         findings.add(span)
         for phrase in neighbours.push(span):
-            findings.join(phrase, np.array([0.9, 0.7, 0.3, 0.4]))
+            findings.join(phrase, Ruling(CATEGORIES.decide([0.9, 0.7, 0.3, 0.4]), None, {}))
     (joined,) = findings.result(End("a", 10, [Stream()], []), once=True).segments
     assert (joined.score, *joined.categories.values()) == (0.9, 0.7, 0.3, 0.95)

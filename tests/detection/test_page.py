@@ -12,7 +12,7 @@ from detoxy.audio.source import Source
 from detoxy.detection import page
 from detoxy.detection.formats import FORMATS, View
 from detoxy.detection.inputs import Refused, Stored
-from detoxy.detection.results import Channel, Failure, Result, Segment, Unchecked
+from detoxy.detection.results import Channel, Failure, Result, Segment, Unchecked, Word
 from detoxy.detection.systems import System
 from tests.audio.sounds import noise, save, tone
 
@@ -167,6 +167,23 @@ def test_a_segment_with_a_detected_category_is_listed_with_all_its_scores(browse
     assert tab.locator(".categories:visible > span").all_inner_texts() == ["swearing 0.30*", f"{MARKUP} 0.60"]
     assert tab.locator(".detected").all_inner_texts() == ["swearing 0.30*"]
     assert tab.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_the_words_to_blame_are_marked_and_stay_text(browser, tmp_path):
+    words = [
+        Word(1, 2, "You"),
+        Word(2, 3, "<b>big", [MARKUP]),
+        Word(3, 4, "fool", [MARKUP]),
+        Word(4, 5, "you"),
+    ]
+    segment = Segment(1.0, 5.0, 1.0, True, "You <b>big fool you", banned=["phrase"], words=words)
+    outcomes = [(Refused("a", ""), Result("a", 1.0, True, 5.0, [segment]))]
+    page.write_page(written := tmp_path / "page.html", outcomes, DETECTOR)
+    tab = browser.new_page()
+    tab.goto(written.as_uri(), timeout=PATIENCE)
+    assert tab.locator(".words").inner_text() == "You <b>big fool you (policy: phrase)"
+    mark = tab.locator("mark")
+    assert (mark.inner_text(), mark.get_attribute("data-categories")) == ("<b>big fool", MARKUP)
 
 
 def test_the_page_fits_a_telephone(tab):

@@ -205,3 +205,14 @@ def test_a_folder_with_no_tokeniser_gets_a_message(folder, tmp_path):
     (tmp_path / "config.json").symlink_to(folder / "config.json")
     with pytest.raises(UserError, match=r"tokenizer\.json cannot be read"):
         load_recogniser(tmp_path, Device(CPU, torch.float32))
+
+
+def test_words_have_the_times_of_a_ctc_alignment(exact, clips):
+    part = SpeechSegment(0.0, clips[0], np.ones(60, "float32"))
+    ((found,),) = exact.recognise([Passage(part.samples, [part])])
+    assert [each.word for each in found.words] == found.text.split()
+    # From facebook/wav2vec2-base-960h. whisper-tiny is coarse, and later than the default recogniser.
+    aligned = [0.06, 0.1, 0.18, 0.4, 0.46, 1.28, 1.36, 1.72]
+    assert [time for each in found.words for time in (each.start, each.end)] == pytest.approx(
+        aligned, abs=0.25
+    )
