@@ -75,6 +75,8 @@ class Root:
     archives: Mapping[str, Archive] = field(default_factory=dict)
     # Whether it is so small that it is downloaded unless the variable is set.
     small: bool = False
+    # Where it is in this repository, if it is, unless the variable is set.
+    shipped: Path | None = None
 
 
 def github_root(

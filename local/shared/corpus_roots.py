@@ -19,7 +19,7 @@ def location(context: Context, root: Root) -> Path | None:
     """None if the variable is not set."""
     if is_downloaded(context, root):
         return context.recipe / "downloads" / root.variable.lower()
-    return Path(value) if (value := context.corpora.get(root.variable)) else None
+    return Path(value) if (value := context.corpora.get(root.variable)) else root.shipped
 
 
 def obstacle(context: Context, root: Root) -> str | None:
