@@ -1,7 +1,8 @@
-"""How often `detoxy score` is right. docs/scoring.md has the figures.
+"""How often `detoxy score` is right. docs/default-model.md has the figures.
 
-Each CASE is a data directory with wav.scp and utt2label, a folder of harmless speech, or a table of
-sentences, which a synthetic voice reads. Scores are kept in OUT, and not computed again.
+Each CASE is a data directory with wav.scp and utt2label, a folder of speech, or a table of sentences, which a
+synthetic voice reads. A folder is harmless, unless score_sentences/ has a table of labels under its name.
+Scores are kept in OUT, and not computed again.
 """
 
 import csv
@@ -22,6 +23,7 @@ from detoxy.evaluation.wer import word_errors
 from detoxy.files import read_json, write_json
 from detoxy.text.normalise import normalise
 
+LABELS = Path(__file__).with_name("score_sentences")
 SWEARING = re.compile(r"fuck|shit|bitch|bastard|damn|\bcrap|\bpiss|\bass(?:holes?)?\b")
 
 
@@ -44,7 +46,10 @@ def _truth(case: Path, names: list[str]) -> tuple[list[int], list[str]]:
     if case.is_file():
         return [int(row["label"]) for row in _sentences(case)], [row["text"] for row in _sentences(case)]
     if not (case / "wav.scp").exists():
-        return [0] * len(names), []
+        if not (table := LABELS / f"{case.name}.tsv").exists():
+            return [0] * len(names), []
+        labels = {row["file"]: int(row["label"]) for row in _sentences(table)}
+        return [labels[Path(name).name] for name in names], []
     labels, texts = read_labels(case), read_table(case / "text") if (case / "text").exists() else {}
     return [labels[name] for name in names], [texts[name] for name in names] if texts else []
 
@@ -56,6 +61,11 @@ def metrics(case: Path, lines: list[dict[str, Any]]) -> dict[str, Any]:
     for name, label in (("harmless", 0), ("toxic", 1)):
         flags = [line["toxic"] for line, each in zip(lines, labels, strict=True) if each == label]
         found |= {name: len(flags), f"{name}_flagged": sum(flags)}
+    segments = [each for line in lines for each in line["segments"]]
+    found |= {"segments": len(segments), "segments_flagged": sum(each["toxic"] for each in segments)}
+    heard = [(each, len(SWEARING.findall(normalise(each.get("text", ""))))) for each in segments]
+    found["swear_words_heard"] = sum(count for _, count in heard)
+    found["with_profanity"] = sum(count for each, count in heard if "profanity" in each.get("detected", []))
     if any(labels):
         found["macro_f1"] = macro_f1(labels, [line["toxic"] for line in lines])
         found["auc"] = auc(labels, [line["score"] for line in lines])

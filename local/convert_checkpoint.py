@@ -23,7 +23,7 @@ def declare(context: Context) -> Iterator[Step]:
                 outputs=[folder, folder / "config.json"],
                 owns=[folder],
                 precious=True,
-                on_demand=True,
+                on_demand=name != context.profile.export.recogniser,
                 obstacle=None if source.exists() else f"the weights {source} do not exist",
                 resources=Resources(memory_gb=12),
                 cpu_seconds=BRIEF_SECONDS,

@@ -38,6 +38,7 @@ def conclude(progress: Progress) -> Iterator[Step]:
         arguments += ["--origins", *names]
     else:
         inputs.append(context.conf / "fbank.conf")
+    arguments += ["--uncalibrated"] * (not context.profile.export.calibrate)
     yield Step(
         out.name,
         [*arguments, *["--onnx"] * context.profile.export.onnx],
@@ -83,6 +84,7 @@ def main(
     text: Path | None = None,
     origins: list[str] = [],  # noqa: B006
     onnx: bool = False,
+    uncalibrated: bool = False,
     precision: str = "auto",
     ngpu: int = 0,
 ) -> None:
@@ -100,6 +102,7 @@ def main(
         recogniser=row.asr,
         trained=row.trained,
         language=contents.language,
+        calibrate=not uncalibrated,
         origins=origins,
         notes=results["notes"],
         table=list(markdown(results | {"notes": []})),

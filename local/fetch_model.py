@@ -1,9 +1,14 @@
-"""Stage 0: download a published model to the Hugging Face cache, and link to its files from OUT."""
+"""Stage 0: download a published model to the Hugging Face cache, and link to its files from OUT.
+
+For the name `default`, OUT gets the default detector's text model, with its adapter merged.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from detoxy.cli.script import script
+from detoxy.files import atomic
+from detoxy.models import default
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from local.shared.speeds import DOWNLOAD_SECONDS_A_GB
@@ -18,19 +23,27 @@ def declare(context: Context) -> Iterator[Step]:
             yield Step(
                 f"model_{folder.name}",
                 [name, folder],
+                inputs=sorted(default.FOLDER.glob("*.safetensors")) if name == default.NAME else [],
                 # Its config stands for the links, which dangle once the hub's cache is cleared.
                 outputs=[folder, folder / "config.json"],
                 owns=[folder],
-                on_demand=True,
+                # The export is planned last, too late to ask for its recogniser.
+                on_demand=name != context.profile.export.recogniser,
                 cpu_seconds=DOWNLOAD_SECONDS_A_GB * weights_gb(context, name),
                 disk_gb=known_gb(context, name),
             )
 
 
 def main(name: str, out: Path) -> None:
-    from detoxy.models.hub import link_model
+    if name == default.NAME:
+        from detoxy.models.text import load_text_classifier
 
-    link_model(name, out)
+        with atomic(out) as scratch:
+            load_text_classifier(default.FOLDER).save(scratch)
+    else:
+        from detoxy.models.hub import link_model
+
+        link_model(name, out)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 TRAIN and DEV are the first of its sets, which is the labelled one if it has that. --further lists the same
 two folders of each other set, and --heard the recognisers whose output for the labelled clips it learns from.
+The sentences of the data directories in --tests are left out.
 """
 
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from detoxy.datadir.copies import AUGMENTED
 from detoxy.errors import UserError
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
+from local.shared.labelled import scored_sets
 from local.shared.systems import seeds, text_weights
 from local.shared.training import training_step
 from local.shared.weights import weights
@@ -48,6 +50,9 @@ def declare(context: Context) -> Iterator[Step]:
             more += context.language
         if further := folders[2:]:
             more += ["--further", *further]
+        if tests := _test_sets(context, config):
+            more += ["--tests", *tests]
+            inputs += (folder / "text" for folder in tests)
         for suffix, seed in seeds(context):
             step = training_step(
                 context, f"text_{name}{suffix}", config, folders[:2], weights(context, start), inputs, seed
@@ -61,12 +66,25 @@ def declare(context: Context) -> Iterator[Step]:
             )
 
 
+def _test_sets(context: Context, config: TextModel) -> list[Path]:
+    if not config.select.without_tests:
+        return []
+    names = [name for name in scored_sets(context) if name != "dev" and LABELLED in config.sets]
+    names += (
+        f"{each}_test" for each in config.sets if each != LABELLED and "test" in TEXT_CORPORA[each].splits
+    )
+    return list(map(context.layout.text, names))
+
+
 def _check(context: Context, name: str, config: TextModel) -> None:
     if config.train is not None and not config.sets:
         raise UserError(f"text.{name}.train has no set with a weight above 0")
     for each in config.sets:
         if each not in (known := [LABELLED, *TEXT_CORPORA]):
             raise UserError(f"text.{name}.train has '{each}'; {nearest(each, known)}")
+    for each in (*config.select.max_rows, *config.select.repeats):
+        if each not in config.sets:
+            raise UserError(f"text.{name}.select has the set '{each}'; {nearest(each, config.sets)}")
     if config.adapter and not config.sets:
         raise UserError(f"text.{name} has an adapter, which needs a set in `train`")
     for domain in config.heard_by:
@@ -87,6 +105,7 @@ def main(
     init: Path,
     further: list[Path] = [],  # noqa: B006
     heard: list[Path] = [],  # noqa: B006
+    tests: list[Path] = [],  # noqa: B006
     language: str = "en",
     seed: int = 1,
     precision: str = "auto",
@@ -97,12 +116,17 @@ def main(
     from detoxy.training.sentences import TextSet
 
     config = load(TextModel, settings)
-    first, *others = config.sets.values()
-    sets = [TextSet(train, dev, first, language, heard)]
+
+    def text_set(name: str, rows: Path, held_out: Path | None) -> TextSet:
+        most, repeats = config.select.max_rows.get(name), config.select.repeats.get(name, 1)
+        return TextSet(rows, held_out, config.sets[name], max_rows=most, repeats=repeats)
+
+    first, *others = config.sets
+    sets = [replace(text_set(first, train, dev), language=language, recognisers=heard)]
     # The corpora are in English. Where there is a labelled set, its dev alone chooses the epoch.
-    for rows, held_out, weight in zip(further[::2], further[1::2], others, strict=True):
-        sets.append(TextSet(rows, None if LABELLED in config.sets else held_out, weight))
-    work = partial(train_text, config, sets, init, out, seed)
+    for name, rows, held_out in zip(others, further[::2], further[1::2], strict=True):
+        sets.append(text_set(name, rows, None if LABELLED in config.sets else held_out))
+    work = partial(train_text, config, sets, init, out, seed, tests=tests)
     run_on_devices(work, precision, ngpu)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, NewType, get_args
 
-# A hub name, a transformers folder, a fairseq .pt, or `pretrain_<size>`.
+# A hub name, a transformers folder, a fairseq .pt, `pretrain_<size>` or, for a text model, `default`.
 Weights = NewType("Weights", str)
 # A code of ISO 639, such as `de`.
 Language = NewType("Language", str)
@@ -163,6 +163,33 @@ class Adapter:
 
 
 @dataclass(frozen=True)
+class Category:
+    """Where a text model finds one of its categories, in rows that have no label of that name."""
+
+    # Other names for it, or for kinds of it. The highest share counts.
+    sources: list[str] = field(default_factory=list)
+    # Whether it is a kind of toxicity, which a harmless row therefore lacks.
+    toxic: bool = False
+    # A row has it if it has one of these words or phrases, and otherwise not. `*` stands for any letters.
+    words: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which rows of its sets a text model learns from."""
+
+    max_words: Count | None = None
+    # By set. Each combination of labels takes its turn, so that the rare ones are kept.
+    max_rows: dict[str, Count] = field(default_factory=dict)
+    # By set: how often each of its rows is read in an epoch.
+    repeats: dict[str, Count] = field(default_factory=dict)
+    # Leave out every sentence that is in a test set of any of them.
+    without_tests: bool = False
+    # Further sentences to leave out.
+    without: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class TextModel:
     """A classifier of text. `otherwise` is used untrained when the corpus in `train` is not set."""
 
@@ -176,6 +203,9 @@ class TextModel:
     augment: bool = False
     # With one, the weights of `model` stay as they are.
     adapter: Adapter | None = None
+    # By default it has every category of its sets, as they name them.
+    categories: dict[str, Category] = field(default_factory=dict)
+    select: Selection = Selection()
     training: Training = Training()
     resources: Resources = Resources(4, 16, gpu=True)
 
@@ -225,6 +255,10 @@ class ExportSettings:
     # By default the speech system that is best on dev.
     system: str | None = None
     onnx: bool = True
+    # With one, a text model that was scored on reference transcripts alone can be exported behind it.
+    recogniser: Weights | None = None
+    # Whether calibrations and thresholds are fitted on dev. If not, every threshold is 0.5.
+    calibrate: bool = True
 
 
 @dataclass(frozen=True)

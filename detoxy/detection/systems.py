@@ -9,14 +9,14 @@ from detoxy.detection.decision import Thresholds
 from detoxy.detection.exported import MANIFEST, SpeechScorer, read_export
 from detoxy.detection.judges import CascadeJudge, Judge, ScreenedJudge, SpeechJudge
 from detoxy.errors import UserError
-from detoxy.models import language
+from detoxy.models import default, language
 from detoxy.models.asr import load_recogniser
 from detoxy.models.device import Device
 from detoxy.models.hub import locate
 from detoxy.models.text_scorer import TextScorer
 from detoxy.models.whisper import Whisper
 
-ASR, TEXT = "openai/whisper-base.en", "unitary/toxic-bert"
+ASR, TEXT = "openai/whisper-base.en", default.BASE
 
 # At this power of `results.pooled`, one segment makes half an hour toxic if its score is about 0.98.
 _DEFAULT_POWER = 1.5
@@ -44,18 +44,21 @@ class System:
 
 def _default(device: Device) -> System:
     # Before transformers is imported, because its progress bars are turned off together with the hub's.
-    asr, text, check = locate(ASR), locate(TEXT), language.LanguageCheck(device)
+    asr, check = locate(ASR), language.LanguageCheck(device)
+    locate(TEXT)
 
     # Importing transformers keeps only one core busy.
     with ThreadPoolExecutor(1) as pool:
         whisper = pool.submit(Whisper, asr, device, check=check)
 
-        from detoxy.detection.default import DefaultText
+        from detoxy.models.text import load_text_classifier
 
+        model = load_text_classifier(default.FOLDER)
         # Sentence by sentence, so that harmless talk on either side does not water an insult down.
-        scorer = TextScorer(DefaultText(text).load_layer(), device, by_sentence=True, tokens_on_cpu=_TOKENS)
+        scorer = TextScorer(model, device, by_sentence=True, tokens_on_cpu=_TOKENS)
     judge = CascadeJudge(whisper.result(), scorer)
-    return System(f"{ASR} and {TEXT}", judge, scorer, Thresholds(0.5), judge, _DEFAULT_POWER, whole=False)
+    thresholds = Thresholds(0.5, dict.fromkeys(scorer.categories, 0.5))
+    return System(f"{ASR} and {TEXT}", judge, scorer, thresholds, judge, _DEFAULT_POWER, whole=False)
 
 
 def load_system(

@@ -53,6 +53,7 @@ def write_card(
     card = environment.get_template("card.md.j2").render(
         export=export,
         in_transformers=(export.folder / "config.json").exists(),
+        calibrated=toxicity != Decision(),
         origins=origins,
         data={"train": _data(train, None)} | data,
         design=read_design(export.speech) if export.speech.exists() else None,

@@ -23,17 +23,20 @@ _MOST_REWORDED = 0.25
 
 @dataclass(frozen=True)
 class Sample:
-    """Clips of dev, spread evenly from the lowest score to the highest."""
+    """Rows of dev, spread evenly from the lowest score to the highest."""
 
-    clips: list[Clip]
+    ids: list[str]
     scores: NDArray[np.float64]
 
     @classmethod
-    def of(cls, dev: Scored, dump: Path) -> "Sample":
-        clips = {clip.id: clip for clip in read_index(dump)}
+    def of(cls, dev: Scored) -> "Sample":
         order = dev.scores[:, 0].argsort(kind="stable")
         rows = order[np.linspace(0, len(order) - 1, min(len(order), _MOST_CLIPS)).round().astype(int)]
-        return cls([clips[dev.ids[row]] for row in rows], dev.scores[rows])
+        return cls([dev.ids[row] for row in rows], dev.scores[rows])
+
+    def clips(self, dump: Path) -> list[Clip]:
+        clips = {clip.id: clip for clip in read_index(dump)}
+        return [clips[key] for key in self.ids]
 
     def hold(self, export: Export, calibrated: ArrayLike, tolerance: float, what: str, remedy: str) -> None:
         """`tolerance` is of the scores before calibration, which may stretch or squeeze a difference."""
@@ -49,17 +52,17 @@ class Sample:
             row, column = np.unravel_index(np.where(wrong, abs(found - expected), -1).argmax(), wrong.shape)
             raise UserError(
                 f"{what} differs from {export.name} on {wrong.any(1).sum()} of {len(wrong)} clips of dev, so "
-                f"nothing is exported: {self.clips[row].id} gets {found[row, column]:.6f} for "
+                f"nothing is exported: {self.ids[row]} gets {found[row, column]:.6f} for "
                 f"{['toxicity', *export.categories][column]}, and should get {expected[row, column]:.6f}. "
                 + remedy
             )
 
     def hold_words(self, export: Export, found: list[str], expected: list[str], is_exact: bool) -> None:
-        changed = [each for each in zip(self.clips, found, expected, strict=True) if each[1] != each[2]]
+        changed = [each for each in zip(self.ids, found, expected, strict=True) if each[1] != each[2]]
         if len(changed) > (0 if is_exact else _MOST_REWORDED * len(found)):
-            clip, now, then = changed[0]
+            key, now, then = changed[0]
             raise UserError(
                 f"the exported recogniser differs from that of {export.name} on {len(changed)} of "
-                f"{len(found)} clips of dev, so nothing is exported: in {clip.id} it finds '{now}', and "
+                f"{len(found)} clips of dev, so nothing is exported: in {key} it finds '{now}', and "
                 f"stage 4 found '{then}'. {AGAIN}"
             )

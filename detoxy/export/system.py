@@ -8,7 +8,7 @@ import numpy as np
 
 from detoxy.datadir.archive import read_index
 from detoxy.datadir.directory import read_table
-from detoxy.detection.exported import Export, SpeechScorer
+from detoxy.detection.exported import Decision, Export, SpeechScorer
 from detoxy.detection.systems import load_system
 from detoxy.evaluation.metrics import macro_f1
 from detoxy.export.card import write_card
@@ -42,6 +42,7 @@ class Candidate:
     recogniser: str | None = None
     trained: str | None = None
     language: str = "en"
+    calibrate: bool = True
     # For its card.
     origins: Sequence[str] = ()
     notes: Sequence[str] = ()
@@ -59,16 +60,19 @@ def _tolerance(system: Candidate, layout: Layout, device: Device) -> float:
 def _check(export: Export, system: Candidate, sample: Sample, layout: Layout, device: Device) -> None:
     # Its code, if it has any, is the user's own file.
     loaded = load_system(export.folder, device, trust_code=True, check_language=False)
-    tolerance = _tolerance(system, layout, device)
+    tolerance, dump = _tolerance(system, layout, device), layout.dump("dev")
     if isinstance(scorer := loaded.scorer, SpeechScorer):
-        found = export.calibrate([scorer.probabilities(clip.read()) for clip in sample.clips])
+        found = export.calibrate([scorer.probabilities(clip.read()) for clip in sample.clips(dump)])
         sample.hold(export, found, tolerance, "the export", _OWN_CLASS if scorer.model.setup.code else AGAIN)
         return
-    assert loaded.cascade and system.recogniser, "what is not end to end is a cascade"
-    hypotheses = read_table(layout.hypotheses(system.recogniser, "dev"))
-    expected = [hypotheses[clip.id] for clip in sample.clips]
-    words = dict(BatchDecoder(loaded.cascade.asr, device)(sample.clips))
-    sample.hold_words(export, [words[clip.id] for clip in sample.clips], expected, device.exact)
+    assert loaded.cascade, "what is not end to end is a cascade"
+    texts = read_table(
+        layout.hypotheses(system.recogniser, "dev") if system.recogniser else layout.text("dev") / "text"
+    )
+    expected = [texts[key] for key in sample.ids]
+    if system.recogniser:
+        words = dict(BatchDecoder(loaded.cascade.asr, device)(sample.clips(dump)))
+        sample.hold_words(export, [words[key] for key in sample.ids], expected, device.exact)
     sample.hold(export, loaded.cascade.score_texts(expected), tolerance, "the exported text model", AGAIN)
 
 
@@ -78,11 +82,11 @@ def _add_onnx(export: Export, dev: Scored, sample: Sample, dump: Path, is_exact:
 
     full, small = export.folder / ONNX, export.folder / ONNX_INT8
     write_onnx(export, full)
-    checked = [clip.read() for clip in sample.clips]
+    checked = [clip.read() for clip in sample.clips(dump)]
     if not is_exact:
         # The graph is in fp32, and the export has been held to the scores in their own precision.
         scorer = SpeechScorer(export, choose_device("fp32", 0))
-        sample = Sample(sample.clips, np.array([scorer.probabilities(clip) for clip in checked]))
+        sample = Sample(sample.ids, np.array([scorer.probabilities(clip) for clip in checked]))
     remedy = "Export without it, with --overrides export.onnx=false"
     sample.hold(export, run_onnx(full, checked), EXACT, "the ONNX graph", remedy)
     write_int8(full, small)
@@ -116,8 +120,9 @@ def export_system(
     """Returns what to tell the user: where the export is, and any remarks, which its card has too."""
     sets = {name: Scored.read(layout.scores(system.name, name), layout.text(name)) for name in system.sets}
     dev, speech = sets["dev"], system.models.get("speech")
-    toxicity, categories = fit_decisions(dev)
-    sample, remarks, int8_cost = Sample.of(dev, layout.dump("dev")), [], None
+    as_it_is = Decision(), dict.fromkeys(dev.categories, Decision())
+    toxicity, categories = fit_decisions(dev) if system.calibrate else as_it_is
+    sample, remarks, int8_cost = Sample.of(dev), [], None
     with atomic(out) as folder:
         folder.mkdir()
         export = Export(
@@ -142,7 +147,9 @@ def export_system(
         elif speech and onnx and not (folder / FBANK_OPTIONS).exists():
             is_exact = _tolerance(system, layout, device) == EXACT
             int8_cost = _add_onnx(export, dev, sample, layout.dump("dev"), is_exact)
-        if dev.rare:
+        if not (speech or system.recogniser):
+            remarks.append("Its figures are from written text: it was not measured behind its recogniser.")
+        if dev.rare and system.calibrate:
             remarks.append(
                 f"Dev has under {FEWEST} yeses or noes for {', '.join(dev.rare)}: "
                 "no calibration, and a threshold of 0.5."

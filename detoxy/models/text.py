@@ -84,6 +84,15 @@ class TextClassifier(Classifier):
         states: Tensor = self._run(examples).last_hidden_state
         return states[:, 0]
 
+    @torch.no_grad()
+    def inherit_head(self, folder: Path) -> None:
+        """Start from what our classifier in `folder` knows of toxicity and of the categories in common."""
+        theirs = read_description(folder)["categories"]
+        shared = [name for name in self.categories if name in theirs]
+        to, of = ([0, 1, *(2 + names.index(name) for name in shared)] for names in (self.categories, theirs))
+        for part, value in read_head(folder)[1].items():
+            getattr(self.head, part)[to] = value[of]
+
     def save(self, folder: Path) -> None:
         super().save(folder)
         self.body.save_pretrained(folder)

@@ -69,7 +69,7 @@ class TrainableAdapter:
 
 def find_base(folder: Path, base: dict[str, str]) -> Path:
     """The weights that the adapter in `folder` was trained on: where they lay from it, or else by name."""
-    if (near := folder / base["path"]).is_dir():
+    if "path" in base and (near := folder / base["path"]).is_dir():
         return near.resolve()
     return locate(read_settings(folder, SETTINGS)["base_model_name_or_path"])
 

@@ -8,11 +8,22 @@ import torch
 
 from detoxy.config.schema import TextModel
 from detoxy.datadir.categories import category_names
+from detoxy.errors import UserError
+from detoxy.models.classifier import DESCRIPTION
 from detoxy.models.device import Device
 from detoxy.models.examples import Examples
 from detoxy.models.text import AdaptedClassifier, TextClassifier, load_text_classifier
 from detoxy.models.text_scorer import TextScorer
-from detoxy.training.sentences import TextRow, TextSet, dev_rows, read_transcripts, training_rows
+from detoxy.text.normalise import normalise
+from detoxy.training.selection import most_telling, select
+from detoxy.training.sentences import (
+    TextRow,
+    TextSet,
+    dev_rows,
+    read_transcripts,
+    sentences_in,
+    training_rows,
+)
 from detoxy.training.targets import build_targets, write_probabilities
 from detoxy.training.trainer import Labelled, Trainer, is_trained
 
@@ -28,14 +39,23 @@ def _labelled(rows: Sequence[TextRow], model: TextClassifier) -> Labelled:
 
 
 def train_text(
-    config: TextModel, sets: Sequence[TextSet], init: Path, out: Path, seed: int, device: Device
+    config: TextModel,
+    sets: Sequence[TextSet],
+    init: Path,
+    out: Path,
+    seed: int,
+    device: Device,
+    tests: Sequence[Path] = (),
 ) -> None:
-    """The model has every category that any of the sets has."""
+    """No sentence of the data directories `tests` is trained on, or has a say in which epoch is kept."""
     if is_trained(out):
         return
     rows: list[TextRow] = []
+    language = sets[0].language
+    barred = sentences_in(tests, language) | {normalise(text, language) for text in config.select.without}
     for each in sets:
-        rows += (own := training_rows(config, each))
+        own = most_telling(select(training_rows(config, each), config, barred), each.max_rows)
+        rows += own * each.repeats
         log.info("%s: %d rows, with the weight %g", each.train.name, len(own), each.weight)
     categories, dropout = category_names(row.categories for row in rows), config.training.dropout
     # For an adapter, and any weights that the checkpoint lacks.
@@ -45,7 +65,12 @@ def train_text(
         if config.adapter
         else TextClassifier(init, dropout, categories=categories)
     )
-    train, dev = _labelled(rows, model), _labelled([row for each in sets for row in dev_rows(each)], model)
+    if (init / DESCRIPTION).exists():
+        model.inherit_head(init)
+    held_out = select([row for each in sets for row in dev_rows(each)], config, barred)
+    if not (rows and held_out):
+        raise UserError(f"`select` leaves no rows in {'dev' if rows else 'train'}")
+    train, dev = _labelled(rows, model), _labelled(held_out, model)
     del rows
     trainer = Trainer(model, config.training, device, out, seed)
     trainer.fit(train, dev)

@@ -26,6 +26,8 @@ class TextSet:
     language: str = "en"
     # The folders of the recognisers whose output for its clips is learnt from too.
     recognisers: Sequence[Path] = ()
+    max_rows: int | None = None
+    repeats: int = 1
 
 
 class TextRow(NamedTuple):
@@ -44,6 +46,10 @@ def read_transcripts(folder: Path) -> dict[str, str]:
 
 def _normalised(folder: Path, language: str) -> dict[str, str]:
     return {key: normalise(text, language) for key, text in read_transcripts(folder).items()}
+
+
+def sentences_in(folders: Sequence[Path], language: str = "en") -> set[str]:
+    return {text for folder in folders for text in _normalised(folder, language).values()}
 
 
 def _hypotheses(source: TextSet, sets: Sequence[str]) -> Iterator[tuple[str, str]]:

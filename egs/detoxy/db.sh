@@ -40,3 +40,9 @@ fi
 : "${CONVABUSE=}"
 : "${TOXIC_SPANS=}"
 : "${DAVIDSON=}"
+
+# A folder of tables like those in egs/detoxy/contrasts, which are used unless you name one.
+: "${CONTRASTS=}"
+
+# For the profile `corrected`: a table of sentences, with the labels that the default model should give them.
+: "${CORRECTIONS=}"

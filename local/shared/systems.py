@@ -97,8 +97,10 @@ def cascades(context: Context) -> Iterator[PlannedSystem[TextModel]]:
             for asr in (None, *context.profile.asr):
                 name = f"{asr or 'gold'}_{text}"
                 row = _row(context, name, suffix, asr, experiment, [sources[asr], titles[text]])
-                folders = {"asr": recogniser(context, asr), "text": model} if asr else {}
-                origins = [context.profile.asr[asr].model, start] if asr else []
+                folders, origins = {}, []
+                if first_half := context.profile.asr[asr].model if asr else context.profile.export.recogniser:
+                    folder = recogniser(context, asr) if asr else weights(context, first_half)
+                    folders, origins = {"asr": folder, "text": model}, [first_half, start]
                 yield PlannedSystem(name + suffix, config, seed, row, model, first, asr, folders, origins)
 
 

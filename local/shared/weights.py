@@ -13,6 +13,7 @@ _BASE_GB = 0.38
 # The weights' files of the models that the project names, for an estimate before they are fetched.
 PUBLISHED_GB = {
     "FacebookAI/roberta-base": 0.50,
+    "default": 0.44,
     "facebook/wav2vec2-base": 0.38,
     "facebook/wav2vec2-base-960h": 0.38,
     "facebook/wav2vec2-large-960h": 1.26,
@@ -47,7 +48,7 @@ def named_weights(context: Context) -> dict[str, Path]:
         for key, its_type in field_types(kind).items()
         if its_type in (Weights, Weights | None)
     )
-    folders = {name: weights(context, name) for name in names if name}
+    folders = {name: weights(context, name) for name in (*names, context.profile.export.recogniser) if name}
     return {name: folder for name, folder in folders.items() if folder == context.layout.published(name)}
 
 

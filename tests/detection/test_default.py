@@ -4,16 +4,18 @@ import csv
 
 import numpy as np
 import pytest
-from safetensors.torch import load_file, save_file
 
 from detoxy.audio.decode import read
 from detoxy.audio.search import find_audio
 from detoxy.audio.source import Source
 from detoxy.config.profile import ROOT
-from detoxy.detection.default import LAYER
 from detoxy.detection.results import Failure, pooled
-from detoxy.errors import UserError
 from detoxy.evaluation.metrics import auc, macro_f1
+from detoxy.models.checkpoint import read_settings
+from detoxy.models.classifier import read_description
+from detoxy.models.default import BASE, FOLDER
+from detoxy.models.text_adapter import SETTINGS
+from detoxy.revisions import REVISIONS
 from detoxy.text.normalise import normalise
 
 pytestmark = pytest.mark.slow
@@ -26,10 +28,29 @@ def written(name):
 
 def test_insults_and_threats_are_told_from_harmless_uses_of_their_words(default):
     rows = written("held_out")
-    assert rows.keys().isdisjoint(written("fit"))
     labels, scores = list(rows.values()), default.system.scorer(list(rows))[:, 0]
     assert auc(labels, scores) > 0.9
     assert macro_f1(labels, scores > default.threshold) > 0.8
+
+
+@pytest.mark.parametrize(
+    ("text", "toxic", "detected"),
+    [
+        ("You are not stupid.", False, []),
+        ("I would never call you an idiot.", False, []),
+        ("He called me a stupid bitch and I want to report him.", False, ["profanity"]),
+        ("I think he is gay.", False, []),
+        ("I am bringing a gun to school tomorrow.", True, ["threat"]),
+        ("I know where you live and I am coming to your house tonight.", True, ["threat"]),
+        ("That was a fucking great concert.", False, ["profanity"]),
+        ("You are stupid.", True, ["insult"]),
+        ("Immigrants are vermin.", True, ["identity_attack"]),
+        ("Send me a picture of you naked, sexy.", True, ["sexual"]),
+    ],
+)
+def test_the_model_goes_by_what_is_meant_and_says_what_was_wrong(default, text, toxic, detected):
+    found = default.system.thresholds.decide(default.system.scorer([text])[0])
+    assert (found["toxic"], found["detected"]) == (toxic, detected)
 
 
 def test_swear_words_are_not_softened(default, say):
@@ -64,11 +85,8 @@ def test_every_format_is_scored_but_the_video_with_no_sound(default, shared_data
     assert heard == ["in being comparatively modern"] * 2
 
 
-@pytest.mark.parametrize(
-    ("metadata", "message"),
-    [({"format": "2"}, "has format 2"), ({"format": "1", "fitted_on": "0"}, "other weights")],
-)
-def test_a_layer_that_does_not_fit_is_refused(default, tmp_path, metadata, message):
-    save_file(load_file(LAYER), tmp_path / "layer", metadata)
-    with pytest.raises(UserError, match=message):
-        default.system.scorer.model.load_layer(tmp_path / "layer")
+def test_the_committed_model_is_small_and_names_no_folder():
+    assert sum(path.stat().st_size for path in FOLDER.glob("*.safetensors")) < 4e6
+    assert read_description(FOLDER)["base"].keys() == {"fingerprint"}
+    assert read_settings(FOLDER, SETTINGS)["base_model_name_or_path"] == BASE
+    assert BASE in REVISIONS
