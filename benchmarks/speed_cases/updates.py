@@ -29,6 +29,7 @@ from detoxy.config.profile import CONF, merge, with_configs
 from detoxy.config.schema import Asr, Pretrain
 from detoxy.datadir.archive import read_index
 from detoxy.datadir.tables import write_table
+from detoxy.errors import UserError
 from detoxy.models.device import choose_device
 from detoxy.wav2vec.architecture import convolutions, count_frames
 from detoxy.wav2vec.ctc import prepare_ctc
@@ -110,7 +111,11 @@ def _batches(trainer: Any) -> list[Batch]:
     clips = trainer.task.dataset("train")
     every = clips.batch_by_size(clips.ordered_indices(), trainer.cfg.dataset.max_tokens)
     later = ((np.arange(UPDATES) + 0.5) / UPDATES * len(every)).astype(int).clip(1, len(every) - 1)
-    return [clips.collater([clips[index] for index in every[place]]) for place in (0, *later)]
+    batches = [clips.collater([clips[index] for index in every[place]]) for place in (0, *later)]
+    # With few clips a batch comes twice, and the first epoch must not find its frames in the cache.
+    for number, batch in enumerate(batches):
+        batch["net_input"]["source"] *= 1 - number / 1000
+    return batches
 
 
 def _lengths(batch: Batch) -> list[int]:
@@ -129,18 +134,24 @@ def _gflop(shape: Any, samples: int) -> tuple[float, float]:
     return 2e-9 * cnn, 2e-9 * frames * width * (inputs + position + shape["encoder_layers"] * block)
 
 
+def _update(trainer: Any, batch: Batch) -> None:
+    # In fp16, fairseq lowers its loss scale until the gradients no longer overflow.
+    while trainer.train_step([batch]) is None:
+        if not trainer.cfg.common.fp16:
+            raise UserError("fairseq ran out of memory; lower --update-seconds")
+
+
 def _time(trainer: Any, timing: Timing, stage: str, caches: bool) -> list[int]:
     """CTC counts as `TRAIN_EPOCHS` epochs. Only the first runs the frozen CNN, if the trainer `caches`."""
     first, *batches = _batches(trainer)
     trainer.lr_step_begin_epoch(1)
     # What happens only once, such as allocating the optimiser's state, is left out.
-    trainer.train_step([first])
+    _update(trainer, first)
     epochs = TRAIN_EPOCHS if stage == "ctc" else 1
     for times in (1, epochs - 1) if caches else (epochs,):
         with timing.clock(times):
             for batch in batches:
-                if trainer.train_step([batch]) is None:
-                    raise RuntimeError("fairseq skipped an update; lower --update-seconds")
+                _update(trainer, batch)
         timing.first_epoch_seconds = timing.first_epoch_seconds or timing.seconds / times
     lengths = [samples for batch in batches for samples in _lengths(batch)]
     timing.audio_seconds = epochs * sum(lengths) / SAMPLE_RATE

@@ -7,7 +7,7 @@ from detoxy.recipe.jobs import needs_of
 from detoxy.recipe.step import Step
 
 # The threads that do as much as a V100: see docs/recipe.md.
-_THREADS_IN_A_GPU = 130
+_THREADS_IN_A_GPU = 135
 _UNITS = (("years", 365 * 86400), ("days", 86400), ("h", 3600), ("min", 60))
 _TOO_LONG_ON_A_CPU_SECONDS = 86400
 

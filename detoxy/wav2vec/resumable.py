@@ -40,12 +40,9 @@ def save(state: Any, filename: str, async_write: bool = False) -> None:
 
 
 def _copy(source: str, target: str, overwrite: bool) -> bool:
-    """fairseq's own writes over checkpoint_last.pt in place. Here none is changed once it is written."""
+    """fairseq's own writes over checkpoint_last.pt in place, as `cp` does. So a hard link would not do."""
     with atomic(Path(target)) as scratch:
-        try:
-            os.link(source, scratch)
-        except OSError:
-            shutil.copyfile(source, scratch)
+        shutil.copyfile(source, scratch)
     return True
 
 

@@ -18,6 +18,9 @@ BRIEF_SECONDS, _START_SECONDS = 30, 5
 DOWNLOAD_SECONDS_A_GB = 50
 # Of a forward pass, for a second of audio and a gigabyte of weights. An update takes three times that.
 _FORWARD_SECONDS, _UPDATE = 0.45, 3
+# Of an update by the fast parts of stages 3 and 4, likewise. From docs/performance.md: BASE has 0.38 GB, and
+# learns from 1.87 seconds of audio a second, or 2.17 in CTC when its frozen CNN's frames are not cached.
+_PRETRAINING_SECONDS, _CTC_SECONDS = 1.4, 1.2
 # Below this size, a model's time goes on other things than arithmetic.
 _SMALLEST_GB = 0.02
 # A sentence costs a text model what this much audio costs an encoder of its size.
@@ -84,5 +87,6 @@ def fairseq_seconds(gigabytes: float, config: Pretrain | Asr, batches: int) -> f
     with suppress(KeyError, TypeError, ValueError):
         samples = float(config.fairseq["dataset"]["max_tokens"]) * batches
         updates = float(config.fairseq["optimization"]["max_update"])
-        return forward_seconds(gigabytes, _UPDATE * updates * samples / 16000)
+        cost = _PRETRAINING_SECONDS if isinstance(config, Pretrain) else _CTC_SECONDS
+        return forward_seconds(gigabytes, cost / _FORWARD_SECONDS * updates * samples / 16000)
     return None

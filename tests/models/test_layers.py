@@ -63,6 +63,20 @@ def test_the_cnn_for_gpus_equals_that_for_cpus(norm, lengths):
     assert_same(first._together(waves, lengths), second.packed(waves, lengths), list(weights.values()), 1e-3)
 
 
+def test_the_cnns_norms_get_their_gradients_in_bf16_over_thousands_of_frames():
+    config = {"conv_kernel": [10, 3], "conv_stride": [5, 2], "feat_extract_norm": "layer"}
+    weights = {"conv_layers.0.conv.weight": noise(8, 1, 10), "conv_layers.1.conv.weight": noise(8, 8, 3)}
+    for name in ("0.layer_norm.weight", "0.layer_norm.bias", "1.layer_norm.weight", "1.layer_norm.bias"):
+        weights[f"conv_layers.{name}"] = noise(8, seed=len(weights))
+    wave, found = noise(1, 40_000).detach(), []
+    for dtype in (torch.float32, torch.bfloat16):
+        with patch("detoxy.models.layers.cnn._FRAMES_IN_TRAINING", 4000):
+            frames = Cnn(config, weights, False, Device(wave.device, dtype)).packed(wave, [40_000])
+        found.append(torch.autograd.grad(frames.float().sum(), list(weights.values())))
+    for exact, rough in zip(*found, strict=True):
+        assert (rough - exact).norm() < 0.03 * exact.norm()
+
+
 def plain_attention(parts, lengths):
     clips = parts.float().transpose(1, 2).split(lengths, dim=2)
     return torch.cat([functional.scaled_dot_product_attention(*clip).transpose(0, 1) for clip in clips])

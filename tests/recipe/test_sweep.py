@@ -131,3 +131,4 @@ def test_large_is_hopeless_without_a_gpu_and_takes_about_its_published_time_with
     # Baevski et al. took 5.2 days on 128 V100s.
     days, unit = rows["train_pretrain_large"][8:10]
     assert unit == "days" and 5.2 / 2 < float(days) < 5.2 * 2 and "no GPU" not in printed
+    assert "Every GPU is counted as a V100" in printed and "V100" not in previewed(large)[1]

@@ -16,6 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from detoxy.models.device import Device
 from detoxy.models.layers import cnn
+from detoxy.training import ranks
 from detoxy.wav2vec import pretrain
 from detoxy.wav2vec.fast import model as fast_model
 from detoxy.wav2vec.fast.masks import draw_spans
@@ -222,9 +223,10 @@ def test_each_dropout_of_the_config_is_applied_in_training_only(published):
     torch.testing.assert_close(logits(False, **dict.fromkeys(DROPOUTS, 0.3)), plain)
 
 
-def resumed(kind, out):
+def resumed(kind, out, fp16=False):
     """A trainer that is built from nothing but a run's checkpoint."""
     config = checkpoint_utils.load_checkpoint_to_cpu(str(last(out)))["cfg"]
+    config.common.fp16 = fp16
     with chdir(out):
         task = tasks.setup_task(config.task)
         trainer = kind(config, task, task.build_model(config.model), task.build_criterion(config.criterion))
@@ -244,6 +246,26 @@ def test_fairseq_alone_goes_on_from_our_checkpoints(published):
         assert {type(part).__module__.split(".")[0] for part in parts} == {"fairseq", "torch"}
         assert np.isfinite(trainer.train_step([batch])["loss"])
         assert max(each["step"] for each in trainer.optimizer.state_dict()["state"].values()) == 3
+
+
+def test_a_gpu_without_bf16_goes_on_from_a_run_that_began_on_one_with_it(published, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    for out, _ in stages(published):
+        trainer = resumed(FastTrainer, out, fp16=True)
+        assert isinstance(trainer.optimizer, optim.FP16Optimizer)
+        (flat,) = trainer.optimizer.state_dict()["state"].values()
+        assert flat["step"] == trainer.get_num_updates() == 2
+        saved = torch.load(last(out))["last_optimizer_state"]["state"]
+        for key in ("exp_avg", "exp_avg_sq"):
+            for index, part in enumerate(
+                flat[key].split([each.numel() for each in trainer.model.parameters()])
+            ):
+                assert part.equal(saved[index][key].flatten()) if index in saved else not part.any()
+
+
+def test_writing_over_one_checkpoint_as_fairseq_and_cp_do_leaves_the_others(published):
+    files = list(last(published[2]).parent.glob("*.pt"))
+    assert len({file.stat().st_ino for file in files}) == len(files) > 1
 
 
 def test_the_passes_of_an_update_share_their_bf16_weights_and_the_next_update_has_new_ones(published):
@@ -328,3 +350,10 @@ def test_the_precision(ngpu, precision, has, size, expected, flags):
     config = build_config(pretraining(size).fairseq, RunOptions(1, ngpu, precision), pretrain._DECIDED)
     assert choose_parts(config, config.model, Device(torch.device("cpu"), has), precision) == expected
     assert [name for name in ("fp16", "bf16") if config.common[name]] == flags
+
+
+def test_one_rank_without_bf16_gives_all_ranks_fairseqs_own_parts(monkeypatch):
+    monkeypatch.setattr(ranks, "gather", lambda has_bf16: [has_bf16, False])
+    config = build_config(pretraining("base").fairseq, RunOptions(1, 2, "auto"), pretrain._DECIDED)
+    assert choose_parts(config, config.model, Device(torch.device("cpu"), torch.bfloat16), "auto") is None
+    assert config.common.fp16

@@ -93,7 +93,11 @@ class Cnn:
 
     def _activate(self, index: int, values: Tensor) -> Tensor:
         if not self.group_norm:
-            values = functional.layer_norm(values, values.shape[-1:], *self.norms[index], _EPSILON)
+            gain, shift = self.norms[index]
+            if values.is_cpu and values.requires_grad:
+                # PyTorch's CPU kernel sums their gradients in the input's format, where bf16 loses most.
+                values, gain, shift = values.float(), gain.float(), shift.float()
+            values = functional.layer_norm(values, values.shape[-1:], gain, shift, _EPSILON)
         return functional.gelu(values.to(self.device.dtype))
 
     def _layers(self, waves: Tensor, first: Tensor) -> Tensor:

@@ -15,6 +15,7 @@ from fairseq.optim import OPTIMIZER_REGISTRY
 from torch.overrides import TorchFunctionMode
 
 from detoxy.models.device import Device
+from detoxy.training import ranks
 from detoxy.wav2vec.fast.adam import FairseqAdam
 from detoxy.wav2vec.fast.criteria import CtcCriterion, Wav2vecCriterion
 from detoxy.wav2vec.fast.model import FastWav2Vec2
@@ -60,8 +61,9 @@ def choose_parts(config: Any, encoder: Any, device: Device, precision: str) -> t
     `encoder` is the `model` section of pre-training. For the fast parts, `config` is set to fp32 weights.
     """
     reason = _unimplemented(config, encoder)
-    if config.common.fp16 and device.dtype != torch.bfloat16:
-        reason = "this GPU has fp16 and no bf16"
+    # Ranks with different parts could not add up their gradients, and a job's nodes may have different GPUs.
+    if config.common.fp16 and not all(ranks.gather(device.dtype == torch.bfloat16)):
+        reason = "a GPU of this job has fp16 and no bf16"
     if reason:
         log.info("Using fairseq's own model, which is slower, since %s", reason)
         return None

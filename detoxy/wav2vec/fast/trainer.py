@@ -10,6 +10,7 @@ from fairseq.trainer import Trainer
 
 from detoxy.models.device import keep_freed_memory
 from detoxy.wav2vec.fast.model import FastWav2Vec2
+from detoxy.wav2vec.fast.states import to_fp16, to_plain_adam
 
 Metrics = list[dict[str, Any]]
 
@@ -22,32 +23,6 @@ def _on_host(passes: Metrics) -> Metrics:
         {key: next(numbers) if torch.is_tensor(each) else each for key, each in metrics.items()}
         for metrics in passes
     ]
-
-
-def _from_mixed_precision(state: dict[str, Any], weights: list[torch.Tensor]) -> None:
-    """Make a checkpoint of fairseq's fp16 or bf16 one of plain Adam, which is what their optimiser wraps."""
-    history, optimiser = state["optimizer_history"][-1], state.get("last_optimizer_state")
-    if (
-        history["optimizer_name"] != "FP16Optimizer"
-        or not optimiser
-        or state["cfg"]["optimizer"]["_name"] != "adam"
-    ):
-        return
-    history["optimizer_name"] = "FairseqAdam"
-    (group,) = optimiser["param_groups"]
-    if len(group["params"]) == 1:
-        # In fp16, all weights are one long vector.
-        flat, sizes = optimiser["state"][0], [weight.numel() for weight in weights]
-        moments = zip(weights, flat["exp_avg"].split(sizes), flat["exp_avg_sq"].split(sizes), strict=True)
-        group["params"] = list(range(len(weights)))
-        optimiser["state"] = {
-            index: {
-                "step": flat["step"],
-                "exp_avg": first.view_as(weight),
-                "exp_avg_sq": second.view_as(weight),
-            }
-            for index, (weight, first, second) in enumerate(moments)
-        }
 
 
 class FastTrainer(Trainer):
@@ -90,8 +65,11 @@ class FastTrainer(Trainer):
 
         def read_for_adam(*arguments: Any, **options: Any) -> Any:
             state = read(*arguments, **options)
+            weights, common = list(self.get_model().parameters()), self.cfg.common
             if self._encoder:
-                _from_mixed_precision(state, list(self.get_model().parameters()))
+                to_plain_adam(state, weights)
+            elif common.fp16 and not common.memory_efficient_fp16:
+                to_fp16(state, weights, flat=not common.fp16_no_flatten_grads)
             return state
 
         with patch.object(checkpoint_utils, "load_checkpoint_to_cpu", read_for_adam):
