@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The DeToxy recipe. Finished steps are skipped and stale ones redone, so the same command always resumes.
-# A line `steps LAUNCHER SCRIPT` adds a step, in any stage: see docs/adapting.md.
+# A line `steps LAUNCHER SCRIPT` adds a step, in any stage. `own_lines` runs a recipe's after_stage_N.sh,
+# if it has one. See docs/adapting.md.
 set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 
@@ -56,6 +57,7 @@ if stage 0 "Labels, published models and free corpora"; then
     steps run.pl local/fetch_model.py
     steps run.pl local/fetch_corpus.py
     steps "$train_cmd" local/convert_checkpoint.py
+    own_lines
 fi
 export HF_HUB_OFFLINE=1
 
@@ -68,6 +70,7 @@ if stage 1 "Kaldi data directories"; then
     steps "$train_cmd" local/check_audio.py
     steps "$train_cmd" local/prepare_audio.py
     steps "$train_cmd" local/prepare_speech.py
+    own_lines
 fi
 
 if stage 2 "16 kHz archives, degraded copies and fbank features"; then
@@ -75,16 +78,19 @@ if stage 2 "16 kHz archives, degraded copies and fbank features"; then
     steps "$train_cmd" local/augment.py
     steps "$train_cmd" local/degrade.py
     steps "$train_cmd" local/compute_fbank.py
+    own_lines
 fi
 
 if stage 3 "wav2vec 2.0 pre-training"; then
     steps "$cuda_cmd" local/pretrain.py
+    own_lines
 fi
 
 if stage 4 "CTC fine-tuning, decoding and WER"; then
     steps "$cuda_cmd" local/train_ctc.py
     steps "$decode_cmd" local/decode.py
     steps "$train_cmd" local/score_wer.py
+    own_lines
 fi
 
 if stage 5 "End-to-end classifiers"; then
@@ -92,6 +98,7 @@ if stage 5 "End-to-end classifiers"; then
     steps "$cuda_cmd" local/train_e2e.py
     steps "$decode_cmd" local/score_e2e.py
     steps "$train_cmd" local/probe_layers.py
+    own_lines
 fi
 
 if stage 6 "Text classifiers and cascades"; then
@@ -99,12 +106,15 @@ if stage 6 "Text classifiers and cascades"; then
     steps "$decode_cmd" local/score_text.py
     steps run.pl local/print_table.py
     steps run.pl local/print_sweep.py
+    own_lines
 fi
 
 if stage 7 "Report, in $workdir/exp/report"; then
     steps "$train_cmd" local/report.py
+    own_lines
 fi
 
 if stage 8 "Export of the best speech system"; then
     steps "$train_cmd" local/export.py
+    own_lines
 fi

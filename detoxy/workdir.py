@@ -71,6 +71,10 @@ class Layout:
     def export(self) -> Path:
         return self.root / (f"export_{self.tag}" if self.tag else "export")
 
+    def remarks(self, export: Path) -> Path:
+        """What stage 8 tells the user of an export."""
+        return self.exp_root / f"{export.name}.txt"
+
     def text(self, name: str) -> Path:
         """Every row of a labelled set, with no audio."""
         return self.text_root / name
@@ -114,8 +118,15 @@ class Layout:
     def word_errors(self, recogniser: str) -> Path:
         return self.exp(recogniser) / "wer.tsv"
 
+    def model(self, experiment: str) -> Path:
+        return self.exp(experiment) / "model"
+
     def history(self, classifier: str) -> Path:
         return self.exp(classifier) / "history.json"
+
+    def fitted(self, references: str) -> Path:
+        """What the report's reference systems were fitted to."""
+        return self.exp(references) / "fitted.json"
 
     def probed_layers(self, probe: str) -> Path:
         return self.exp(probe) / "layers.json"
@@ -142,6 +153,19 @@ class Layout:
         return self.root / "cache"
 
     @property
+    def table(self) -> Path:
+        """The table that stage 6 last printed."""
+        return self.cache / "table.json"
+
+    @property
+    def run_lock(self) -> Path:
+        return self.root / ".lock"
+
+    @property
+    def jobs_lock(self) -> Path:
+        return self.root / ".jobs.lock"
+
+    @property
     def records(self) -> Path:
         return self.root / "steps"
 
@@ -149,6 +173,39 @@ class Layout:
     def request(self) -> Path:
         """The options of the last run."""
         return self.records / "request"
+
+    @property
+    def format(self) -> Path:
+        """The version of the records. A folder that has it is a work folder."""
+        return self.records / "format"
+
+    @property
+    def digests(self) -> Path:
+        return self.records / "digests"
+
+    @property
+    def places(self) -> Path:
+        """Where the work folder was made, and where its tables point."""
+        return self.records / "places"
+
+    @property
+    def checked_gpus(self) -> Path:
+        return self.records / "gpus.checked"
+
+    def record(self, step: str) -> Path:
+        return self.records / f"{step}.json"
+
+    def job(self, step: str) -> Path:
+        """What it takes to finish a step by hand, without planning it again."""
+        return self.records / f"{step}.job"
+
+    def meeting(self, step: str) -> Path:
+        """Where the nodes of a job find each other."""
+        return self.records / f"{step}.nodes"
+
+    def running(self, step: str) -> Path:
+        """It is locked while the step runs."""
+        return self.records / f"{step}.running"
 
     def settings(self, step: str) -> Path:
         """The settings that a step was last started with."""

@@ -56,7 +56,7 @@ def conclude(progress: Progress) -> Iterator[Step]:
         cpu_seconds=BRIEF_SECONDS,
         resources=Resources(threads=4, memory_gb=8, gpu=system.config.resources.gpu),
         disk_gb=1.0,
-        summaries=[layout.exp_root / f"{out.name}.txt"],
+        summaries=[layout.remarks(out)],
     )
 
 
@@ -105,7 +105,7 @@ def main(
         table=list(markdown(results | {"notes": []})),
     )
     remarks = export_system(system, layout, out, choose_device(precision, ngpu), CONF / "fbank.conf", onnx)
-    write_lines(layout.exp_root / f"{out.name}.txt", remarks)
+    write_lines(layout.remarks(out), remarks)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ def show(progress: Progress) -> None:
     # Its intervals take seconds on a large set, so it is kept while its scores and its code stay the same.
     code = (Path(folder) for package in (evaluation, report) for folder in package.__path__)
     key = json.dumps([plain(contents), *map(progress.records.digest, [*contents.table_files(layout), *code])])
-    kept = layout.cache / "table.json"
+    kept = layout.table
     if not (kept.exists() and read_json(kept)["key"] == key):
         from detoxy.report.summary import summarise
         from detoxy.report.tables import markdown

@@ -1,8 +1,10 @@
 """The import rules of docs/development.md."""
 
 import ast
+import re
 import subprocess
 import sys
+from collections import Counter
 from graphlib import TopologicalSorter
 
 import pytest
@@ -10,7 +12,7 @@ import pytest
 from detoxy.config.profile import ROOT
 
 ROWS = [
-    {"errors", "files", "parallel", "progress", "revisions", "versions"},
+    {"errors", "files", "imports", "parallel", "progress", "revisions", "versions"},
     {"audio", "text", "config", "launch", "workdir"},
     {"datadir", "evaluation"},
     {"corpora"},
@@ -46,6 +48,29 @@ def test_a_package_imports_only_from_rows_below_its_own():
         if ROW[used] >= ROW[path.parts[0]]
     ]
     assert upward == []
+
+
+def test_the_manual_has_these_rows_and_they_have_every_package():
+    table = (ROOT / "docs/development.md").read_text().partition("| Packages | Job |")[2].split("\n\n")[0]
+    rows = [set(re.findall(r"`(\w+)`", line.split("|")[1])) for line in table.splitlines()[2:]]
+    assert rows[::-1] == ROWS
+    found = {path.relative_to(ROOT / "detoxy").parts[0] for path in (ROOT / "detoxy").rglob("*.py")}
+    assert {name.removesuffix(".py") for name in found} - {"__init__", "__main__"} == ROW.keys()
+
+
+TEXTS = {path: path.read_text() for top in ("detoxy", "local") for path in (ROOT / top).rglob("*.py")}
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(name for text in TEXTS.values() for name in re.findall(r"(?m)^ *class (\w+)[(:\[]", text))
+    assert names["Step"] == 1
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_only_the_layout_names_the_paths_of_a_work_folder():
+    """But for the files within a data directory or an archive, whose own modules name them."""
+    typed = re.compile(r'(\bwork(dir)?|layout\.(\w*root|records|logs|cache|exp\([^()]*\))) / f?"')
+    assert [str(path) for path, text in TEXTS.items() if typed.search(text)] == []
 
 
 def module_graph():

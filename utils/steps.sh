@@ -59,6 +59,16 @@ steps() {
     _answer
 }
 
+# own_lines: run the lines that the recipe adds to the stage at hand, in the recipe's folder.
+own_lines() {
+    local _file=$recipe/after_stage_$_entered.sh _folder=$PWD
+    [ -f "$_file" ] || return 0
+    cd "$recipe" || exit
+    # shellcheck source=/dev/null
+    . "$_file"
+    cd "$_folder" || exit
+}
+
 _answer() {
     local status
     read -r status <&7 || exit 1
@@ -83,4 +93,5 @@ trap 'exec 6>&-; kill "$_engine" 2>/dev/null && while kill -0 "$_engine" 2>/dev/
 _answer
 
 # As in Kaldi, the paths in a stage start from the recipe's folder.
+recipe=$(cd -- "$recipe" && pwd)
 cd "$(dirname -- "$shell_file")" || exit

@@ -1,4 +1,4 @@
-"""The interface of every end-to-end system, and the built-in ones. docs/models.md shows how to write one."""
+"""The interface of every end-to-end system, and the built-in ones. See docs/architectures.md."""
 
 import hashlib
 from collections.abc import Sequence

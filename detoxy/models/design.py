@@ -6,12 +6,14 @@ It imports no PyTorch and runs no user's file, so that planning can use it.
 import ast
 import json
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
 from detoxy.config.schema import EndToEnd
 from detoxy.config.typed import nearest
 from detoxy.errors import UserError
+from detoxy.imports import imported_beside
 
 # The built-in architectures by name, each with its class in architecture.py.
 ARCHITECTURES = {
@@ -70,6 +72,14 @@ def _check_file(file: Path, architecture: str | None, key: str) -> None:
         nodes = list(ast.walk(ast.parse(file.read_bytes(), file)))
     except SyntaxError as error:
         raise UserError(f"{file}, line {error.lineno}: {error.msg}") from error
+    for module in imported_beside(file):
+        if module.is_relative_to(file.parent) and not find_spec(
+            module.relative_to(file.parent).parts[0].removesuffix(".py")
+        ):
+            raise UserError(
+                f"{file} imports {module}, but a model's folder holds one file of code; "
+                f"move what it needs into {file.name}"
+            )
     classes = [node.name for node in nodes if isinstance(node, ast.ClassDef)]
     if architecture not in classes:
         raise UserError(

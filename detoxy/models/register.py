@@ -3,10 +3,12 @@
 import hashlib
 import inspect
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+from torch import nn
 
 from detoxy.config.profile import CONF
 from detoxy.config.typed import Origin, convert, nearest
@@ -17,6 +19,11 @@ from detoxy.models.classifier import read_description
 from detoxy.models.design import ARCHITECTURES, Design, stored_design
 from detoxy.models.device import Device
 from detoxy.models.encoder import FBANK_OPTIONS, Encoder, FbankEncoder, FrozenEncoder, load_encoder
+
+# Under `from __future__ import annotations`, an annotation is its name.
+_CHECKED: dict[object, type] = {
+    key: kind for kind in (int, float, bool, str) for key in (kind, kind.__name__)
+}
 
 
 def encoder_for(
@@ -51,13 +58,39 @@ def _options(kind: type[Architecture], design: Design) -> dict[str, Any]:
     for name, argument in named.items():
         if name not in options and argument.default is argument.empty:
             raise origin.error(f"options.{name}", "is missing")
-        if name in options and argument.annotation in (int, float, bool, str):
-            options[name] = convert(argument.annotation, options[name], origin, f"options.{name}")
+        if name in options and argument.annotation in _CHECKED:
+            options[name] = convert(_CHECKED[argument.annotation], options[name], origin, f"options.{name}")
     if (unknown := sorted(options.keys() - named.keys())) and len(named) == len(arguments):
         raise origin.error(
             f"options.{unknown[0]}", f"is not one of its options; {nearest(unknown[0], named)}"
         )
     return options
+
+
+def _mistakes(model: Architecture, setup: Setup) -> Iterator[str]:
+    """What PyTorch lets pass, though a part of the model would then go unused, untrained or unsaved."""
+    if not hasattr(model, "setup"):
+        yield "must call super().__init__(setup)"
+    given = {"setup": setup, "encoder": setup.encoder, "transformer": setup.encoder.transformer}
+    for name, value in given.items():
+        if getattr(model, name, None) is not value:
+            yield f"assigns to self.{name}, which is DeToxy's; choose another name"
+    for name, _ in model.named_children():
+        if hasattr(Architecture, name):
+            yield f"has a layer self.{name}, which the method `{name}` hides; rename it, and call that"
+    known = {id(parameter) for parameter in model.parameters()}
+    for path, module in model.named_modules():
+        for name, value in vars(module).items():
+            if not isinstance(value, list | tuple | dict):
+                continue
+            for each in value.values() if isinstance(value, dict) else value:
+                weights = each.parameters() if isinstance(each, nn.Module) else [each]
+                if any(isinstance(one, nn.Parameter) and id(one) not in known for one in weights):
+                    where = f"{path}.{name}".lstrip(".")
+                    yield (
+                        f"keeps weights in a plain {type(value).__name__}, {where}, where they are neither "
+                        "trained nor saved; use nn.ModuleList, nn.ModuleDict or nn.ParameterList"
+                    )
 
 
 def build_architecture(design: Design, encoder: Encoder, categories: Sequence[str] = ()) -> Architecture:
@@ -70,7 +103,11 @@ def build_architecture(design: Design, encoder: Encoder, categories: Sequence[st
     if not (isinstance(kind, type) and issubclass(kind, Architecture)):
         where = f"in {design.file}" if design.file else "in this release"
         raise UserError(f"{design.architecture} {where} is no subclass of detoxy.Architecture")
-    return kind(Setup(design, encoder, categories, code), **_options(kind, design))
+    setup = Setup(design, encoder, categories, code)
+    model = kind(setup, **_options(kind, design))
+    if code and (mistake := next(_mistakes(model, setup), None)):
+        raise UserError(f"{design.architecture} in {design.file} {mistake}")
+    return model
 
 
 def load_architecture(folder: Path, device: Device, trust_code: bool = False) -> Architecture:

@@ -9,7 +9,7 @@ from pathlib import Path
 from detoxy.errors import UserError
 from detoxy.files import read_json
 from detoxy.recipe import lock
-from detoxy.recipe.execute import complete, job_file
+from detoxy.recipe.execute import complete
 from detoxy.recipe.records import REDO, Records
 from detoxy.recipe.step import Step
 from detoxy.workdir import Layout
@@ -20,9 +20,9 @@ log = logging.getLogger(__name__)
 def repeat(layout: Layout, name: str, given: list[str]) -> int:
     """Return the job's exit status."""
     records = Records(layout)
-    if not (job_file(layout, name).exists() and records.read(name)):
+    if not (layout.job(name).exists() and records.read(name)):
         raise UserError(f"nothing was run: {layout.root} has no record of the step {name}; use run.sh")
-    job = read_json(job_file(layout, name))
+    job = read_json(layout.job(name))
     # Another launcher than ours may drop the variable by which utils/job.sh knows a job of run.sh.
     if job["foreign"] and lock.is_running(layout, name):
         os.close(lock.RUN)

@@ -23,7 +23,6 @@ from detoxy.recipe import lock
 from detoxy.recipe.jobs import Job, logs_of
 from detoxy.recipe.records import Records
 from detoxy.recipe.step import Step
-from detoxy.workdir import Layout
 
 log = logging.getLogger(__name__)
 # With less than this free, a job may have failed without being able to say why.
@@ -47,11 +46,6 @@ def _status(text: str) -> None:
         )
 
 
-def job_file(layout: Layout, name: str) -> Path:
-    """What it takes to finish a step by hand, without planning it again."""
-    return layout.records / f"{name}.job"
-
-
 def _start(job: Job, launcher: Launcher, records: Records) -> _Running:
     step, layout, submission = job.step, job.layout, job.submission
     mark = lock.mark_running(layout, step.name)
@@ -69,7 +63,7 @@ def _start(job: Job, launcher: Launcher, records: Records) -> _Running:
         "gather": {str(target): str(parts) for target, parts in step.gather.items()},
         "if_empty": {str(path): text for path, text in step.if_empty.items()},
     }
-    write_json(job_file(layout, step.name), ending)
+    write_json(layout.job(step.name), ending)
     log.info("%s: started, log in %s", step.name, submission.log("*"))
     if job.size.nodes < launcher.nodes and step.ranks > 1:
         message = "%s: takes %d of the %d nodes, as it has no work for more"

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 def check_cluster_gpus(launcher: Launcher, layout: Layout) -> None:
     """A pass holds until the build of PyTorch or the launcher changes, so a run resumes without queueing."""
     job = Submission("check_gpus", probe_command(1), layout.logs, Allocation(gpus=1))
-    passed, path = layout.records / "gpus.checked", job.log(1)
+    passed, path = layout.checked_gpus, job.log(1)
     setting = shlex.join([version("torch"), os.path.basename(launcher.words[0]), *launcher.words[1:]])
     if passed.exists() and passed.read_text("utf-8") == f"{setting}\n":
         return

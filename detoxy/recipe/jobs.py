@@ -9,7 +9,6 @@ from pathlib import Path
 from detoxy.config.profile import ROOT
 from detoxy.config.schema import Cluster
 from detoxy.launch.submit import Allocation, ClusterSizes, Launcher, Needs, Submission
-from detoxy.recipe.lock import jobs_lock
 from detoxy.recipe.request import Request
 from detoxy.recipe.scripts import program
 from detoxy.recipe.step import Step
@@ -21,7 +20,7 @@ def logs_of(layout: Layout, name: str) -> list[Path]:
     pattern = re.compile(rf"{re.escape(name)}(?:\.(\d+))?\.log")
     matches = filter(None, (pattern.fullmatch(path.name) for path in layout.logs.glob("*.log")))
     # The log of the step `train_v1.2` looks like that of a task of `train_v1`.
-    own = (m for m in matches if not (m[1] and (layout.records / f"{name}.{m[1]}.json").exists()))
+    own = (m for m in matches if not (m[1] and layout.record(f"{name}.{m[1]}").exists()))
     return [layout.logs / match[0] for match in sorted(own, key=lambda match: int(match[1] or 0))]
 
 
@@ -69,8 +68,8 @@ class Job:
             self.command,
             layout.logs,
             self.size,
-            meeting=layout.records / f"{name}.nodes",
-            lock=jobs_lock(layout),
+            meeting=layout.meeting(name),
+            lock=layout.jobs_lock,
             wrapper=[*map(str, wrapper), name],
         )
 

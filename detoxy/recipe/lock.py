@@ -46,10 +46,6 @@ def _is_held(path: Path) -> bool:
         return False
 
 
-def jobs_lock(layout: Layout) -> Path:
-    return layout.root / ".jobs.lock"
-
-
 def take(layout: Layout, owner: int) -> None:
     """Take the work folder for the process `owner`, once no earlier run's job can write to it."""
     try:
@@ -75,16 +71,16 @@ def take(layout: Layout, owner: int) -> None:
 
 def holder(layout: Layout) -> str | None:
     """The run that is using the work folder."""
-    path = layout.root / ".lock"
+    path = layout.run_lock
     return path.read_text(errors="replace").strip() or "starting" if _is_held(path) else None
 
 
 def mark_running(layout: Layout, step: str) -> IO[bytes]:
     """The step counts as running until this file is closed, here and in every process that inherits it."""
-    stream = (layout.records / f"{step}.running").open("ab")
+    stream = layout.running(step).open("ab")
     fcntl.flock(stream, fcntl.LOCK_EX)
     return stream
 
 
 def is_running(layout: Layout, step: str) -> bool:
-    return _is_held(layout.records / f"{step}.running")
+    return _is_held(layout.running(step))

@@ -28,7 +28,7 @@ class Places:
 
     def __init__(self, layout: Layout) -> None:
         self.root = self.first = self.last = layout.root
-        self._file, request = layout.records / "places", layout.request
+        self._file, request = layout.places, layout.request
         if self._file.exists():
             self.first, self.last = map(Path, read_json(self._file))
         elif request.exists():

@@ -23,7 +23,8 @@ here=$(cd "$(dirname "${{BASH_SOURCE[0]}}")" && pwd -P)
 # The options, and stages 0 to 8.
 . {top} --recipe "$here" --profile {profile} "$@"
 
-# Your own stages follow, with their scripts in local/. See docs/adapting.md.
+# Your own stages follow, with their scripts in local/. Lines that belong in one of stages 0 to 7 go
+# in a file such as after_stage_2.sh, beside this one. See docs/adapting.md.
 #
 # if stage 9 "My analysis"; then
 #     steps "$train_cmd" local/analyse.py

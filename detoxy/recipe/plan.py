@@ -1,8 +1,10 @@
 """From a request to the steps that run.sh's scripts declare for it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
+from itertools import product
+from pathlib import Path
 
 from detoxy.config.profile import CONF, SHIPPED, find_profile, load_profile
 from detoxy.config.typed import nearest
@@ -18,6 +20,25 @@ from detoxy.recipe.sweep import OWN_VALUE, Sweep
 from detoxy.workdir import Layout
 
 _profile = once_a_run(load_profile)
+
+
+def _needs(step: Step, makers: dict[Path, str]) -> Iterable[str]:
+    if step.needs is not None:
+        return step.needs
+    # A user's step may name a file in a folder that another step writes.
+    folders = [] if step.revision else [folder for path in step.inputs for folder in path.parents]
+    return {makers[path] for path in (*step.inputs, *folders) if path in makers} - {step.name}
+
+
+def _check_folders(own: Iterable[Step], steps: Collection[Step]) -> None:
+    """What a user's step owns is cleared before it runs, and must not take another's work with it."""
+    for step in own:
+        for folder, other in product(step.owned, steps):
+            if other is not step and any(path.is_relative_to(folder) for path in other.outputs):
+                raise UserError(
+                    f"{step.line.script} would clear {folder}, which has the work of {other.name}; "
+                    "name the files that it writes there, or a folder of its own"
+                )
 
 
 @dataclass(frozen=True)
@@ -40,17 +61,13 @@ class Plan:
                         f"two entries of the profile are both called {step.experiment}; rename one"
                     )
                 raise UserError(f"two steps are called {step.name}, in {' and '.join(where)}; rename one")
-        makers: dict[object, str] = {}
+        makers: dict[Path, str] = {}
         for step in steps.values():
             for output in step.outputs:
                 if (other := makers.setdefault(output, step.name)) != step.name:
                     raise UserError(f"the steps {other} and {step.name} both write {output}; rename one")
-        needs = {
-            name: sorted(
-                {makers[path] for path in step.inputs if path in makers} if step.needs is None else step.needs
-            )
-            for name, step in steps.items()
-        }
+        _check_folders([step for step in steps.values() if step.revision is None], steps.values())
+        needs = {name: sorted(_needs(step, makers)) for name, step in steps.items()}
         for name, needed in needs.items():
             if unknown := [each for each in needed if each not in steps]:
                 raise UserError(f"{name} needs the unknown step '{unknown[0]}'; {nearest(unknown[0], steps)}")
@@ -132,7 +149,7 @@ def _swept(plan: Plan, sweep: Sweep, context_with: Callable[[str], Context]) -> 
 
 def lines_of(request: Request) -> list[Line]:
     """A script with hooks keeps one line: its first in the stages that are asked for, or else its first."""
-    lines = read_lines(request.shell_files)
+    lines = read_lines(request.shell_files, request.recipe)
     kept = {line.script: line for line in reversed(lines)}
     kept |= {line.script: line for line in reversed(lines) if request.covers(line.stage)}
     return [line for line in lines if line is kept[line.script] or not module_of(line)]

@@ -36,7 +36,7 @@ class Record:
     watch: str | None = None
 
     def agrees_with(self, now: "Record") -> bool:
-        return self.fingerprint == now.fingerprint and self.watch in (None, now.watch)
+        return self.fingerprint == now.fingerprint and (self.watch in (None, now.watch) or not now.watch)
 
 
 def _relative(value: Any, root: Path) -> Any:
@@ -57,7 +57,8 @@ def describe(step: Step, root: Path, place: Callable[[Path], Path] = Path) -> st
 class Records:
     def __init__(self, layout: Layout) -> None:
         self.root, self.folder = layout.root, layout.records
-        self._marker, self._digest_file = self.folder / "format", self.folder / "digests"
+        self._record = layout.record
+        self._marker, self._digest_file = layout.format, layout.digests
         if self._marker.exists():
             check_format(read_json(self._marker), FORMAT, self.root)
         self._places = Places(layout)
@@ -72,7 +73,7 @@ class Records:
         for step in steps:
             if (record := self.read(step.name)) and record.agrees_with(now := self._now(step)):
                 # An input outside the folder, such as a file of conf/, may have moved as well.
-                renewed = replace(record, inputs=now.inputs, about=now.about, watch=now.watch)
+                renewed = replace(record, inputs=now.inputs, about=now.about, watch=now.watch or record.watch)
                 if renewed != record:
                     self._write(step.name, renewed)
 
@@ -117,7 +118,7 @@ class Records:
         write_json(self._digest_file, self._digests)
 
     def read(self, name: str) -> Record | None:
-        path = self.folder / f"{name}.json"
+        path = self._record(name)
         if not path.exists():
             return None
         stored = read_json(path)
@@ -158,7 +159,7 @@ class Records:
                 return f"{changed[0]} changed"
             return f"its settings {'or revision ' if (step.revision or 1) > 1 else ''}changed"
         if not record.agrees_with(now):
-            return "a file that it reads changed"
+            return "its arguments changed" if step.line.arguments else "a file that it reads changed"
         if record.state != "done":
             return "failed" if record.state == "failed" else "unfinished"
         return next(
@@ -199,7 +200,7 @@ class Records:
             # Under another profile, a step of another name may have written the same files.
             for name, other in self.all():
                 if name == step.name or not set(other.outputs).isdisjoint(now.outputs):
-                    remove(self.folder / f"{name}.json")
+                    remove(self._record(name))
             clear(step)
         self._write(step.name, now)
 
@@ -209,7 +210,7 @@ class Records:
         self._write(step.name, replace(record, state=state))
 
     def _write(self, name: str, record: Record) -> None:
-        write_json(self.folder / f"{name}.json", plain(record))
+        write_json(self._record(name), plain(record))
         self.save_digests()
 
 

@@ -8,7 +8,7 @@ from detoxy.config.typed import nearest
 from detoxy.errors import UserError
 from detoxy.recipe import scripts
 from detoxy.recipe.context import Context
-from detoxy.recipe.lines import Line, read_lines
+from detoxy.recipe.lines import Line, misplaced, read_lines
 from detoxy.recipe.plan import Plan, make_plan
 from detoxy.recipe.records import REDO, Records
 from detoxy.recipe.request import Request, listed
@@ -51,7 +51,10 @@ class Run:
 
     def _concluding(self, line: Line) -> list[Step]:
         if not (module := scripts.module_of(line)):
-            return [scripts.plain_step(line, self.layout.root, self.plan.steps.values(), self.plan.chosen())]
+            # A script with hooks keeps its name for its own step, which it may give later or in another run.
+            kept = {each.script.stem for each in self.plan.lines if each.script and scripts.module_of(each)}
+            steps = self.plan.steps.values()
+            return [scripts.plain_step(line, self.layout.root, steps, self.plan.chosen(), kept)]
         try:
             if hasattr(module, "conclude"):
                 return list(scripts.declared(line, "conclude", self.progress(line)))
@@ -115,6 +118,7 @@ class Run:
 
     def _request_problems(self) -> Iterator[str]:
         request, lines = self.request, self.plan.lines
+        yield from dict.fromkeys(misplaced(lines, request.shell_files, request.recipe))
         # Only the shell can tell the number in `stage $n`.
         if request.stage > (last := max(line.stage for line in lines)) and all(line.script for line in lines):
             yield f"--stage is {request.stage}, but the last stage of {request.program} is {last}"

@@ -26,11 +26,14 @@ from typing import Any
 
 from detoxy.config.profile import ROOT
 from detoxy.errors import UserError
+from detoxy.imports import imported_beside
 from detoxy.recipe.lines import Line
 from detoxy.recipe.request import NAME
 from detoxy.recipe.step import Step
 
 HOOKS = ("declare", "conclude", "problems", "show")
+_OUR_SCRIPTS = ROOT / "local"
+_MOVED_ASIDE = re.compile(r"\.old[0-9]+(/|$)")
 _COMMENT = re.compile(r"^[ \t]*#+[ \t]*detoxy[ \t]+(\w+)[ \t]*:(.*)", re.MULTILINE | re.IGNORECASE)
 # A program may be large, and its declaration is at the top.
 _HEAD_BYTES = 2**16
@@ -43,7 +46,7 @@ def _guarded(script: Path, call: Callable[[], Any]) -> Any:
     except (UserError, OSError):
         raise
     except (Exception, SystemExit) as error:
-        if script.parent == ROOT / "local" and "REVISION" in script.read_text("utf-8"):
+        if script.parent == _OUR_SCRIPTS and "REVISION" in script.read_text("utf-8"):
             raise
         lines = [
             each.lineno for each in traceback.extract_tb(error.__traceback__) if each.filename == str(script)
@@ -52,13 +55,20 @@ def _guarded(script: Path, call: Callable[[], Any]) -> Any:
         raise UserError(f"{where}: {type(error).__name__}: {error}") from error
 
 
+def _is_hook(node: ast.stmt) -> bool:
+    if not (isinstance(node, ast.FunctionDef) and node.name in HOOKS):
+        return False
+    # Any script of analysis may have a function `show`, which is not meant for the engine.
+    return node.name in ("declare", "conclude") or [each.arg for each in node.args.args] == ["progress"]
+
+
 @cache
 def _imported(script: Path, source: bytes) -> ModuleType | None:
     # A function's name alone may be chance, and importing such a script would run it.
     if not re.search(rb"^\s*(from|import)\s+(detoxy\.recipe|local\.shared)\b", source, re.MULTILINE):
         return None
     tree = _guarded(script, lambda: ast.parse(source, script))
-    if not any(isinstance(node, ast.FunctionDef) and node.name in HOOKS for node in tree.body):
+    if not any(map(_is_hook, tree.body)):
         return None
     # As when it is run, it can import the modules beside it.
     sys.path += [str(folder) for folder in (ROOT, script.parent) if str(folder) not in sys.path]
@@ -89,12 +99,15 @@ def declared(line: Line, hook: str, argument: object) -> Iterator[Step]:
     for step in steps:
         if not isinstance(step, Step) or "/" in step.name or not step.name:
             raise UserError(f"{line.script}: {hook} gave {step!r}; expected a Step, named like a file")
-        yield _placed(replace(step, revision=step.revision or revision), line)
+        # A user's copy of one of our scripts has its REVISION, and must still count by what it says.
+        ours = line.script and line.script.parent == _OUR_SCRIPTS
+        yield _placed(replace(step, revision=(step.revision or revision) if ours else None), line)
 
 
 def _placed(step: Step, line: Line) -> Step:
     assert line.script is not None
-    return replace(step, line=line, sources=[*step.sources, *[line.script] * (step.revision is None)])
+    code = [] if step.revision else [line.script, *imported_beside(line.script)]
+    return replace(step, line=line, sources=[*step.sources, *code])
 
 
 def program(line: Line) -> list[str]:
@@ -129,9 +142,7 @@ def _matching(pattern: str, root: Path, coming: Iterable[Path]) -> list[Path]:
     path = root / pattern
     if "*" not in pattern:
         return [path]
-    present = (
-        root / name for name in glob(pattern, root_dir=root) if not re.search(r"\.old[0-9]+(/|$)", name)
-    )
+    present = (root / name for name in glob(pattern, root_dir=root) if not _MOVED_ASIDE.search(name))
     inside = (each.relative_to(root) for each in coming if each.is_relative_to(root))
     planned = (
         root / each for each in inside if len(each.parts) == len(Path(pattern).parts) and each.match(pattern)
@@ -139,13 +150,28 @@ def _matching(pattern: str, root: Path, coming: Iterable[Path]) -> list[Path]:
     return sorted({*present, *planned}) or [path]
 
 
-def plain_step(line: Line, root: Path, steps: Collection[Step], chosen: Iterable[Step]) -> Step:
-    """The step of a script without hooks, which gets the work folder `root` as its first argument."""
+def _with_folders(path: Path) -> Iterator[Path]:
+    """A path and the folders below it, each of which stands for the files directly in it."""
+    yield path
+    for name in sorted(glob("**/", root_dir=path, recursive=True)):
+        if not _MOVED_ASIDE.search(name):
+            yield path / name
+
+
+def plain_step(
+    line: Line, root: Path, steps: Collection[Step], chosen: Iterable[Step], kept: Collection[str]
+) -> Step:
+    """The step of a script without hooks, which gets the work folder `root` as its first argument.
+
+    It is named after the script, unless that name is a step's or is among `kept`.
+    """
     assert line.script is not None
     stem = line.script.stem if NAME.fullmatch(line.script.stem) else "script"
-    taken = {step.name for step in steps}
+    taken = {*kept, *(step.name for step in steps)}
     name = next(each for n in range(1, len(taken) + 2) if (each := stem + f"_{n}" * (n > 1)) not in taken)
-    step = Step(name, [root, *line.arguments], every_time=True, line=line)
+    # Arguments that are not known yet are taken to be those of the last run.
+    watch = None if line.arguments is None else repr(line.arguments)
+    step = Step(name, [root], options=line.arguments or (), watch=watch, every_time=True, line=line)
     if not line.script.is_file():
         return replace(step, obstacle=f"run.sh names {line.script}, which does not exist")
     if not program(line):
@@ -155,7 +181,8 @@ def plain_step(line: Line, root: Path, steps: Collection[Step], chosen: Iterable
     outputs = [root / name for name in comments["outputs"]]
     coming = [path for each in chosen for path in each.outputs]
     inputs = [path for pattern in comments.get("inputs", ()) for path in _matching(pattern, root, coming)]
-    inputs = [path for path in inputs if not any(map(path.is_relative_to, outputs))]
+    below = (each for path in inputs for each in _with_folders(path))
+    inputs = [path for path in below if not any(map(path.is_relative_to, outputs))]
     made = [path for each in steps for path in each.outputs]
     absent = (
         f"{line.script} reads {path}, which does not exist and which no step writes"

@@ -54,7 +54,7 @@ class Session:
         store_request(request, run.layout)
         for name in listed(request.redo):
             run.records.outdate(name)
-        if due or run.shell_lines():
+        if due or run.shell_lines() or any(step.line.arguments is None for step in run.wanted()):
             note_command(request, run.layout)
         else:
             log.info("Everything in these stages is up to date")
@@ -81,10 +81,17 @@ class Session:
         """Where the shell has come to. It has the last word: a line that was not foreseen is added."""
         folders = [cwd, *(file.parent for file in reversed(self._request.shell_files))]
         paths = [(folder / script).resolve() for folder in folders]
-        for place in range(self._last + 1, len(self._lines)):
-            if (line := self._lines[place]).script in paths and self._request.covers(line.stage):
-                return place
         path, folder = locate(script, folders)
+        for place in range(self._last + 1, len(self._lines)):
+            line = self._lines[place]
+            if not (line.script and self._request.covers(line.stage)):
+                continue
+            # A recipe may have a script of the same name as one of the checkout's.
+            if line.script == path or (line.script in paths and line.stage == stage):
+                return place
+            # The shell cannot have passed over one of the checkout's stages.
+            if line.stage > stage and line.file == self._request.shell_files[0]:
+                break
         stage = min(max(stage, self._request.stage), self._request.stop_stage)
         line = Line(stage, path, (), folder, script, -len(self._lines))
         if scripts.module_of(line):
@@ -100,9 +107,10 @@ class Session:
         place = self._place(script, stage, cwd)
         if not all(line.script for line in self._lines[self._last + 1 : place]):
             self._look_again()
-        if arguments:
-            if scripts.module_of(self._lines[place]):
+        if scripts.module_of(self._lines[place]):
+            if arguments:
                 raise UserError(f"{script} declares its own arguments, so run.sh can give it none")
+        elif tuple(arguments) != self._lines[place].arguments:
             self._lines[place] = replace(self._lines[place], arguments=tuple(arguments))
             self._run = None
         self._last, line = place, self._lines[place]

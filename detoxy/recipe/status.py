@@ -122,7 +122,7 @@ def _status(layout: Layout) -> Status:
 
 def status(workdir: Path) -> Status:
     layout = Layout(workdir.resolve())
-    if not (layout.records / "format").is_file():
+    if not layout.format.is_file():
         raise UserError(f"{workdir} is not a work folder; expected one that run.sh has used as its --workdir")
     try:
         return _status(layout)

@@ -45,9 +45,10 @@ class Step:
     # A dataclass, which the script gets as a YAML file and reads with `config.typed.load`.
     settings: Any = None
     signature: Any = None
-    # Like the signature, but a record that has none is taken to agree. So a released step can gain one.
+    # Like the signature, but it counts only if both the step and its record have one. So a released step
+    # can gain one.
     watch: str | None = None
-    # By default the script's REVISION. If there is none, the script itself is among the sources.
+    # For the checkout's scripts, and by default their REVISION. Any other script is among the sources.
     revision: int | None = None
     # Arguments that do not change the result.
     options: Sequence[str | int | Path] = ()

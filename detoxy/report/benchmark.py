@@ -66,7 +66,7 @@ class Benchmark:
     @cached_property
     def references(self) -> dict[str, Scores]:
         """They are kept in exp/references: every run prints the table, and a user can test against them."""
-        record, digest = self.layout.exp(_REFERENCES) / "fitted.json", hashlib.sha256()
+        record, digest = self.layout.fitted(_REFERENCES), hashlib.sha256()
         digest.update(" ".join([self.contents.language, *self.sets]).encode())
         for name in ("train", *self.sets):
             for path in (self.layout.text(name) / "utt2label", self.layout.text(name) / "text"):

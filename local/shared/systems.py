@@ -64,7 +64,7 @@ def end_to_end_systems(context: Context) -> Iterator[PlannedSystem[EndToEnd]]:
         if design_of(config, f"e2e.{name}").reads_means and config.model:
             config = replace(config, resources=FOR_A_HEAD)
         for suffix, seed in seeds(context):
-            model, first = (context.layout.exp(each) / "model" for each in (name + suffix, name))
+            model, first = (context.layout.model(each) for each in (name + suffix, name))
             row = _row(context, name, suffix, None, name + suffix, [titles[name]])
             origins = [str(config.model)] if config.model else []
             yield PlannedSystem(
@@ -90,10 +90,10 @@ def cascades(context: Context) -> Iterator[PlannedSystem[TextModel]]:
     titles = descriptions.text_models(context.profile, starts)
     for text, config in context.profile.text.items():
         start, trained = starts[text]
-        first = context.layout.exp(f"text_{text}") / "model" if trained else weights(context, start)
+        first = context.layout.model(f"text_{text}") if trained else weights(context, start)
         for suffix, seed in seeds(context) if trained else [("", context.seed)]:
             experiment = f"text_{text}{suffix}" if trained else None
-            model = context.layout.exp(experiment) / "model" if experiment else first
+            model = context.layout.model(experiment) if experiment else first
             for asr in (None, *context.profile.asr):
                 name = f"{asr or 'gold'}_{text}"
                 row = _row(context, name, suffix, asr, experiment, [sources[asr], titles[text]])

@@ -33,7 +33,7 @@ def weights(context: Context, name: str) -> Path:
     if name.startswith("pretrain_"):
         if name not in (known := [f"pretrain_{size}" for size in context.profile.pretrain]):
             raise UserError(f"the profile has no {name}; {nearest(name, known)}")
-        return context.layout.exp(name) / "model"
+        return context.layout.model(name)
     source = Path(name)
     return source if source.is_absolute() and source.is_dir() else context.layout.published(name)
 
@@ -53,7 +53,7 @@ def named_weights(context: Context) -> dict[str, Path]:
 
 def recogniser(context: Context, domain: str) -> Path:
     config = context.profile.asr[domain]
-    return context.layout.exp(f"asr_{domain}") / "model" if config.train else weights(context, config.model)
+    return context.layout.model(f"asr_{domain}") if config.train else weights(context, config.model)
 
 
 def pretrained_gb(config: Pretrain) -> float:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 from dataclasses import replace
@@ -166,6 +167,7 @@ def test_the_first_line_of_a_log_finishes_its_step_or_says_why_not(recipe):
         ("a.sh", "# detoxy input: x", "expected 'inputs' or 'outputs'"),
         ("a.sh", "# detoxy inputs: x", "needs a line '# detoxy outputs"),
         ("a.sh", "# detoxy outputs: data/coverage.tsv", "prepare_audio and a both write"),
+        ("a.sh", "# detoxy outputs: data", "would clear .*data, which has the work of"),
         (
             "a.py",
             "import detoxy.recipe\ndef declare(context):\n    context.oops",
@@ -201,6 +203,67 @@ def test_stages_are_read_in_kaldis_style_and_on_one_line_too(tmp_path):
     )
     lines = [(line.stage, line.script or line.text) for line in read_lines([tmp_path / "run.sh"])]
     assert lines == [(3, tmp_path / "my tools/a.sh"), (12, tmp_path / "b.py"), (12, "sort x >y")]
+
+
+def test_a_recipes_lines_run_in_their_stages_place(tmp_path):
+    recipe = Recipe(
+        tmp_path,
+        'if stage 9 x; then echo 9 >>"$workdir/order"; fi',
+        report_py='import sys; print(sys.argv[2], file=open(sys.argv[1] + "/order", "a"))',
+    )
+    (recipe.folder / "after_stage_5.sh").write_text('name=report\nsteps run.pl "local/$name.py" 5\n')
+    (recipe.folder / "after_stage_7.sh").write_text("steps run.pl local/report.py 7\n")
+    assert [(step.stage, step.name) for step, _ in recipe.planned(stage=3).due()] == [(7, "report_2")]
+    printed = recipe.run("--stage", "3").stderr
+    assert re.findall(r"Stage (\d)|report_\d: started", printed) == [*"345", "", *"67", "", *"89"]
+    assert (recipe.work / "order").read_text().split() == ["5", "7", "9"]
+    (recipe.folder / "after_stage_3.sh").write_text("false\ntrue\n")
+    assert "Stage 4" not in recipe.run("--stage", "3", status=1).stderr
+
+
+def test_lines_that_would_run_too_late_or_never_are_refused(tmp_path):
+    recipe = Recipe(tmp_path, "if stage 2 x; then\nsort a\nsort b\nfi\nif stage 8 y; then\nsort c\nfi\n")
+    (recipe.folder / "after_stage_9.sh").touch()
+    late, never = recipe.planned().problems()
+    assert "would run after stage 8" in late and late.endswith("my recipe/after_stage_2.sh")
+    assert "after_stage_9.sh would never run" in never
+
+
+def test_a_step_follows_its_arguments_modules_and_folders(tmp_path):
+    stages = """
+if stage 9 x; then
+    steps run.pl local/a.py "two words"; echo
+    steps run.pl local/b.sh "$(cat local/value)"
+    steps run.pl local/squares.py
+fi
+"""
+    recipe = Recipe(
+        tmp_path,
+        stages,
+        a_py="# detoxy inputs: words\n# detoxy outputs: exp/count\nimport sys, local.shared, first\n"
+        "def show(path): path.mkdir(); (path / 'lines').write_text('1')\n"
+        "show(first.Path(sys.argv[1], 'exp/count'))",
+        first_py="from second import Path",
+        second_py="from pathlib import Path",
+        b_sh='# detoxy outputs: b\necho "$2" >"$1/b"',
+        squares_py="REVISION = 1\n" + SQUARES,
+    )
+    for path in (recipe.folder / "local/value", recipe.work / "words/deep/down"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("1")
+    assert started(recipe.run("--stage", "9")) == {"a", "b", "squares"}
+    assert recipe.planned(stage=9).due() == []
+    (recipe.folder / "local/value").write_text("2")
+    assert started(recipe.run("--stage", "9")) == {"b"}
+    for path, old, new, due in [
+        (recipe.folder / "local/squares.py", "**2", "**3", ["squares"]),
+        (recipe.folder / "local/second.py", "Path", "Path, PurePath", ["a", "squares"]),
+        (recipe.folder / "run.sh", "two words", "three", ["a", "squares"]),
+        (recipe.work / "words/deep/down", "1", "2", ["a", "squares"]),
+    ]:
+        path.write_text((before := path.read_text()).replace(old, new))
+        assert [step.name for step, _ in recipe.planned(stage=9).due()] == due, path
+        path.write_text(before)
 
 
 def test_stages_that_follow_an_exec_are_not_passed_over_in_silence(recipe):
