@@ -15,8 +15,12 @@ def _candidates(file: Path, top: Path) -> Iterator[Path]:
             continue
         module, level = getattr(node, "module", None) or "", getattr(node, "level", 0)
         for alias in node.names:
+            parts = list(filter(None, f"{module}.{alias.name}".split(".")))
+            # A user's file may lie in the checkout, beside the library.
+            if parts[0] == __package__:
+                continue
             path = file.joinpath(*[".."] * level).resolve() if level else top
-            for part in filter(None, f"{module}.{alias.name}".split(".")):
+            for part in parts:
                 path /= part
                 yield from (path.with_suffix(".py"), path / "__init__.py")
 
