@@ -3,7 +3,7 @@
 import sys
 
 from detoxy.cli import audit, curate, evaluate, import_table, new, score, status, transcribe, validate
-from detoxy.cli.script import Parser, messages
+from detoxy.cli.script import Parser, collect_seldom, messages
 
 COMMANDS = {
     "score": score,
@@ -27,6 +27,7 @@ def main() -> None:
         command.add_argument("--json", action="store_true", help="print JSON and nothing else")
         module.add_arguments(command)
     arguments = parser.parse_args()
+    collect_seldom()
     with messages(f"detoxy {arguments.command}"):
         sys.exit(COMMANDS[arguments.command].run(arguments))
 

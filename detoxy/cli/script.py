@@ -27,6 +27,15 @@ def add_device_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", help="cpu, cuda or cuda:N (default: a GPU if one works)")
 
 
+def collect_seldom() -> None:
+    """Searching PyTorch's objects for garbage, as they are imported and at the exit, takes 1.5 s.
+
+    A large table's rows would be searched again and again too.
+    """
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
+
+
 @contextmanager
 def loading() -> Iterator[None]:
     """Around imports and models, which stay to the end. Searching them for garbage takes a second."""
@@ -79,8 +88,6 @@ def script(main: Callable[..., None]) -> None:
                 f"--{name.replace('_', '-')}", required=required, default=parameter.default, **how
             )
     arguments = vars(parser.parse_args())
-    # Searching PyTorch's objects for garbage, as they are imported and at the exit, takes a job 1.5 s.
-    gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
+    collect_seldom()
     with messages(parser.prog):
         main(**arguments)

@@ -1,6 +1,7 @@
 """The one scorer: every metric of a system on a labelled set, for the report and for `detoxy evaluate`."""
 
 from collections.abc import Collection, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -105,10 +106,13 @@ def measure_with_unseen(
     whole: bool = False,
     flagged: Mask | None = None,
 ) -> Metrics:
-    unseen = None
-    if truth.unseen is not None:
-        unseen = measure(truth, scores, rows & truth.unseen, intervals, flagged=flagged)
-    return measure(truth, scores, rows, intervals, whole, flagged) | {"unseen": unseen}
+    metrics = measure(truth, scores, rows, intervals, whole, flagged)
+    if truth.unseen is None:
+        return metrics | {"unseen": None}
+    # In a split that keeps sentences apart they are the same rows, and `whole` matters only with one class.
+    if truth.unseen[rows].all() and 0 < metrics["toxic"] < metrics["n"]:
+        return metrics | {"unseen": deepcopy(metrics)}
+    return metrics | {"unseen": measure(truth, scores, rows & truth.unseen, intervals, flagged=flagged)}
 
 
 def describe(
@@ -135,4 +139,7 @@ def compare(truth: Truth, first: Floats, second: Floats, threshold: float = THRE
         )
 
     both = ~np.isnan(first + second)
-    return {"all": on(both), "unseen": None if truth.unseen is None else on(both & truth.unseen)}
+    test = on(both)
+    if truth.unseen is None:
+        return {"all": test, "unseen": None}
+    return {"all": test, "unseen": deepcopy(test) if truth.unseen[both].all() else on(both & truth.unseen)}

@@ -9,7 +9,6 @@ from datetime import time, timedelta
 from itertools import chain, islice
 from pathlib import Path
 
-import chardet
 import python_calamine as calamine
 
 from detoxy.errors import UserError
@@ -58,6 +57,9 @@ def read_saved(
 
 def encoding_of(path: Path, data: bytes) -> str:
     """An encoding in which all of `data` is valid."""
+    # Here, since every job imports this module and few read a user's table.
+    import chardet
+
     sample = _telling_cells(data)
     guess = chardet.detect(
         sample,
