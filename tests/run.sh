@@ -13,7 +13,7 @@ shellcheck --external-sources ./*.sh utils/*.sh utils/detoxy egs/*/*.sh tests/ru
 mypy
 # With no GPU the CPU stands in for one, so that the tests in tests/gpu stay in working order.
 export DETOXY_TEST_CPU_AS_GPU=1
-# The recipe takes every core for itself. The other tests take one each.
-OMP_NUM_THREADS=1 python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder \
-    --ignore tests/recipe/test_mini.py
+# The recipe takes every core for itself. The other tests share them, with a worker to spare for those that only wait.
+OMP_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE python -m pytest --numprocesses $(($(nproc) + 1)) --maxprocesses 4 \
+    --dist loadfile --no-loadscope-reorder --ignore tests/recipe/test_mini.py
 python -m pytest tests/recipe/test_mini.py --capture no
