@@ -11,6 +11,8 @@ ruff check .
 ruff format --check .
 shellcheck --external-sources ./*.sh utils/*.sh utils/detoxy egs/*/*.sh tests/run.sh .ci/run
 mypy
+# The tests start Python hundreds of times, and the environment may forbid it to keep what it compiles.
+python -m compileall -q detoxy local
 # With no GPU the CPU stands in for one, so that the tests in tests/gpu stay in working order.
 export DETOXY_TEST_CPU_AS_GPU=1
 # The recipe takes every core for itself. The other tests share them, with a worker to spare for those that only wait.

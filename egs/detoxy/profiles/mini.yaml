@@ -13,20 +13,20 @@ speech:
   telephone: {corpus: labelled, telephone: true}
 
 pretrain:
-  tiny: {config: pretrain/tiny.yaml, mix: {clean: 1, telephone: 1}}
+  tiny: {config: pretrain/tiny.yaml, mix: {clean: 1, telephone: 1}, fairseq: {optimization: {max_update: 100}}}
 
 asr:
   ls: {model: facebook/wav2vec2-base-960h}
   cv: {config: asr/adapt.yaml, model: facebook/wav2vec2-base-960h, train: clean}
   swbd: {config: asr/adapt.yaml, model: facebook/wav2vec2-base-960h, train: telephone}
-  toy: {config: asr/tiny.yaml, model: pretrain_tiny, train: clean}
+  toy: {config: asr/tiny.yaml, model: pretrain_tiny, train: clean, fairseq: {optimization: {max_update: 200}}}
 
 e2e:
   fbank: {config: classifier/fbank.yaml}
   w2v_frozen: {config: classifier/w2v_frozen.yaml, model: facebook/wav2vec2-base-960h}
   w2v: {config: classifier/w2v_quick.yaml, model: facebook/wav2vec2-base-960h}
   w2v_l9: {config: classifier/w2v_quick.yaml, model: facebook/wav2vec2-base-960h, layer: 9}
-  toy_w2v: {config: classifier/w2v_tiny.yaml, model: pretrain_tiny}
+  toy_w2v: {config: classifier/w2v_tiny.yaml, model: pretrain_tiny, training: {max_epochs: 3}}
 
 probe:
   layers: {config: classifier/probe.yaml, model: facebook/wav2vec2-base-960h}
