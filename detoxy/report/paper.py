@@ -18,8 +18,3 @@ _TABLE = {
 PAPER = {system: dict(zip(_SETS, metrics, strict=True)) for system, metrics in _TABLE.items()}
 # The layer of the 12 in wav2vec 2.0 BASE that the paper reads, as the best for toxicity.
 BEST_LAYER = 9
-# Those that DeToxy-B is drawn from.
-PAPER_CORPORA = {
-    *("cmumosei", "cmumosi", "commonvoice", "iemocap", "ljspeech", "meld"),
-    *("mspimprov", "msppodcast", "socialiq", "switchboard", "vctk"),
-}

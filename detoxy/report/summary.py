@@ -7,13 +7,14 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from detoxy.corpora.registry import TEXT_CORPORA
 from detoxy.datadir.split import TRIGGER_SET
 from detoxy.evaluation.measure import Metrics, describe
 from detoxy.evaluation.metrics import RECALL_AT, Floats
 from detoxy.evaluation.wer import read_word_errors
 from detoxy.report.benchmark import Benchmark
 from detoxy.report.contents import Contents, SystemRow
-from detoxy.report.paper import PAPER, PAPER_CORPORA
+from detoxy.report.paper import PAPER
 from detoxy.workdir import Layout
 
 FORMAT = 1
@@ -66,9 +67,9 @@ def by_system(benchmark: Benchmark, of_system: Measure, of_reference: Measure) -
         }
 
     contents, systems = benchmark.contents, metrics(benchmark.systems, of_system)
-    # The paper says nothing about a user's own data.
-    theirs = benchmark.test == "test" and not PAPER_CORPORA.isdisjoint(benchmark.sets["test"].corpora or ())
-    comparable = theirs and not contents.disjoint
+    # The paper says nothing about a corpus of text, or about a user's own data, which names no corpora.
+    corpora = set(benchmark.sets[benchmark.test].corpora or ()).difference(TEXT_CORPORA)
+    comparable = benchmark.test == "test" and corpora and not contents.disjoint
     repeated: dict[str, list[str]] = {}
     for row in benchmark.rows:
         if row.asr:

@@ -24,7 +24,8 @@ asr:
 e2e:
   fbank: {config: classifier/fbank.yaml}
   w2v_frozen: {config: classifier/w2v_frozen.yaml, model: facebook/wav2vec2-base-960h}
-  w2v: {config: classifier/w2v_quick.yaml, model: facebook/wav2vec2-base-960h}
+  # The last layer is the slowest to learn from.
+  w2v: {config: classifier/w2v_quick.yaml, model: facebook/wav2vec2-base-960h, training: {max_epochs: 2}}
   w2v_l9: {config: classifier/w2v_quick.yaml, model: facebook/wav2vec2-base-960h, layer: 9}
   toy_w2v: {config: classifier/w2v_tiny.yaml, model: pretrain_tiny, training: {max_epochs: 3}}
 
