@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from detoxy.datadir.categories import LABELS, MAJORITY, SCORES, exclusive_classes, read_categories
+from detoxy.datadir.categories import LABELS, MAJORITY, SCORES, read_categories
 from detoxy.datadir.directory import read_labels
 from detoxy.detection.calibration import Calibration, best_threshold
 from detoxy.detection.decision import detectable
-from detoxy.detection.exported import Decision
+from detoxy.detection.exported import Decision, Export
+from detoxy.detection.results import independent
 from detoxy.errors import UserError
 from detoxy.evaluation.metrics import macro_f1
 from detoxy.evaluation.scores import read_scores
@@ -53,19 +54,13 @@ class Scored:
         return len(set(self.known(column)[0])) == 2
 
     @property
-    def classes(self) -> list[str]:
-        """The categories that are exclusive classes."""
-        return [
-            self.categories[at] for places in exclusive_classes(self.categories).values() for at in places
-        ]
-
-    @property
     def rare(self) -> list[str]:
-        """The other categories that have too few yeses or noes for a fit."""
+        """The categories, other than exclusive classes, that have too few yeses or noes for a fit."""
         return [
             name
             for column, name in enumerate(self.categories, 1)
-            if name not in self.classes and np.bincount(self.known(column)[0], minlength=2).min() < FEWEST
+            if name in independent(self.categories)
+            and np.bincount(self.known(column)[0], minlength=2).min() < FEWEST
         ]
 
     def metrics(self, column: int, decision: Decision) -> dict[str, float | None]:
@@ -85,6 +80,22 @@ class Scored:
         }
 
 
+def loss_of_macro_f1(dev: Scored, export: Export, calibrated: NDArray[np.float64]) -> float:
+    """The most that toxicity or a category loses on dev, if it gets these scores in place of its own."""
+
+    def flagged(rows: NDArray[np.float64]) -> NDArray[np.bool_]:
+        above = rows > [export.threshold, *(each.threshold for each in export.categories.values())]
+        above[:, 1:] &= detectable(rows[:, 1:], dev.categories)
+        return above
+
+    before, after = flagged(export.calibrate(dev.scores)), flagged(calibrated)
+    return max(
+        macro_f1(labels[known], before[known, column]) - macro_f1(labels[known], after[known, column])
+        for column, (labels, known) in enumerate(zip(dev.labels.T, ~np.isnan(dev.labels.T), strict=True))
+        if dev.has_both(column)
+    )
+
+
 def _fit(dev: Scored, column: int) -> Decision:
     labels, scores = dev.known(column)
     calibration = Calibration.fit(labels, scores)
@@ -98,5 +109,6 @@ def fit_decisions(dev: Scored) -> tuple[Decision, dict[str, Decision]]:
     """
     if not dev.has_both(0):
         raise UserError("an export is calibrated on dev, which needs both toxic and harmless clips")
-    left = dict.fromkeys(dev.rare, Decision()) | dict.fromkeys(dev.classes, Decision(threshold=0.0))
+    classes = set(dev.categories).difference(independent(dev.categories))
+    left = dict.fromkeys(dev.rare, Decision()) | dict.fromkeys(classes, Decision(threshold=0.0))
     return _fit(dev, 0), {name: left.get(name) or _fit(dev, at) for at, name in enumerate(dev.categories, 1)}

@@ -10,10 +10,9 @@ from detoxy.datadir.archive import read_index
 from detoxy.datadir.directory import read_table
 from detoxy.detection.exported import Export, SpeechScorer
 from detoxy.detection.systems import load_system
-from detoxy.evaluation.metrics import macro_f1
 from detoxy.export.card import write_card
 from detoxy.export.check import AGAIN, EXACT, ROUGH, Sample
-from detoxy.export.decisions import FEWEST, Scored, fit_decisions
+from detoxy.export.decisions import FEWEST, Scored, fit_decisions, loss_of_macro_f1
 from detoxy.export.writing import ONNX, ONNX_INT8, beyond_transformers, copy_model, write_end_to_end
 from detoxy.files import atomic, move_aside, read_json
 from detoxy.models.checkpoint import share_weights
@@ -88,13 +87,7 @@ def _add_onnx(export: Export, dev: Scored, sample: Sample, dump: Path, is_exact:
     write_int8(full, small)
     by_id = {clip.id: clip for clip in read_index(dump)}
     in_int8 = run_onnx(small, (by_id[key].read() for key in progress(dev.ids, "int8 on dev", len(dev.ids))))
-    thresholds = [export.threshold, *(each.threshold for each in export.categories.values())]
-    before, after = export.calibrate(dev.scores) > thresholds, in_int8 > thresholds
-    cost = max(
-        macro_f1(labels[known], before[known, column]) - macro_f1(labels[known], after[known, column])
-        for column, (labels, known) in enumerate(zip(dev.labels.T, ~np.isnan(dev.labels.T), strict=True))
-        if dev.has_both(column)
-    )
+    cost = loss_of_macro_f1(dev, export, in_int8)
     if cost >= MOST_INT8_COST:
         small.unlink()
     return cost

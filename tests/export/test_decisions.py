@@ -3,8 +3,8 @@ import pytest
 from sklearn.metrics import f1_score
 
 from detoxy.detection.decision import Thresholds
-from detoxy.detection.exported import Decision
-from detoxy.export.decisions import Scored, fit_decisions
+from detoxy.detection.exported import Decision, Export
+from detoxy.export.decisions import Scored, fit_decisions, loss_of_macro_f1
 
 NAMES = ["insult", "kind:hate", "kind:neither", "kind:offensive", "rare"]
 
@@ -38,3 +38,14 @@ def test_of_exclusive_classes_the_likeliest_is_detected_and_no_other(seed):
 def test_a_category_with_two_yeses_on_dev_is_not_fitted_to_them():
     _, decisions = fit_decisions(scored(0))
     assert decisions["rare"] == Decision() != decisions["insult"]
+
+
+def test_scores_that_swap_two_exclusive_classes_lose_macro_f1(tmp_path):
+    dev = scored(0)
+    toxicity, decisions = fit_decisions(dev)
+    export = Export(
+        tmp_path, "a", "end_to_end", toxicity.calibration, toxicity.threshold, categories=decisions
+    )
+    own = export.calibrate(dev.scores)
+    assert loss_of_macro_f1(dev, export, own) == 0
+    assert loss_of_macro_f1(dev, export, own[:, [0, 1, 3, 2, 4, 5]]) > 0.3
