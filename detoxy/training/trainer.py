@@ -17,7 +17,7 @@ from torch.nn import functional
 from detoxy.config.schema import Training
 from detoxy.datadir.categories import MAJORITY
 from detoxy.errors import UserError
-from detoxy.evaluation.metrics import macro_f1
+from detoxy.evaluation.metrics import THRESHOLD, macro_f1
 from detoxy.files import atomic, write_json
 from detoxy.models.checkpoint import share_weights
 from detoxy.models.classifier import Classifier
@@ -69,7 +69,7 @@ def _weighed(train: Labelled, classes: Tensor) -> tuple[Labelled, Tensor]:
 def _macro_f1s(targets: Tensor, probabilities: Tensor) -> list[float]:
     """Of each column, on the rows that have it. NaN if none has."""
     return [
-        macro_f1((shares[known] >= MAJORITY).long().numpy(), (scores[known] > 0.5).long().numpy())
+        macro_f1((shares[known] >= MAJORITY).long().numpy(), (scores[known] > THRESHOLD).long().numpy())
         if known.any()
         else math.nan
         for shares, scores, known in zip(targets.T, probabilities.T, ~targets.T.isnan(), strict=True)

@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from detoxy.datadir.directory import read_labels
-from detoxy.evaluation.metrics import auc, macro_f1
+from detoxy.evaluation.metrics import THRESHOLD, auc, macro_f1
 from detoxy.evaluation.scores import read_scores
 from detoxy.recipe.context import Context
 from detoxy.recipe.run import Progress
@@ -23,7 +23,7 @@ def merit_on_dev(row: str, layout: Layout) -> tuple[float, float]:
     """What systems are chosen by: macro-F1, and among equals AUC. `row` is a folder under exp/."""
     labels, scores = read_labels(layout.text("dev")), read_scores(Layout(layout.root).scores(row, "dev"))
     truth, values = [labels[key] for key in scores], list(scores.values())
-    return macro_f1(truth, [value > 0.5 for value in values]), auc(truth, values) or 0.0
+    return macro_f1(truth, [value > THRESHOLD for value in values]), auc(truth, values) or 0.0
 
 
 @dataclass(frozen=True)
