@@ -19,7 +19,7 @@ DOWNLOAD_SECONDS_A_GB = 50
 # Of a forward pass, for a second of audio and a gigabyte of weights. An update takes three times that.
 _FORWARD_SECONDS, _UPDATE = 0.45, 3
 # Of an update by the fast parts of stages 3 and 4, likewise. From docs/performance.md: BASE has 0.38 GB, and
-# learns from 1.87 seconds of audio a second, or 2.17 in CTC when its frozen CNN's frames are not cached.
+# a thread learns from 1.9 seconds of audio a second, or 2.2 in CTC when the CNN's frames are not cached.
 _PRETRAINING_SECONDS, _CTC_SECONDS = 1.4, 1.2
 # Below this size, a model's time goes on other things than arithmetic.
 _SMALLEST_GB = 0.02
