@@ -1,4 +1,7 @@
-"""Stage 4: greedy decoding of DUMP/<set>, into parts of OUT/<set>/text."""
+"""Stage 4: greedy decoding of DUMP/<set>, into parts of OUT/<set>/text.
+
+If the model is Parakeet, the layers in --keep are left in the cache for stage 5, from the same pass.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +11,7 @@ from detoxy.config.schema import Resources
 from detoxy.files import Shard
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
+from local.shared.features import cache_options, layers_read
 from local.shared.labelled import other_sets, usual_sets
 from local.shared.speeds import audio_seconds, forward_seconds
 from local.shared.training import indexes
@@ -25,6 +29,8 @@ def declare(context: Context) -> Iterator[Step]:
     for domain in context.profile.asr:
         model, experiment = recogniser(context, domain), f"asr_{domain}"
         gigabytes = weights_gb(context, context.profile.asr[domain].model)
+        layers = [] if context.profile.asr[domain].train else layers_read(context, context.profile.asr[domain].model)
+        keep: list[str | int | Path] = ["--keep", *layers, "--cache", layout.cache, *cache_options(context)]
         for prefix, sets in groups.items():
             texts = [layout.hypotheses(experiment, name) for name in sets]
             yield Step(
@@ -37,6 +43,7 @@ def declare(context: Context) -> Iterator[Step]:
                     *context.precision,
                     *context.language,
                 ],
+                options=keep if layers else [],
                 inputs=[model, *indexes(context, sets)],
                 outputs=texts,
                 owns=[text.parent for text in texts],
@@ -54,6 +61,9 @@ def main(
     out: Path,
     sets: list[str],
     *,
+    keep: list[int] = [],  # noqa: B006
+    cache: Path | None = None,
+    cache_gb: float = 0.0,
     language: str = "en",
     precision: str = "auto",
     ngpu: int = 0,
@@ -61,11 +71,20 @@ def main(
 ) -> None:
     from detoxy.detection.transcribe import transcribe_set
     from detoxy.models.asr import load_recogniser
+    from detoxy.models.ctc import Recogniser, is_parakeet_ctc
     from detoxy.models.decoding import BatchDecoder
     from detoxy.models.device import choose_device
+    from detoxy.models.frozen_layers import FrozenModel
+    from detoxy.training.cache import FrameStore
+    from detoxy.training.layer_cache import KeepingDecoder
 
     device = choose_device(precision, ngpu)
-    decode = BatchDecoder(load_recogniser(model, device, language), device)
+    decode: BatchDecoder
+    if cache and is_parakeet_ctc(model):
+        layers, store = FrozenModel(model, device, keep), FrameStore(cache, cache_gb)
+        decode = KeepingDecoder(Recogniser(model, device, language), layers, store)
+    else:
+        decode = BatchDecoder(load_recogniser(model, device, language), device)
     for name in sets:
         transcribe_set(decode, dump / name, out / name / "parts", shard)
 

@@ -31,6 +31,7 @@ def main(
     *,
     cache_gb: float,
     means: Path | None = None,
+    spare: list[int] = [],  # noqa: B006
     trust_code: bool = False,
     precision: str = "auto",
     ngpu: int = 0,
@@ -38,7 +39,7 @@ def main(
     from detoxy.models.device import choose_device
     from detoxy.training.end_to_end import SpeechSets, score_end_to_end
 
-    speech = SpeechSets(Layout(workdir), cache_gb, choose_device(precision, ngpu), means)
+    speech = SpeechSets(Layout(workdir), cache_gb, choose_device(precision, ngpu), means, spare)
     score_end_to_end(model, speech, sets, out, trust_code)
 
 

@@ -129,8 +129,12 @@ class EndToEnd:
     """A classifier of speech, on the frames of `model` or with none on fbank. models/design.py reads it."""
 
     model: Weights | None = None
-    layer: Count | None = None
+    # Several layers of a frozen Parakeet or Whisper are mixed.
+    layer: Count | list[Count] | None = None
     frozen: bool = False
+    # A frozen Parakeet or Whisper whose frames stand beside those of `model`.
+    second_model: Weights | None = None
+    second_layer: Count | list[Count] | None = None
     standardise: bool = False
     augment: bool = False
     training: Training = Training()

@@ -16,6 +16,7 @@ from detoxy.export.decisions import FEWEST, Scored, fit_decisions, loss_of_macro
 from detoxy.export.writing import ONNX, ONNX_INT8, beyond_transformers, copy_model, write_end_to_end
 from detoxy.files import atomic, move_aside, read_json
 from detoxy.models.checkpoint import share_weights
+from detoxy.models.classifier import read_description
 from detoxy.models.decoding import BatchDecoder
 from detoxy.models.design import CODE
 from detoxy.models.device import Device, choose_device
@@ -49,9 +50,11 @@ class Candidate:
 
 
 def _tolerance(system: Candidate, layout: Layout, device: Device) -> float:
-    """That of fp32, unless the scores or this check may have been computed in bf16."""
+    """That of fp32, unless the scores or this check may have been computed in bf16 or int8."""
     if device.exact:
         return EXACT
+    if (speech := system.models.get("speech")) and "layers" in read_description(speech):
+        return ROUGH
     hardware = read_json(layout.history(system.trained))["hardware"] if system.trained else ""
     return ROUGH if "bf16" in f"{device} {hardware}" else EXACT
 

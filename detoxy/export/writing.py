@@ -10,9 +10,13 @@ from detoxy.detection.exported import HEAD, Export
 from detoxy.models.architecture import LAYERS
 from detoxy.models.checkpoint import read_settings, read_weights
 from detoxy.models.classifier import read_description, read_head
+from detoxy.models.ctc import is_parakeet_ctc
 from detoxy.models.design import Design, stored_design
 from detoxy.models.device import choose_device
 from detoxy.models.encoder import FBANK_OPTIONS
+from detoxy.models.frozen_layers import FOLDERS, FrozenModel
+from detoxy.models.parakeet import encoder_config
+from detoxy.models.register import saved_models
 from detoxy.models.text_adapter import is_adapter
 from detoxy.models.wav2vec_encoder import Wav2VecEncoder, has_fast_path
 from detoxy.models.weight_files import weight_files
@@ -54,15 +58,32 @@ def beyond_transformers(model: Path) -> str | None:
         return f"`{design.pooling}` pooling"
     if design.kind == "fbank":
         return None if design.reads_means else "filterbank frames"
+    if "layers" in read_description(model):
+        return "frames of a frozen Parakeet or Whisper"
     if not has_fast_path(model):
         return f"its `{read_settings(model, 'config.json')['model_type']}` encoder"
     return "standardised frames" if (model / LAYERS).exists() else None
 
 
+def copy_speech_model(model: Path, target: Path, recogniser: Path | None = None) -> None:
+    """Of frozen encoders, only the layers that are read, and none that `recogniser` can give."""
+    shutil.copytree(model, target, ignore=shutil.ignore_patterns(*FOLDERS), copy_function=shutil.copyfile)
+    device = choose_device("fp32", 0)
+    for frozen, name in zip(saved_models(model, device), FOLDERS, strict=False):
+        if not (name == FOLDERS[0] and recogniser and _has_layers_of(recogniser, frozen)):
+            frozen.copy(target / name)
+
+
+def _has_layers_of(recogniser: Path, model: FrozenModel) -> bool:
+    if not is_parakeet_ctc(recogniser) or encoder_config(recogniser) != model.config:
+        return False
+    return FrozenModel(recogniser, model.device, model.layers).fingerprints == model.fingerprints
+
+
 def write_end_to_end(model: Path, export: Export, fbank_options: Path) -> None:
     """transformers' audio classifier has two linear layers: here the trained one, then the calibration."""
     if beyond_transformers(model):
-        shutil.copytree(model, export.speech, copy_function=shutil.copyfile)
+        copy_speech_model(model, export.speech)
         return
     kind, trained = read_head(model)
     slope, offset, unread = (

@@ -10,12 +10,14 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
 
 from detoxy.audio import Samples
 from detoxy.errors import UserError
 from detoxy.models.classifier import HEAD, Classifier, write_description
 from detoxy.models.design import CODE, Design
 from detoxy.models.encoder import Encoder, FbankEncoder
+from detoxy.models.frozen_layers import FrozenLayers, LayerMix
 from detoxy.models.losses import LOSSES
 from detoxy.models.pooling import POOLINGS
 from detoxy.models.precision import autocast
@@ -51,6 +53,8 @@ class Architecture(Classifier):
         self.width, self.outputs = setup.encoder.width, 2 + len(setup.categories)
         self.pooling = POOLINGS[setup.design.pooling](self.width)
         self.standardise(None, None)
+        models = setup.encoder.models if isinstance(setup.encoder, FrozenLayers) else []
+        self.layer_mix = LayerMix(models) if any(len(model.layers) > 1 for model in models) else None
 
     def features(self, samples: Samples) -> Tensor:
         """What is never trained, and so is computed once for a clip of float32 samples at 16 kHz."""
@@ -60,9 +64,13 @@ class Architecture(Classifier):
         """From each clip's features to its frames by channels, through the encoder if that is trained."""
         with self.encoder.device.autocast():
             clips = [frames.float() for frames in self.transformer(examples)]
-        if self.centre is None or self.spread is None:
-            return clips
-        return [(frames - self.centre) / self.spread for frames in clips]
+        if self.centre is not None and self.spread is not None:
+            clips = [(frames - self.centre) / self.spread for frames in clips]
+        return list(map(self.layer_mix, clips)) if self.layer_mix else clips
+
+    def frame_odds(self, example: Tensor) -> Tensor | None:
+        """For one clip's features, each frame's log-odds of toxicity, if the model can tell them."""
+        return None
 
     def pool(self, frames: Tensor) -> Tensor:
         """From one clip's frames to one vector."""
@@ -75,10 +83,14 @@ class Architecture(Classifier):
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         return LOSSES[self.setup.design.loss](logits, targets, self.categories)
 
+    @property
+    def has_own_features(self) -> bool:
+        return type(self).features is not Architecture.features
+
     def fingerprint(self) -> str | None:
         """The name under which `features` are cached. A class's own get a new one if its file changes."""
         inherited = self.encoder.fingerprint()
-        if type(self).features is Architecture.features or not inherited:
+        if not (self.has_own_features and inherited):
             return inherited
         own = (inherited, type(self).__name__, self.setup.code, self.setup.design.options)
         return hashlib.sha256(repr(own).encode()).hexdigest()[:24]
@@ -93,7 +105,8 @@ class Architecture(Classifier):
         if self.setup.code:
             (folder / CODE).write_bytes(self.setup.code)
         design = self.setup.design
-        write_description(folder, design.kind, categories=self.categories, **design.stored())
+        layers = [each.layers for each in self.encoder.models] if isinstance(self.encoder, FrozenLayers) else []
+        write_description(folder, design.kind, categories=self.categories, layers=layers, **design.stored())
 
     def load(self, folder: Path) -> None:
         """Read what `save` wrote, but for the encoder, which is loaded already."""
@@ -145,18 +158,50 @@ class LinearArchitecture(Architecture):
 
 
 class FramewiseArchitecture(Architecture):
-    """A two-layer network scores each frame, and the scores are pooled."""
+    """A two-layer network scores each frame, and the scores are pooled.
 
-    def __init__(self, setup: Setup, hidden: int = 256) -> None:
+    With `context`, a further layer between the two sees that many frames on either side.
+    """
+
+    def __init__(self, setup: Setup, hidden: int = 256, context: int = 0, dropout: float = 0.0) -> None:
         super().__init__(setup)
-        if hidden < 1:
-            raise UserError(f"the option `hidden` of framewise is {hidden}; expected at least 1")
+        for name, value, is_valid, expected in (
+            ("hidden", hidden, hidden >= 1, "at least 1"),
+            ("context", context, context >= 0, "at least 0"),
+            ("dropout", dropout, 0 <= dropout < 1, "at least 0 and under 1"),
+        ):
+            if not is_valid:
+                raise UserError(f"the option `{name}` of framewise is {value}; expected {expected}")
         self.hidden, self.head = nn.Linear(self.width, hidden), nn.Linear(hidden, self.outputs - 1)
+        self.dropout, self.context = nn.Dropout(dropout), _Context(hidden, context) if context else None
+
+    def _frame_logits(self, clips: list[Tensor]) -> tuple[Tensor, ...]:
+        lengths = list(map(len, clips))
+        rows = functional.gelu(self.hidden(torch.cat(clips)))
+        if self.context:
+            rows = rows + self.context(self.dropout(rows), lengths)
+        logits: tuple[Tensor, ...] = self.head(self.dropout(rows)).split(lengths)
+        return logits
+
+    def frame_odds(self, example: Tensor) -> Tensor:
+        return self._frame_logits(self.encode([example]))[0][:, 0]
 
     def forward(self, examples: list[Tensor]) -> Tensor:
-        odds = [
-            self.pooling(self.head(functional.gelu(self.hidden(each))), each)
-            for each in self.encode(examples)
-        ]
+        clips = self.encode(examples)
+        odds = [self.pooling(*each) for each in zip(self._frame_logits(clips), clips, strict=True)]
         # Harmless is what no frame speaks against, so its logit is 0.
         return functional.pad(torch.stack(odds), (1, 0))
+
+
+class _Context(nn.Module):
+    """A separable convolution over time, on clips that are packed as rows. None sees another."""
+
+    def __init__(self, width: int, reach: int) -> None:
+        super().__init__()
+        self.over_time = nn.Conv1d(width, width, 2 * reach + 1, padding=reach, groups=width)
+        self.across = nn.Linear(width, width)
+
+    def forward(self, rows: Tensor, lengths: list[int]) -> Tensor:
+        padded = self.over_time(pad_sequence(list(rows.split(lengths)), batch_first=True).mT).mT
+        is_frame = torch.arange(padded.shape[1]) < torch.tensor(lengths)[:, None]
+        return functional.gelu(self.across(padded[is_frame.to(rows.device)]))

@@ -55,7 +55,9 @@ def read_weights(folder: Path) -> dict[str, torch.Tensor]:
 def share_weights(folder: Path) -> None:
     """Let those who may read a new folder read its weights, which safetensors makes private."""
     for path in folder.rglob("*.safetensors"):
-        path.chmod(folder.stat().st_mode & 0o666)
+        # A link is to weights that are not the folder's own.
+        if not path.is_symlink():
+            path.chmod(folder.stat().st_mode & 0o666)
 
 
 def normalises_waveform(folder: Path) -> bool:

@@ -16,7 +16,8 @@ from detoxy.models.losses import cross_entropy, to_probabilities
 from detoxy.models.precision import autocast
 from detoxy.versions import check_format
 
-FORMAT = 2
+# Format 3 is written only for a model that lists the `layers` of frozen encoders.
+FORMAT = 3
 DESCRIPTION, HEAD = "classifier.json", "head.safetensors"
 
 
@@ -63,7 +64,8 @@ class Classifier(nn.Module):
 def write_description(folder: Path, kind: str, **fields: Any) -> None:
     """Empty fields are left out, and a model that has no others stays in format 1."""
     fields = {key: value for key, value in fields.items() if value}
-    write_json(folder / DESCRIPTION, {"format": FORMAT if fields else 1, "kind": kind, **fields})
+    version = FORMAT if "layers" in fields else 2 if fields else 1
+    write_json(folder / DESCRIPTION, {"format": version, "kind": kind, **fields})
 
 
 def read_description(folder: Path) -> dict[str, Any]:

@@ -14,8 +14,10 @@ from torch.nn import functional
 from detoxy.audio import SAMPLE_RATE, Samples
 from detoxy.audio.segmenter import Passage
 from detoxy.errors import UserError
-from detoxy.models.checkpoint import read_settings
+from detoxy.models import parakeet
+from detoxy.models.checkpoint import read_settings, read_weights
 from detoxy.models.device import Device
+from detoxy.models.frozen_layers import FrozenModel, LayerNetwork, SharedPass
 from detoxy.models.hypothesis import LEAST_UNCLEAR, Hypothesis, TimedWord
 from detoxy.models.layers.int8 import NARROWEST
 from detoxy.models.wav2vec_encoder import Wav2VecEncoder, has_fast_path
@@ -52,6 +54,45 @@ def _no_ctc_layer(folder: Path) -> UserError:
     return UserError(f"{folder} has no CTC layer; expected Whisper, or a model that is fine-tuned with CTC")
 
 
+def _spoken_units(vocabulary: dict[str, int], blank: int) -> dict[int, str]:
+    """Bytes, such as <0xC3>, are spoken."""
+    return {
+        index: _spaced(unit)
+        for unit, index in vocabulary.items()
+        if index != blank and (not _is_symbol(unit) or unit[1:3] == "0x")
+    }
+
+
+class _ParakeetCtc:
+    hop = parakeet.FRAME
+
+    def __init__(self, folder: Path, device: Device) -> None:
+        from tokenizers import Tokenizer
+
+        if "ctc_head.weight" not in (weights := read_weights(folder)):
+            raise _no_ctc_layer(folder)
+        self.weight, self.bias = (
+            weights[f"ctc_head.{part}"].squeeze(-1).to(device.where, torch.float32) for part in ("weight", "bias")
+        )
+        self.depth = parakeet.encoder_config(folder)["num_hidden_layers"]
+        self.encoder: LayerNetwork = parakeet.ParakeetLayers(folder, device, self.depth, WINDOW_SECONDS)
+        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        blank = read_settings(folder, "config.json")["pad_token_id"]
+        self.units = _spoken_units(self.tokenizer.get_vocab(), blank)
+
+    def logits(self, clips: Sequence[Samples]) -> list[Tensor]:
+        encoded = self.encoder(clips, [self.depth])
+        return [functional.linear(layers[self.depth], self.weight, self.bias) for layers in encoded]
+
+    def spell(self, tokens: list[int]) -> str:
+        return str(self.tokenizer.decode([token for token in tokens if token in self.units]))
+
+
+def is_parakeet_ctc(folder: Path) -> bool:
+    is_ctc = read_settings(folder, "config.json").get("model_type") == "parakeet_ctc"
+    return is_ctc and parakeet.is_parakeet(folder) and (folder / "tokenizer.json").is_file()
+
+
 class _Wav2VecCtc:
     def __init__(self, folder: Path, device: Device) -> None:
         self.device, self.encoder = device, Wav2VecEncoder(folder, device)
@@ -78,7 +119,7 @@ class _Wav2VecCtc:
 
 
 class _StockCtc:
-    """Any other CTC model that transformers has, such as Parakeet, in transformers' own code."""
+    """Any other CTC model that transformers has, in transformers' own code."""
 
     def __init__(self, folder: Path, device: Device) -> None:
         import transformers
@@ -95,12 +136,7 @@ class _StockCtc:
         if not any((folder / name).is_file() for name in TOKENISER_FILES):
             raise UserError(f"{folder} has no tokeniser; expected {' or '.join(TOKENISER_FILES)}")
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        # Bytes, such as <0xC3>, are spoken.
-        self.units = {
-            index: _spaced(unit)
-            for unit, index in self.tokenizer.get_vocab().items()
-            if index != config.pad_token_id and (not _is_symbol(unit) or unit[1:3] == "0x")
-        }
+        self.units = _spoken_units(self.tokenizer.get_vocab(), config.pad_token_id)
         # From two lengths, since a front end loses a few frames at the ends. 3.84 s is whole frames of any.
         with torch.no_grad():
             short, long = self.logits([np.zeros(SAMPLE_RATE + more, np.float32) for more in (0, 61440)])
@@ -118,7 +154,16 @@ class _StockCtc:
 class Recogniser:
     def __init__(self, folder: Path, device: Device, language: str = "en") -> None:
         self.language = language
-        self.network: CtcNetwork = (_Wav2VecCtc if has_fast_path(folder) else _StockCtc)(folder, device)
+        kind = _Wav2VecCtc if has_fast_path(folder) else _ParakeetCtc if is_parakeet_ctc(folder) else _StockCtc
+        self.network: CtcNetwork = kind(folder, device)
+        # Whether a batch is faster on a CPU too, and changes no clip's words.
+        self.packs_clips = kind is _ParakeetCtc
+
+    def share_with(self, model: FrozenModel) -> None:
+        """Have `model`, which has this Parakeet's weights, take its layers from the last transcription."""
+        assert isinstance(self.network, _ParakeetCtc)
+        shared = SharedPass(self.network.encoder, model.layers)
+        self.network.encoder, model.network = shared.record, shared.replay
 
     def collapse(self, path: Iterable[int]) -> str:
         """The normalised words of a CTC path."""

@@ -8,17 +8,21 @@ import torch
 from detoxy.audio import SAMPLE_RATE
 from detoxy.datadir.archive import Clip
 from detoxy.models.asr import Transcriber
+from detoxy.models.ctc import Recogniser
 from detoxy.models.device import Device
 from detoxy.models.examples import Examples
 from detoxy.models.memory import PassLimit
 
 # A batch for each GB of a GPU. A CPU takes one clip at a time.
 _SECONDS_PER_GB = 20
+# A batch on a CPU, of a recogniser that rounds each clip by itself.
+_PACKED_SECONDS = 30
 
 
 class BatchDecoder:
     def __init__(self, recogniser: Transcriber, device: Device) -> None:
-        self.recogniser, self.budget = recogniser, device.budget(0, _SECONDS_PER_GB)
+        on_cpu = _PACKED_SECONDS if isinstance(recogniser, Recogniser) and recogniser.packs_clips else 0
+        self.recogniser, self.budget = recogniser, device.budget(on_cpu, _SECONDS_PER_GB)
         self.limit = PassLimit("seconds", "cut the longest utterances into shorter ones")
 
     def _transcribe(self, clips: list[Clip], longest: int) -> list[str]:

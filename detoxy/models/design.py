@@ -65,6 +65,15 @@ def stored_design(description: dict[str, Any], folder: Path) -> Design:
     return Design(**fields)
 
 
+def listed_layers(layer: int | list[int] | None) -> list[int]:
+    return [layer] if isinstance(layer, int) else layer or []
+
+
+def reads_several(config: EndToEnd) -> bool:
+    """Whether a frame is made of several layers, of one encoder or of two."""
+    return len(listed_layers(config.layer)) > 1 or bool(config.second_model)
+
+
 def _check_file(file: Path, architecture: str | None, key: str) -> None:
     if not file.is_file():
         raise UserError(f"{key}.file is {file}, which is not a file")
@@ -91,8 +100,13 @@ def design_of(config: EndToEnd, key: str = "the system") -> Design:
     """`key` is where the profile has `config`."""
     if config.layer and not config.model:
         raise UserError(f"{key} has a layer but no model")
+    if config.second_layer and not config.second_model:
+        raise UserError(f"{key} has a second_layer but no second_model")
     usual = usual_design("fbank" if not config.model else "frozen" if config.frozen else "wav2vec")
-    architecture = config.architecture or (usual.architecture if config.pooling == "mean" else "pooled")
+    if reads_several(config) and usual.kind != "frozen":
+        raise UserError(f"{key} has several layers or a second_model, which needs a model and `frozen: true`")
+    needs_frames = config.pooling != "mean" or reads_several(config)
+    architecture = config.architecture or ("pooled" if needs_frames else usual.architecture)
     if config.file:
         _check_file(config.file, config.architecture, key)
     elif architecture not in ARCHITECTURES:
@@ -106,9 +120,9 @@ def design_of(config: EndToEnd, key: str = "the system") -> Design:
     except TypeError as error:
         raise UserError(f"{key}.options may hold numbers, text, lists and keys, but {error}") from error
     design = Design(usual.kind, architecture, config.file, options, config.pooling, config.loss)
-    if design.reads_means and (design.is_tuned or design.pooling != "mean"):
+    if design.reads_means and (design.is_tuned or needs_frames):
         raise UserError(
             f"{key}.architecture is 'linear', which is for the mean of fbank or of a frozen encoder; "
-            "use 'pooled' to train the encoder or to pool in another way"
+            "use 'pooled' to train the encoder, to pool in another way or to read more than one layer"
         )
     return design

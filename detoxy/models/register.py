@@ -11,14 +11,16 @@ from typing import Any
 from torch import nn
 
 from detoxy.config.profile import CONF
+from detoxy.config.schema import EndToEnd
 from detoxy.config.typed import Origin, convert, nearest
 from detoxy.errors import UserError
 from detoxy.models import architecture
 from detoxy.models.architecture import Architecture, Setup
 from detoxy.models.classifier import read_description
-from detoxy.models.design import ARCHITECTURES, Design, stored_design
+from detoxy.models.design import ARCHITECTURES, Design, design_of, listed_layers, reads_several, stored_design
 from detoxy.models.device import Device
 from detoxy.models.encoder import FBANK_OPTIONS, Encoder, FbankEncoder, FrozenEncoder, load_encoder
+from detoxy.models.frozen_layers import FOLDERS, FrozenLayers, FrozenModel, has_layer_path
 
 # Under `from __future__ import annotations`, an annotation is its name.
 _CHECKED: dict[object, type] = {
@@ -36,6 +38,23 @@ def encoder_for(
     if design.is_tuned:
         return load_encoder(folder, device, layer, dropout)
     return FrozenEncoder(load_encoder(folder, device, layer))
+
+
+def starting_encoder(config: EndToEnd, init: Path | None, second: Path | None, device: Device) -> Encoder:
+    """That of a system that is to be trained, from the folders of its `model` and its `second_model`."""
+    design, layers = design_of(config), listed_layers(config.layer)
+    reads_frames = design.kind == "frozen" and not design.reads_means
+    if init and reads_frames and (reads_several(config) or has_layer_path(init)):
+        beside = [FrozenModel(second, device, listed_layers(config.second_layer))] if second else []
+        return FrozenLayers([FrozenModel(init, device, layers), *beside])
+    return encoder_for(design, init, device, max(layers, default=None), config.training.dropout)
+
+
+def saved_models(folder: Path, device: Device, first: Path | None = None) -> list[FrozenModel]:
+    """The frozen models of a saved system, if it lists their layers. `first` replaces the first's folder."""
+    folders = [first or folder / FOLDERS[0], folder / FOLDERS[1]]
+    layers = read_description(folder).get("layers", [])
+    return [FrozenModel(each, device, own) for each, own in zip(folders, layers, strict=False)]
 
 
 def _run(code: bytes, file: Path) -> ModuleType:
@@ -110,8 +129,10 @@ def build_architecture(design: Design, encoder: Encoder, categories: Sequence[st
     return model
 
 
-def load_architecture(folder: Path, device: Device, trust_code: bool = False) -> Architecture:
-    """The model that `Architecture.save` wrote, ready to score."""
+def load_architecture(
+    folder: Path, device: Device, trust_code: bool = False, first: Path | None = None
+) -> Architecture:
+    """The model that `Architecture.save` wrote, ready to score. `first` is as for `saved_models`."""
     description = read_description(folder)
     design = stored_design(description, folder)
     if design.file and not trust_code:
@@ -119,6 +140,8 @@ def load_architecture(folder: Path, device: Device, trust_code: bool = False) ->
             f"this model needs its own code, {design.file}, which could do anything that you can. Read it, "
             "and allow it with `detoxy score --trust-code` or `Detector(..., trust_code=True)`"
         )
-    model = build_architecture(design, encoder_for(design, folder, device), description["categories"])
+    models = saved_models(folder, device, first)
+    encoder = FrozenLayers(models) if models else encoder_for(design, folder, device)
+    model = build_architecture(design, encoder, description["categories"])
     model.load(folder)
     return model.to(device.where).eval()

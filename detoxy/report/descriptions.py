@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 
 from detoxy.config.schema import LABELLED, Asr, EndToEnd, Profile, TextModel
+from detoxy.models.design import listed_layers
 
 REFERENCE = "Reference transcript"
 _SIZES = {(12, 768): "BASE", (24, 1024): "LARGE"}
@@ -83,8 +84,10 @@ def _traits(profile: Profile, config: EndToEnd) -> Iterator[str]:
         yield _weights(profile, config.model)
     elif not config.file:
         yield "Log-mel filter bank"
-    if config.layer:
-        yield f"layer {config.layer}"
+    if layers := listed_layers(config.layer):
+        yield f"layer{'s' * (len(layers) > 1)} {' + '.join(map(str, layers))}"
+    if config.second_model:
+        yield f"beside {_weights(profile, config.second_model)}"
     if config.model:
         yield "frozen" if config.frozen else "fine-tuned"
     if config.architecture:

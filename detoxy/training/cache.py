@@ -5,6 +5,7 @@ import os
 import shutil
 import uuid
 from pathlib import Path
+from typing import BinaryIO
 
 import torch
 from safetensors import SafetensorError
@@ -22,47 +23,48 @@ log = logging.getLogger(__name__)
 _RESERVE = 5e9
 
 
-class FrameCache:
+class FrameStore:
     """Entries are named by the weights and the clip's audio, so systems share them and none goes stale.
 
-    Once `folder` holds `cap_gb` or its disk is nearly full, further clips are computed each time. The
-    folder may be deleted at will.
+    Once `folder` holds `cap_gb` or its disk is nearly full, nothing more is written. The folder may be
+    deleted at will.
     """
 
-    def __init__(self, model: Architecture | Encoder, folder: Path, cap_gb: float) -> None:
-        name = model.fingerprint()
-        self.model, self.folder, self.cap = model, folder / (name or "none"), cap_gb * 1e9
-        self.full, self.allowance = not name, 0.0
+    def __init__(self, folder: Path, cap_gb: float) -> None:
+        self.folder, self.cap = folder, cap_gb * 1e9
+        self.full, self.allowance = False, 0.0
 
     def _has_room(self, size: int) -> bool:
         """Other jobs write here too, so the folder is measured again after each hundredth of the cap."""
         if size > self.allowance:
-            room = self.cap - sum(path.stat().st_size for path in self.folder.parent.glob("*/*.frames"))
+            room = self.cap - sum(path.stat().st_size for path in self.folder.glob("*/*.frames"))
             room = min(room, shutil.disk_usage(self.folder).free - min(_RESERVE, self.cap / 4))
             self.full, self.allowance = size > room, min(room, self.cap / 100)
         self.allowance -= size
         return not self.full
 
-    def __call__(self, clip: Clip) -> Tensor:
-        path = self.folder / f"{clip.checksum}-{clip.samples}.frames"
-        try:
-            return load(path.read_bytes())["frames"]
-        except (FileNotFoundError, SafetensorError):
-            # The same whether training or scoring asks first.
-            with torch.no_grad(), autocast(torch.device("cpu"), torch.float32):
-                frames = self.model.features(clip.read())
-        if not self.full:
-            self._keep(frames, path)
-        return frames
+    def _path(self, name: str, clip: Clip) -> Path:
+        return self.folder / name / f"{clip.checksum}-{clip.samples}.frames"
 
-    def _keep(self, frames: Tensor, path: Path) -> None:
-        # Jobs side by side may write the same entry, so each has a scratch name of its own.
-        scratch = self.folder / uuid.uuid4().hex
+    def has(self, name: str, clip: Clip) -> bool:
+        return self._path(name, clip).exists()
+
+    def read(self, name: str, clip: Clip) -> Tensor | None:
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
+            return load(self._path(name, clip).read_bytes())["frames"]
+        except (FileNotFoundError, SafetensorError):
+            return None
+
+    def write(self, name: str, clip: Clip, frames: Tensor) -> None:
+        if self.full:
+            return
+        # Jobs side by side may write the same entry, so each has a scratch name of its own.
+        scratch = self.folder / name / uuid.uuid4().hex
+        try:
+            scratch.parent.mkdir(parents=True, exist_ok=True)
             if self._has_room(frames.nbytes):
                 scratch.write_bytes(save({"frames": frames.cpu().contiguous()}))
-                os.replace(scratch, path)
+                os.replace(scratch, self._path(name, clip))
         except FileNotFoundError:
             pass  # the folder is being deleted
         except OSError as error:
@@ -70,4 +72,26 @@ class FrameCache:
                 raise
             scratch.unlink(missing_ok=True)
             self.full = True
-            log.warning("cannot write to %s: %s; going on without it", self.folder.parent, reason)
+            log.warning("cannot write to %s: %s; going on without it", self.folder, reason)
+
+    def locks(self) -> BinaryIO:
+        """An empty file, whose bytes jobs may lock."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        return (self.folder / "locks").open("ab")
+
+
+class FrameCache:
+    """A model's `features`, computed one clip at a time when they are first asked for."""
+
+    def __init__(self, model: Architecture | Encoder, folder: Path, cap_gb: float) -> None:
+        self.model, self.name, self.store = model, model.fingerprint(), FrameStore(folder, cap_gb)
+
+    def __call__(self, clip: Clip) -> Tensor:
+        if self.name and (kept := self.store.read(self.name, clip)) is not None:
+            return kept
+        # The same whether training or scoring asks first.
+        with torch.no_grad(), autocast(torch.device("cpu"), torch.float32):
+            frames = self.model.features(clip.read())
+        if self.name:
+            self.store.write(self.name, clip, frames)
+        return frames

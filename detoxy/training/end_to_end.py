@@ -20,9 +20,11 @@ from detoxy.models.design import design_of
 from detoxy.models.device import Device
 from detoxy.models.encoder import Encoder, FrozenEncoder
 from detoxy.models.examples import Examples
-from detoxy.models.register import build_architecture, encoder_for, load_architecture
-from detoxy.training.cache import FrameCache
+from detoxy.models.frozen_layers import FrozenLayers
+from detoxy.models.register import build_architecture, load_architecture, starting_encoder
+from detoxy.training.cache import FrameCache, FrameStore
 from detoxy.training.inference import infer_in_parts, infer_together
+from detoxy.training.layer_cache import cached_layers
 from detoxy.training.means import LEAST_DEVIATION, Means, fit_head
 from detoxy.training.targets import categories_in, read_targets, write_probabilities
 from detoxy.training.trainer import Labelled, Trainer, is_trained
@@ -40,6 +42,8 @@ class SpeechSets:
     device: Device
     # The folder of the layers' means, for a linear layer on a frozen encoder.
     means: Path | None = None
+    # The layers of a frozen encoder that other systems read, which are kept from the same pass.
+    spare: Sequence[int] = ()
 
     def features(self, name: str, model: Architecture | Encoder) -> tuple[list[str], Examples]:
         clips = read_index(self.layout.dump(name))
@@ -50,10 +54,13 @@ class SpeechSets:
                 f"{longest.id} lasts {longest.samples / SAMPLE_RATE:.0f} s, and a classifier takes at most "
                 f"{LONGEST_UTTERANCE}; cut it into utterances"
             )
+        ids, encoder = [clip.id for clip in clips], model.encoder if isinstance(model, Architecture) else model
+        if isinstance(encoder, FrozenLayers) and not (isinstance(model, Architecture) and model.has_own_features):
+            store = FrameStore(self.layout.cache, self.cache_gb)
+            return ids, cached_layers(encoder, clips, store, self.spare, f"frames of {name}")
         cache = FrameCache(model, self.layout.cache, self.cache_gb)
-        encoder = model.encoder if isinstance(model, Architecture) else model
         sizes = [encoder.size(clip.samples) for clip in clips]
-        return [clip.id for clip in clips], Examples(sizes, lambda index: cache(clips[index]))
+        return ids, Examples(sizes, lambda index: cache(clips[index]))
 
     def vectors(self, name: str, encoder: Encoder) -> tuple[list[str], Tensor]:
         """The mean over time of a frozen encoder's frames or of fbank, from the steps that have it ready."""
@@ -93,11 +100,11 @@ def _standardise(model: Architecture, train: Examples, device: Device) -> None:
     model.standardise(means.mean(0), deviation.clamp_min(LEAST_DEVIATION))
 
 
-def train_end_to_end(config: EndToEnd, sets: SpeechSets, init: Path | None, out: Path, seed: int) -> None:
+def train_end_to_end(config: EndToEnd, sets: SpeechSets, init: Path | None, out: Path, seed: int, second: Path | None = None) -> None:
     if is_trained(out):
         return
     design, device, training = design_of(config), sets.device, config.training
-    encoder = encoder_for(design, init, device, config.layer, training.dropout)
+    encoder = starting_encoder(config, init, second, device)
     # So that new layers start from the same weights in every rank and every run.
     torch.manual_seed(seed)
     model = build_architecture(design, encoder, categories_in([sets.layout.data("train")])).to(device.where)

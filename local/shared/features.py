@@ -4,8 +4,9 @@ from pathlib import Path
 
 from detoxy.config.schema import EndToEnd
 from detoxy.datadir.categories import LABELS
-from detoxy.models.design import design_of
+from detoxy.models.design import design_of, listed_layers
 from detoxy.recipe.context import Context
+from local.shared.systems import is_chosen
 from local.shared.training import indexes
 from local.shared.weights import weights
 
@@ -43,6 +44,19 @@ def cache_options(context: Context) -> list[str | Path]:
     return ["--cache-gb", str(context.profile.cache_gb)]
 
 
+def layers_read(context: Context, model: str | None, chosen_only: bool = False) -> list[int]:
+    """Those of a frozen `model` whose frames the profile's systems read."""
+    configs = (
+        config
+        for name, config in context.profile.e2e.items()
+        if config.frozen and config.model == model and (is_chosen(context, name) or not chosen_only)
+        if not design_of(config, f"e2e.{name}").reads_means
+    )
+    return sorted({layer for config in configs for layer in listed_layers(config.layer)})
+
+
 def feature_options(context: Context, config: EndToEnd) -> list[str | Path]:
-    means = means_folder(context, config)
-    return [*cache_options(context), "--means", means] if means else cache_options(context)
+    if means := means_folder(context, config):
+        return [*cache_options(context), "--means", means]
+    spare = layers_read(context, config.model, chosen_only=True) if config.frozen else []
+    return [*cache_options(context), *["--spare"] * bool(spare), *map(str, spare)]

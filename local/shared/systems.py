@@ -66,7 +66,7 @@ def end_to_end_systems(context: Context) -> Iterator[PlannedSystem[EndToEnd]]:
         for suffix, seed in seeds(context):
             model, first = (context.layout.model(each) for each in (name + suffix, name))
             row = _row(context, name, suffix, None, name + suffix, [titles[name]])
-            origins = [str(config.model)] if config.model else []
+            origins = [str(each) for each in (config.model, config.second_model) if each]
             yield PlannedSystem(
                 name + suffix, config, seed, row, model, first, None, {"speech": model}, origins
             )
@@ -107,6 +107,10 @@ def cascades(context: Context) -> Iterator[PlannedSystem[TextModel]]:
 def asked_by(context: Context, system: str) -> list[str]:
     """The names in --systems that stand for a system."""
     return [system, *[ROBUSTNESS] * (system in context.profile.robustness.systems)]
+
+
+def is_chosen(context: Context, system: str) -> bool:
+    return not context.systems or any(name.lower() in context.systems for name in asked_by(context, system))
 
 
 def stress_step(row: str) -> str:

@@ -1,0 +1,104 @@
+"""The layers of frozen encoders for whole sets: computed in batches, and kept a layer at a time."""
+
+import fcntl
+import logging
+import zlib
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor
+
+from detoxy.audio import SAMPLE_RATE
+from detoxy.datadir.archive import Clip
+from detoxy.models.ctc import Recogniser
+from detoxy.models.decoding import BatchDecoder
+from detoxy.models.examples import Examples
+from detoxy.models.frozen_layers import FrozenLayers, FrozenModel
+from detoxy.progress import progress
+from detoxy.training.cache import FrameStore
+
+log = logging.getLogger(__name__)
+# The seconds of a batch on a CPU, and for each GB of a GPU.
+_SECONDS_ON_CPU, _SECONDS_PER_GB = 30, 40
+
+
+class LayerCache:
+    """An entry is one layer of one clip, so it serves every system and seed that reads that layer."""
+
+    def __init__(self, model: FrozenModel, store: FrameStore) -> None:
+        self.model, self.store = model, store
+
+    def lacks(self, clip: Clip) -> bool:
+        return not all(self.store.has(name, clip) for name in self.model.fingerprints.values())
+
+    def compute(self, clips: Sequence[Clip]) -> list[dict[int, Tensor]]:
+        found = self.model([clip.read() for clip in clips])
+        for clip, layers in zip(clips, found, strict=True):
+            for layer, frames in layers.items():
+                self.store.write(self.model.fingerprints[layer], clip, frames)
+        return found
+
+    def read(self, clip: Clip) -> list[Tensor]:
+        kept = [self.store.read(name, clip) for name in self.model.fingerprints.values()]
+        whole = [frames for frames in kept if frames is not None]
+        return whole if len(whole) == len(kept) else list(self.compute([clip])[0].values())
+
+    def _batches(self, clips: Sequence[Clip]) -> list[list[Clip]]:
+        seconds = [clip.samples // SAMPLE_RATE + 1 for clip in clips]
+        budget = self.model.device.budget(_SECONDS_ON_CPU, _SECONDS_PER_GB)
+        groups = Examples(seconds, torch.empty).passes(range(len(clips)), budget)
+        return [[clips[index] for index in group] for group in groups]
+
+    def fill(self, clips: Sequence[Clip], title: str) -> None:
+        """Compute what is not kept yet. Jobs that run side by side share that work, batch by batch."""
+        batches = [batch for batch in self._batches(clips) if any(map(self.lacks, batch))]
+        # Each batch has a byte of the file to lock. One that is taken is left, and then waited for.
+        with self.store.locks() as locks:
+            for how in (fcntl.LOCK_EX | fcntl.LOCK_NB, fcntl.LOCK_EX):
+                taken = []
+                for batch in progress(batches, title, len(batches)) if batches else ():
+                    if self.store.full:
+                        log.warning("The cache is full, so frames are computed in every epoch; raise cache_gb")
+                        return
+                    place = zlib.crc32(f"{self.model.width} {batch[0].checksum}".encode())
+                    try:
+                        fcntl.lockf(locks, how, 1, place)
+                    except (BlockingIOError, PermissionError):
+                        taken.append(batch)
+                        continue
+                    if missing := list(filter(self.lacks, batch)):
+                        self.compute(missing)
+                    fcntl.lockf(locks, fcntl.LOCK_UN, 1, place)
+                batches = taken
+
+
+def cached_layers(
+    encoder: FrozenLayers, clips: Sequence[Clip], store: FrameStore, spare: Iterable[int], title: str
+) -> Examples:
+    """The `spare` layers of the first model are kept too, for other systems, if it has to run."""
+    first, caches = encoder.models[0], [LayerCache(model, store) for model in encoder.models]
+    if any(map(caches[0].lacks, clips)) and (more := set(spare) - set(first.layers)):
+        wider = FrozenModel(first.folder, first.device, [*first.layers, *more])
+        LayerCache(wider, store).fill(clips, title)
+    for cache in caches:
+        cache.fill(clips, title)
+
+    def load(index: int) -> Tensor:
+        return encoder.join([frames for cache in caches for frames in cache.read(clips[index])])
+
+    return Examples([encoder.size(clip.samples) for clip in clips], load)
+
+
+class KeepingDecoder(BatchDecoder):
+    """Stage 4's pass through an encoder, which leaves the layers that stage 5 reads in the cache."""
+
+    def __init__(self, recogniser: Recogniser, model: FrozenModel, store: FrameStore) -> None:
+        super().__init__(recogniser, model.device)
+        self.cache = LayerCache(model, store)
+        recogniser.share_with(model)
+
+    def _transcribe(self, clips: list[Clip], longest: int) -> list[str]:
+        texts = super()._transcribe(clips, longest)
+        if not self.cache.store.full:
+            self.cache.compute(list(filter(self.cache.lacks, clips)))
+        return texts
