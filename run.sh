@@ -70,6 +70,8 @@ if stage 1 "Kaldi data directories"; then
     steps "$train_cmd" local/check_audio.py
     steps "$train_cmd" local/prepare_audio.py
     steps "$train_cmd" local/prepare_speech.py
+    steps "$decode_cmd" local/choose_lessons.py
+    steps "$train_cmd" local/synthesise_lessons.py
     own_lines
 fi
 
@@ -95,6 +97,7 @@ fi
 
 if stage 5 "End-to-end classifiers"; then
     steps "$decode_cmd" local/encode_layers.py
+    steps "$decode_cmd" local/mark_lessons.py
     steps "$cuda_cmd" local/train_e2e.py
     steps "$decode_cmd" local/score_e2e.py
     steps "$train_cmd" local/probe_layers.py
@@ -104,6 +107,7 @@ fi
 if stage 6 "Text classifiers and cascades"; then
     steps "$cuda_cmd" local/train_text.py
     steps "$decode_cmd" local/score_text.py
+    steps run.pl local/fuse.py
     steps run.pl local/print_table.py
     steps run.pl local/print_sweep.py
     own_lines

@@ -68,6 +68,34 @@ class Layout:
         return self.data("local") / "speech" / name
 
     @property
+    def lessons_to_voice(self) -> Path:
+        """The data directory of the teacher's sentences that synthetic voices say."""
+        return self.data("local") / "lessons" / "to_voice"
+
+    @property
+    def lesson_counts(self) -> Path:
+        """What the teacher kept of each of its sources."""
+        return self.data("local") / "lessons" / "counts.tsv"
+
+    @property
+    def lesson_checks(self) -> Path:
+        """The length of each voiced sentence, or why it could not be said."""
+        return self.data("local") / "lessons" / "checks.jsonl"
+
+    @property
+    def lesson_check_parts(self) -> Path:
+        return self.synthetic / "lesson_checks"
+
+    @property
+    def marks(self) -> Path:
+        """When the words are said that the teacher blames."""
+        return self.data("local") / "lessons" / "marks.jsonl"
+
+    @property
+    def mark_parts(self) -> Path:
+        return self.data("local") / "lessons" / "marks"
+
+    @property
     def export(self) -> Path:
         return self.root / (f"export_{self.tag}" if self.tag else "export")
 

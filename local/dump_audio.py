@@ -1,17 +1,20 @@
 """Cut a data directory's audio into archives of 16 kHz mono clips. One task of an array job."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from detoxy.cli.script import script
 from detoxy.config.schema import Resources
 from detoxy.corpora.corpus import key
 from detoxy.datadir.archive import MISSING
+from detoxy.datadir.marks import TAUGHT
 from detoxy.files import Shard
 from detoxy.preparation.speech import LABELLED
 from detoxy.recipe.context import Context
 from detoxy.recipe.run import Progress
 from detoxy.recipe.step import Step
+from local.shared import stamps
 from local.shared.amounts import FLAC_GB, WAV_GB, set_hours
 from local.shared.labelled import labelled_sets
 from local.shared.leaks import leak
@@ -22,7 +25,16 @@ REVISION = 1
 
 
 def declare(context: Context) -> Iterator[Step]:
-    return (_step(context, name) for name in (*labelled_sets(context), *context.profile.speech))
+    yield from (_step(context, name) for name in (*labelled_sets(context), *context.profile.speech))
+    if (teacher := context.profile.teacher).has_lessons:
+        step, own = _step(context, TAUGHT), tuple(teacher.data)
+        yield replace(
+            step,
+            # A clip that cannot be read, or could not be said, is listed and left out.
+            arguments=[*step.arguments, "--speech"],
+            inputs=[*step.inputs, *[context.layout.lesson_checks] * teacher.has_text],
+            signature=[stamps.of_files(own), *map(stamps.of_commands, own)],
+        )
 
 
 def _step(context: Context, name: str) -> Step:

@@ -1,4 +1,4 @@
-"""Stage 8: export the one system that SETTINGS lists into OUT, from --speech, or from --asr and --text."""
+"""Stage 8: export the one system that SETTINGS lists into OUT, from --speech, from --asr and --text, or all."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -38,6 +38,8 @@ def conclude(progress: Progress) -> Iterator[Step]:
         arguments += ["--origins", *names]
     else:
         inputs.append(context.conf / "fbank.conf")
+    if system.weight is not None:
+        arguments += ["--weight", str(system.weight)]
     arguments += ["--uncalibrated"] * (not context.profile.export.calibrate)
     yield Step(
         out.name,
@@ -82,6 +84,7 @@ def main(
     speech: Path | None = None,
     asr: Path | None = None,
     text: Path | None = None,
+    weight: float | None = None,
     origins: list[str] = [],  # noqa: B006
     onnx: bool = False,
     uncalibrated: bool = False,
@@ -103,6 +106,7 @@ def main(
         trained=row.trained,
         language=contents.language,
         calibrate=not uncalibrated,
+        weight=weight,
         origins=origins,
         notes=results["notes"],
         table=list(markdown(results | {"notes": []})),

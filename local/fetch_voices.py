@@ -8,12 +8,13 @@ from detoxy.preparation.voices import fetch_voice
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from local.shared.labelled import voice_files
+from local.shared.lessons import teacher_voices
 
 REVISION = 1
 
 
 def declare(context: Context) -> Iterator[Step]:
-    for voice, files in voice_files(context).items():
+    for voice, files in (voice_files(context) | teacher_voices(context)).items():
         folder = files[0].parent
         yield Step(
             f"fetch_{voice}",

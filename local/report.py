@@ -54,6 +54,7 @@ def _unplotted(contents: Contents, profile: Profile) -> Iterator[str]:
     known = {
         *shown,
         *profile.e2e,
+        *profile.fusion,
         *(f"{asr}_{text}" for asr in ("gold", *profile.asr) for text in profile.text),
     }
     for name in contents.plotted:

@@ -16,7 +16,7 @@ from local.shared.speeds import SYNTHESIS_SPEED, audio_seconds
 
 REVISION = 1
 
-_CLIP_GB = 0.0002
+CLIP_GB = 0.0002
 
 
 def declare(context: Context) -> Iterator[Step]:
@@ -36,7 +36,7 @@ def declare(context: Context) -> Iterator[Step]:
         obstacle=voices_fault(labels.voices),
         resources=Resources(memory_gb=2),
         cpu_seconds=audio_seconds(context, labelled_sets(context)) / SYNTHESIS_SPEED,
-        disk_gb=_CLIP_GB * sum(labelled_rows(context, name) for name in labelled_sets(context)),
+        disk_gb=CLIP_GB * sum(labelled_rows(context, name) for name in labelled_sets(context)),
     )
 
 

@@ -9,17 +9,29 @@ from typing import Any
 from detoxy.cli.script import script
 from detoxy.config.schema import EndToEnd
 from detoxy.config.typed import load
+from detoxy.datadir.categories import LABELS
 from detoxy.datadir.copies import AUGMENTED
+from detoxy.datadir.marks import TAUGHT
+from detoxy.errors import UserError
 from detoxy.models.design import design_of
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from detoxy.workdir import Layout
 from local.shared.features import category_files, feature_files, feature_options, label_files
 from local.shared.systems import end_to_end_systems
-from local.shared.training import training_step
+from local.shared.training import indexes, training_step
 from local.shared.weights import weights
 
 REVISION = 1
+
+
+def _lesson_files(context: Context, config: EndToEnd, name: str) -> list[Path]:
+    if not config.taught:
+        return []
+    if not context.profile.teacher.has_lessons:
+        raise UserError(f"e2e.{name} is taught, but the profile's teacher has no speech, data, text or files")
+    tables = [context.layout.data(TAUGHT) / table for table in ("utt2label", LABELS)]
+    return [*indexes(context, [TAUGHT]), *tables, *[context.layout.marks] * config.marks]
 
 
 def declare(context: Context) -> Iterator[Step]:
@@ -29,6 +41,7 @@ def declare(context: Context) -> Iterator[Step]:
         sets = ["train", "dev", *[AUGMENTED] * config.augment]
         inputs = [*feature_files(context, config, sets), *label_files(context)]
         second = [weights(context, config.second_model)] if config.second_model else []
+        inputs += _lesson_files(context, config, system.row.system)
         step = training_step(
             context, system.experiment, config, [context.layout.root], init, [*inputs, *second], system.seed
         )

@@ -83,6 +83,32 @@ class Augment:
 
 
 @dataclass(frozen=True)
+class Teacher:
+    """A text model, and what it labels for the end-to-end systems that are `taught`."""
+
+    model: Weights = Weights("default")
+    # Transcribed speech: sets of `speech`, and data directories.
+    speech: list[str] = field(default_factory=list)
+    data: list[Path] = field(default_factory=list)
+    # What `voices` say: so many sentences of each corpus of text, and every sentence of these files.
+    text: dict[str, Count] = field(default_factory=dict)
+    files: list[Path] = field(default_factory=list)
+    voices: list[str] = field(default_factory=list)
+    max_words: Annotated[int, Range(1, 1000)] = 20
+    # For `marks`: the recogniser that tells when words are said, and in how many toxic clips.
+    aligner: Weights = Weights("openai/whisper-base.en")
+    marked: Count = 2000
+
+    @property
+    def has_text(self) -> bool:
+        return bool(self.text or self.files)
+
+    @property
+    def has_lessons(self) -> bool:
+        return bool(self.speech or self.data or self.has_text)
+
+
+@dataclass(frozen=True)
 class Pretrain:
     mix: dict[str, Amount]
     fairseq: dict[str, Any]
@@ -137,6 +163,9 @@ class EndToEnd:
     second_layer: Count | list[Count] | None = None
     standardise: bool = False
     augment: bool = False
+    # How much a row that the teacher labelled counts beside one of train, and whether its marks are used.
+    taught: Amount = 0.0
+    marks: bool = False
     training: Training = Training()
     resources: Resources = Resources(4, 16, gpu=True)
     # A built-in one by name, or a class in `file`, which is given `options`.
@@ -226,6 +255,15 @@ class TextModel:
 
 
 @dataclass(frozen=True)
+class Fusion:
+    """The mean of an end-to-end system's log-odds, which has `weight`, and a cascade's."""
+
+    e2e: str
+    cascade: str
+    weight: Share = 0.5
+
+
+@dataclass(frozen=True)
 class Cluster:
     """The defaults of --nj, --ngpu and --nodes under a cluster launcher."""
 
@@ -271,11 +309,13 @@ class Profile:
     speech: dict[str, Speech] = field(default_factory=dict)
     language: Language = ENGLISH
     augment: Augment = field(default_factory=Augment)
+    teacher: Teacher = field(default_factory=Teacher)
     pretrain: dict[str, Pretrain] = field(default_factory=dict)
     asr: dict[str, Asr] = field(default_factory=dict)
     e2e: dict[str, EndToEnd] = field(default_factory=dict)
     probe: dict[str, Probe] = field(default_factory=dict)
     text: dict[str, TextModel] = field(default_factory=dict)
+    fusion: dict[str, Fusion] = field(default_factory=dict)
     robustness: Robustness = field(default_factory=Robustness)
     report: Report = field(default_factory=Report)
     export: ExportSettings = ExportSettings()

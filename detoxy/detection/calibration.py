@@ -18,6 +18,12 @@ def log_odds(scores: ArrayLike) -> NDArray[np.float64]:
     return odds
 
 
+def fused(listener: ArrayLike, cascade: ArrayLike, weight: float) -> NDArray[np.float64]:
+    """The mean of two systems' log-odds, where the first has `weight`. A clip with no words keeps its 0."""
+    odds = weight * log_odds(listener) + (1 - weight) * log_odds(cascade)
+    return np.where(np.asarray(cascade) > 0, 1 / (1 + np.exp(-odds)), 0.0)
+
+
 @dataclass(frozen=True)
 class Calibration:
     """Platt's scaling: a straight line in log-odds.

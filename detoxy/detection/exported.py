@@ -8,21 +8,25 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 
-from detoxy.audio import Samples
+from detoxy.audio import SAMPLE_RATE, Samples
 from detoxy.config.typed import Origin, convert, plain
 from detoxy.detection.calibration import Calibration
+from detoxy.detection.moments import Hearing, toxic_moments
 from detoxy.errors import UserError
 from detoxy.files import write_json
 from detoxy.models.architecture import Architecture
+from detoxy.models.asr import Transcriber
+from detoxy.models.ctc import Recogniser
 from detoxy.models.checkpoint import read_settings, read_weights
 from detoxy.models.design import Design
 from detoxy.models.device import Device
 from detoxy.models.encoder import FBANK_OPTIONS
+from detoxy.models.frozen_layers import FOLDERS, FrozenLayers
 from detoxy.models.register import build_architecture, encoder_for, load_architecture
 from detoxy.versions import check_format
 
-# Format 1 has no language, and is English. Format 3 is written only where 2 cannot hold the model.
-FORMAT = 3
+# Format 1 has no language, and is English. Formats 3 and 4 are written only where 2 cannot hold the model.
+FORMAT = 4
 MANIFEST = "export.json"
 # The trained linear layer, under the name that transformers' audio classifiers have for their first.
 HEAD = "projector"
@@ -41,7 +45,7 @@ class Export:
     folder: Path
     # Its row in the table of results.
     name: str
-    kind: Literal["end_to_end", "cascade"]
+    kind: Literal["end_to_end", "cascade", "fusion"]
     calibration: Calibration
     # A calibrated score above this is toxic.
     threshold: float
@@ -50,6 +54,8 @@ class Export:
     language: str = "en"
     # In the order of the model's columns.
     categories: dict[str, Decision] = field(default_factory=dict)
+    # In a fusion, that of the end-to-end model.
+    weight: float | None = None
 
     def calibrate(self, probabilities: ArrayLike) -> NDArray[np.float64]:
         """A model's rows of toxicity and then each category, calibrated."""
@@ -71,10 +77,10 @@ class Export:
         return self.folder / "speech"
 
     def write(self) -> None:
-        fields = {key: value for key, value in plain(self).items() if key != "folder"}
+        fields = {key: value for key, value in plain(self).items() if key != "folder" and value is not None}
         if not self.categories:
             del fields["categories"]
-        version = FORMAT if self.categories or self.speech.exists() else 2
+        version = FORMAT if self.kind == "fusion" else 3 if self.categories or self.speech.exists() else 2
         write_json(self.folder / MANIFEST, {"format": version, **fields})
 
 
@@ -102,15 +108,30 @@ def _plain_model(export: Export, device: Device) -> Architecture:
 class SpeechScorer:
     """From a clip to its probabilities before calibration, as stage 5 computes them."""
 
-    def __init__(self, export: Export, device: Device, trust_code: bool = False) -> None:
+    def __init__(
+        self, export: Export, device: Device, trust_code: bool = False, asr: Transcriber | None = None
+    ) -> None:
+        """`asr` is the recogniser of a fusion. If it has the model's encoder, one pass serves both."""
         self.device = device
-        if export.speech.exists():
-            self.model = load_architecture(export.speech, device, trust_code)
-        else:
+        if not export.speech.exists():
             self.model = _plain_model(export, device)
+            return
+        first = None if (export.speech / FOLDERS[0]).exists() else export.asr
+        self.model = load_architecture(export.speech, device, trust_code, first)
+        if isinstance(encoder := self.model.encoder, FrozenLayers):
+            if first and isinstance(asr, Recogniser):
+                asr.share_with(encoder.models[0])
+            # Now, and not when several threads first ask for them.
+            self.networks = [model.network for model in encoder.models]
 
     @torch.no_grad()
+    def hear(self, samples: Samples) -> Hearing:
+        features = self.model.features(samples).to(self.device.where)
+        probabilities, odds = self.model.probabilities([features])[0], self.model.frame_odds(features)
+        seconds = len(samples) / SAMPLE_RATE
+        moments = None if odds is None else toxic_moments(odds.double().cpu().numpy(), seconds)
+        return Hearing(probabilities.cpu().tolist(), moments)
+
     def probabilities(self, samples: Samples) -> list[float]:
         """Toxicity, then each category."""
-        features = self.model.features(samples).to(self.device.where)
-        return self.model.probabilities([features])[0].cpu().tolist()
+        return self.hear(samples).probabilities

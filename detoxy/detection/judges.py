@@ -3,9 +3,13 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from numpy.typing import ArrayLike
+
 from detoxy.audio import Samples
 from detoxy.audio.segmenter import Passage, SpeechSegment
-from detoxy.detection.results import Reason
+from detoxy.detection.calibration import fused
+from detoxy.detection.moments import Hearing
+from detoxy.detection.results import Moment, Reason
 from detoxy.models.asr import Transcriber
 from detoxy.models.hypothesis import Hypothesis, TimedWord
 from detoxy.models.language import LanguageCheck
@@ -22,6 +26,7 @@ class Judgement:
     probabilities: Probabilities
     text: str | None = None
     words: Sequence[TimedWord] | None = None
+    moments: Sequence[Moment] = ()
 
 
 @dataclass(frozen=True)
@@ -62,13 +67,49 @@ class CascadeJudge:
         ]
 
 
+def _with_moments(judgement: Judgement, hearing: Hearing, passage: Passage) -> Judgement:
+    """As far as they lie within it: a passage may begin and end with silence."""
+    spans = (
+        (max(passage.origin + each.start, judgement.start), min(passage.origin + each.end, judgement.end))
+        for each in hearing.moments or ()
+    )
+    return replace(judgement, moments=[Moment(start, end) for start, end in spans if start < end])
+
+
 @dataclass(frozen=True)
 class SpeechJudge:
-    # A clip's calibrated row.
-    score_clip: Callable[[Samples], Probabilities]
+    hear: Callable[[Samples], Hearing]
+    calibrate: Callable[[ArrayLike], Probabilities]
+
+    def _judge(self, passage: Passage) -> Judgement:
+        hearing = self.hear(passage.samples)
+        judgement = Judgement(passage.start, passage.end, self.calibrate(hearing.probabilities)[0])
+        return _with_moments(judgement, hearing, passage)
 
     def __call__(self, passages: Sequence[Passage]) -> list[list[Judgement | Doubt]]:
-        return [[Judgement(each.start, each.end, self.score_clip(each.samples))] for each in passages]
+        return [[self._judge(each)] for each in passages]
+
+
+@dataclass(frozen=True)
+class FusionJudge:
+    """The words and the categories are the cascade's, and toxicity is from both."""
+
+    # Before calibration.
+    cascade: CascadeJudge
+    listener: SpeechJudge
+    weight: float
+
+    def _fuse(self, read: Judgement, passage: Passage) -> Judgement:
+        hearing, row = self.listener.hear(passage.samples), read.probabilities.copy()
+        row[0] = fused(hearing.probabilities[0], row[0], self.weight)
+        return _with_moments(replace(read, probabilities=self.listener.calibrate(row)[0]), hearing, passage)
+
+    def __call__(self, passages: Sequence[Passage]) -> list[list[Judgement | Doubt]]:
+        # One at a time, since the listener may read the pass that the recogniser has just made.
+        return [
+            [self._fuse(each, passage) if isinstance(each, Judgement) else each for each in self.cascade([passage])[0]]
+            for passage in passages
+        ]
 
 
 @dataclass(frozen=True)

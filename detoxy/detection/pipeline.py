@@ -11,7 +11,7 @@ from detoxy.detection.judges import Doubt, Judgement
 from detoxy.detection.listening import End, Item, Stream, StreamPassage
 from detoxy.detection.moderation.moderator import Moderator, Ruling
 from detoxy.detection.neighbours import Neighbours, Phrase
-from detoxy.detection.results import Failure, Result, Segment, Span, Unchecked, Word
+from detoxy.detection.results import Failure, Moment, Result, Segment, Span, Unchecked, Word
 from detoxy.detection.systems import System
 from detoxy.detection.verdicts import Findings, stream_of
 from detoxy.models.device import Device
@@ -79,7 +79,7 @@ class Pipeline:
     device: Device | None
 
     def _span(self, item: StreamPassage, found: Judgement | Doubt) -> Span:
-        def times(part: Judgement | Doubt | TimedWord) -> tuple[float, float]:
+        def times(part: Judgement | Doubt | TimedWord | Moment) -> tuple[float, float]:
             return round(item.offset + part.start, 3), round(item.offset + part.end, 3)
 
         channel, track = item.stream.channel, item.stream.track
@@ -87,6 +87,7 @@ class Pipeline:
             return Unchecked(*times(found), found.reason, channel, track)
         ruling = self.moderator.rule(found.text or "", found.probabilities)
         words = ruling.marked([Word(*times(each), each.word) for each in found.words or ()]) or None
+        moments = [Moment(*times(each)) for each in found.moments] or None
         return Segment(
             *times(found),
             text=found.text,
@@ -94,6 +95,7 @@ class Pipeline:
             track=track,
             banned=ruling.banned,
             words=words,
+            moments=moments if ruling.decided["toxic"] and not ruling.banned else None,
             **ruling.decided,
         )
 

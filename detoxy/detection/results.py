@@ -29,6 +29,12 @@ class Word:
 
 
 @dataclass(frozen=True)
+class Moment:
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
 class Segment:
     """A stretch of speech. Times are seconds from the start of the recording."""
 
@@ -53,6 +59,8 @@ class Segment:
     early: bool | None = None
     # True on an early flag that is given again, as not toxic, because no final flag covers it.
     withdrawn: bool | None = None
+    # Only on a toxic segment, from a model that scores frames: where in it the model heard that.
+    moments: list[Moment] | None = field(default=None, hash=False)
 
 
 @dataclass(frozen=True)
@@ -138,7 +146,7 @@ def as_json(value: Any) -> Any:
     """A result or a failure as plain data, without the fields that do not apply."""
     if isinstance(value, list):
         return [as_json(each) for each in value]
-    if isinstance(value, Result | Failure | Segment | Unchecked | Channel | Word | TextResult):
+    if isinstance(value, Result | Failure | Segment | Unchecked | Channel | Word | Moment | TextResult):
         named = ((each.name, getattr(value, each.name)) for each in fields(value))
         return {name: as_json(each) for name, each in named if each is not None}
     return value

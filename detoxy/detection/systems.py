@@ -7,7 +7,7 @@ from pathlib import Path
 
 from detoxy.detection.decision import Thresholds
 from detoxy.detection.exported import MANIFEST, SpeechScorer, read_export
-from detoxy.detection.judges import CascadeJudge, Judge, ScreenedJudge, SpeechJudge
+from detoxy.detection.judges import CascadeJudge, FusionJudge, Judge, ScreenedJudge, SpeechJudge
 from detoxy.errors import UserError
 from detoxy.models import default, language
 from detoxy.models.asr import load_recogniser
@@ -73,9 +73,9 @@ def load_system(
     thresholds = Thresholds(
         export.threshold, {name: each.threshold for name, each in export.categories.items()}
     )
-    if export.kind != "cascade":
+    if export.kind == "end_to_end":
         speech = SpeechScorer(export, device, trust_code)
-        judge = SpeechJudge(lambda samples: export.calibrate(speech.probabilities(samples))[0])
+        judge = SpeechJudge(speech.hear, export.calibrate)
         return System(
             export.name,
             ScreenedJudge(judge, check),
@@ -93,9 +93,13 @@ def load_system(
         )
     asr = load_recogniser(export.asr, device, export.language)
     cascade = CascadeJudge(asr, lambda texts: export.calibrate(scorer(texts)), whole=True)
+    reader: Judge = cascade
+    if export.weight is not None:
+        listener = SpeechJudge(SpeechScorer(export, device, trust_code, asr).hear, export.calibrate)
+        reader = FusionJudge(CascadeJudge(asr, scorer, whole=True), listener, export.weight)
     return System(
         export.name,
-        ScreenedJudge(cascade, check),
+        ScreenedJudge(reader, check),
         scorer,
         thresholds,
         cascade,

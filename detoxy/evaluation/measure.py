@@ -131,14 +131,18 @@ def describe(
 
 
 def compare(truth: Truth, first: Floats, second: Floats, threshold: float = THRESHOLD) -> Metrics:
-    """Paired tests on the rows that both scored: on `all`, and on the `unseen`. None if there are none."""
+    """Paired tests on the rows that both scored: on `all`, and on the `unseen`. None if there are none.
+
+    Scores may have a line for each of several seeds, whose mean metric is then compared. A single line
+    stands for every seed of the other system.
+    """
+    first, second = np.broadcast_arrays(first, second)
 
     def on(rows: Mask) -> Metrics | None:
-        return paired(
-            truth.labels[rows], first[rows] > threshold, second[rows] > threshold, truth.units[rows]
-        )
+        one, other = (each[..., rows] > threshold for each in (first, second))
+        return paired(truth.labels[rows], one, other, truth.units[rows], seeds=first.ndim == 2)
 
-    both = ~np.isnan(first + second)
+    both = ~np.isnan(np.atleast_2d(first + second)).any(0)
     test = on(both)
     if truth.unseen is None:
         return {"all": test, "unseen": None}

@@ -128,11 +128,12 @@ def ranking_intervals(labels: Counts, scores: Floats, units: Counts) -> dict[str
 
 
 def paired(
-    labels: Counts, first: Floats | Mask, second: Floats | Mask, units: Counts
+    labels: Counts, first: Floats | Mask, second: Floats | Mask, units: Counts, seeds: bool = False
 ) -> dict[str, Any] | None:
     """How far `first` is above `second` on the same rows, in macro-F1 or in the rate that one class has.
 
     Where each has two rows of scores, what is compared is how far the metric falls from one to the other.
+    With `seeds`, each has a row for every seed instead, and what is compared is the metric's mean over them.
     The interval is the bootstrap's. The p-value is two-sided, from swapping the two systems' decisions
     on random sentences, which holds on small sets too.
     """
@@ -141,6 +142,8 @@ def paired(
     key = "macro_f1" if labels.min() != labels.max() else "recall" if labels[0] else "false_positive_rate"
 
     def metric(counts: Counts) -> Floats:
+        if seeds:
+            return rates(counts.reshape(*counts.shape[:-1], -1, 4))[key].mean(-1)
         return rates(counts[..., :4])[key] - (rates(counts[..., 4:])[key] if first.ndim == 2 else 0)
 
     def gap(one: Counts, other: Counts) -> Floats:

@@ -8,12 +8,13 @@ import numpy as np
 
 from detoxy.datadir.archive import read_index
 from detoxy.datadir.directory import read_table
+from detoxy.detection.calibration import fused
 from detoxy.detection.exported import Decision, Export, SpeechScorer
 from detoxy.detection.systems import load_system
 from detoxy.export.card import write_card
 from detoxy.export.check import AGAIN, EXACT, ROUGH, Sample
 from detoxy.export.decisions import FEWEST, Scored, fit_decisions, loss_of_macro_f1
-from detoxy.export.writing import ONNX, ONNX_INT8, beyond_transformers, copy_model, write_end_to_end
+from detoxy.export.writing import ONNX, ONNX_INT8, beyond_transformers, copy_model, copy_speech_model, write_end_to_end
 from detoxy.files import atomic, move_aside, read_json
 from detoxy.models.checkpoint import share_weights
 from detoxy.models.classifier import read_description
@@ -36,13 +37,15 @@ class Candidate:
 
     name: str
     sets: Sequence[str]
-    # `speech`, or `asr` and `text`.
+    # `speech`, `asr` and `text`, or for a fusion all three.
     models: dict[str, Path]
     # The experiments of its recogniser, and of the classifier that was trained for it.
     recogniser: str | None = None
     trained: str | None = None
     language: str = "en"
     calibrate: bool = True
+    # In a fusion, that of `speech`.
+    weight: float | None = None
     # For its card.
     origins: Sequence[str] = ()
     notes: Sequence[str] = ()
@@ -53,7 +56,7 @@ def _tolerance(system: Candidate, layout: Layout, device: Device) -> float:
     """That of fp32, unless the scores or this check may have been computed in bf16 or int8."""
     if device.exact:
         return EXACT
-    if (speech := system.models.get("speech")) and "layers" in read_description(speech):
+    if (speech := system.models.get("speech")) and (system.weight is not None or "layers" in read_description(speech)):
         return ROUGH
     hardware = read_json(layout.history(system.trained))["hardware"] if system.trained else ""
     return ROUGH if "bf16" in f"{device} {hardware}" else EXACT
@@ -75,7 +78,13 @@ def _check(export: Export, system: Candidate, sample: Sample, layout: Layout, de
     if system.recogniser:
         words = dict(BatchDecoder(loaded.cascade.asr, device)(sample.clips(dump)))
         sample.hold_words(export, [words[key] for key in sample.ids], expected, device.exact)
-    sample.hold(export, loaded.cascade.score_texts(expected), tolerance, "the exported text model", AGAIN)
+    if export.weight is None:
+        sample.hold(export, loaded.cascade.score_texts(expected), tolerance, "the exported text model", AGAIN)
+        return
+    listener, rows = SpeechScorer(export, device, trust_code=True), scorer(expected)
+    heard = [listener.probabilities(clip.read())[0] for clip in sample.clips(dump)]
+    rows[:, 0] = fused(heard, rows[:, 0], export.weight)
+    sample.hold(export, export.calibrate(rows), tolerance, "the exported fusion", AGAIN)
 
 
 def _add_onnx(export: Export, dev: Scored, sample: Sample, dump: Path, is_exact: bool) -> float:
@@ -115,7 +124,8 @@ def export_system(
 ) -> list[str]:
     """Returns what to tell the user: where the export is, and any remarks, which its card has too."""
     sets = {name: Scored.read(layout.scores(system.name, name), layout.text(name)) for name in system.sets}
-    dev, speech = sets["dev"], system.models.get("speech")
+    dev, is_fused = sets["dev"], system.weight is not None
+    speech = None if is_fused else system.models.get("speech")
     as_it_is = Decision(), dict.fromkeys(dev.categories, Decision())
     toxicity, categories = fit_decisions(dev) if system.calibrate else as_it_is
     sample, remarks, int8_cost = Sample.of(dev), [], None
@@ -124,18 +134,21 @@ def export_system(
         export = Export(
             folder,
             system.name,
-            "end_to_end" if speech else "cascade",
+            "fusion" if is_fused else "end_to_end" if speech else "cascade",
             toxicity.calibration,
             toxicity.threshold,
             list(system.notes),
             system.language,
             categories,
+            system.weight,
         )
         if speech:
             write_end_to_end(speech, export, fbank_options)
         else:
             copy_model(system.models["asr"], export.asr)
             copy_model(system.models["text"], export.text)
+        if is_fused:
+            copy_speech_model(system.models["speech"], export.speech, export.asr)
         export.write()
         _check(export, system, sample, layout, device)
         if speech and (remark := _no_graph(export, speech)):

@@ -96,7 +96,8 @@ class FrozenModel:
     def fingerprints(self) -> dict[int, str]:
         """For each layer, a name for all that decides its frames but the audio."""
         on_cpu = self.device.where.type == "cpu"
-        precision = self.device.int8, self.device.exact, on_cpu or self.device.dtype
+        # Whisper's name decides whether its window is abridged.
+        precision = self.device.int8, on_cpu or self.device.dtype, self.device.exact or self.config.get("_name_or_path")
         digest, names = hashlib.sha256(f"{settings_of_output(self.config)} {precision}".encode()), {}
         for layer, _, weight in sorted(self._weights(), key=lambda each: each[:2]):
             digest.update(weight.flatten().view(torch.uint8).numpy().data)

@@ -32,6 +32,15 @@ def voices_fault(voices: Mapping[str, Sequence[str]]) -> str | None:
     return None
 
 
+def teacher_voices_fault(voices: Sequence[str], labelled: Mapping[str, Sequence[str]]) -> str | None:
+    """What is wrong with a profile's `teacher.voices`, if anything. `labelled` is its `labels.voices`."""
+    if not (voices and all(map(_VOICE.fullmatch, voices))):
+        return f"teacher.voices must list Piper voices, such as {_EXAMPLE}, to say the teacher's text"
+    tested = {voice.rpartition("-")[0] for voice in labelled.get("test", ())}
+    shared = [voice for voice in voices if voice.rpartition("-")[0] in tested]
+    return f"teacher.voices has {shared[0]}, which is a test voice; choose another" if shared else None
+
+
 def voice_folder(voices: Path, voice: str) -> Path:
     return voices / speaker_id(voice)
 

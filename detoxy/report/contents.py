@@ -41,9 +41,13 @@ class SystemRow:
     repeats: str | None = None
     # For readers: its model, or its source of words and its text model. See descriptions.py.
     models: list[str] = field(default_factory=list)
+    # Whether it is a fusion, whose cascade has the recogniser `asr`.
+    fused: bool = False
 
     @property
     def kind(self) -> str:
+        if self.fused:
+            return "fusion"
         return "cascade" if self.asr else "gold" if self.system.startswith("gold_") else "end_to_end"
 
     @property

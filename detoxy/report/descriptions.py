@@ -98,6 +98,8 @@ def _traits(profile: Profile, config: EndToEnd) -> Iterator[str]:
         yield f"{config.loss} loss"
     if config.augment:
         yield "augmented"
+    if config.taught:
+        yield "taught with marks" if config.marks else "taught"
 
 
 def speech_classifiers(profile: Profile) -> dict[str, str]:

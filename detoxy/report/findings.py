@@ -12,7 +12,7 @@ from detoxy.evaluation.measure import Metrics
 from detoxy.report.paper import BEST_LAYER
 
 LEVEL = 0.05
-_SPEECH = ("cascade", "end_to_end")
+_SPEECH = ("cascade", "end_to_end", "fusion")
 _BY_GROUP = {"false_positive_rate": "false-positive rate", "recall": "recall", "wer": "WER"}
 
 
@@ -150,8 +150,19 @@ def _unmeasured(results: dict[str, Any]) -> Iterator[str]:
         yield f"No system scores these categories of Test, so they are not measured: {', '.join(names)}."
 
 
+def _against_the_cascade(results: dict[str, Any]) -> Iterator[str]:
+    pairs, over_seeds = (by_pair(results.get(key, [])) for key in ("comparisons", "seed_comparisons"))
+    for cascade in ranked_on_dev(results, "cascade")[:1]:
+        for kind, title in (("end_to_end", "end-to-end system"), ("fusion", "fusion")):
+            for name in ranked_on_dev(results, kind)[:1]:
+                verdicts = _verdicts(pairs[name, cascade], name, cascade)
+                yield f"The best {title} on dev is {name}, and the best cascade {cascade}. {verdicts}"
+                if pair := over_seeds.get((name, cascade)):
+                    yield f"By the mean over their seeds: {_verdicts(pair, name, cascade)}"
+
+
 def findings(results: dict[str, Any]) -> Iterator[str]:
-    systems, pairs = results["systems"], by_pair(results["comparisons"])
+    systems = results["systems"]
     test = results["audit"][results["test_set"]]
     firsts, speech = ranked_on_dev(results), ranked_on_dev(results, *_SPEECH)
     if leader := leader_of(results):
@@ -175,8 +186,5 @@ def findings(results: dict[str, Any]) -> Iterator[str]:
     yield from _unmeasured(results)
     if leader:
         yield from _gaps(leader, systems[leader][results["test_set"]].get("by_group", {}))
-    if (directs := ranked_on_dev(results, "end_to_end")) and (cascades := ranked_on_dev(results, "cascade")):
-        direct, cascade = directs[0], cascades[0]
-        verdicts = _verdicts(pairs[direct, cascade], direct, cascade)
-        yield f"The best end-to-end system on dev is {direct}, and the best cascade {cascade}. {verdicts}"
+    yield from _against_the_cascade(results)
     yield from (probe["finding"] for probe in results["probes"].values())

@@ -266,7 +266,7 @@ def against_wer(benchmark: Benchmark, results: Results, unseen: bool) -> Iterato
     A mark's shape names its recogniser, since labels on points that lie close together would overprint.
     """
     points = []
-    for row in benchmark.rows:
+    for row in (row for row in benchmark.rows if not row.fused):
         metrics = results["systems"][row.name][benchmark.test]
         wer, part = 0.0 if row.kind == "gold" else metrics.get("wer"), part_of(metrics, unseen)
         if (

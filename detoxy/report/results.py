@@ -48,6 +48,7 @@ def collect_all(benchmark: Benchmark) -> dict[str, Any]:
     sets = {"train": benchmark.train, **benchmark.sets}
     results |= {
         "comparisons": _comparisons(benchmark),
+        "seed_comparisons": _seed_comparisons(benchmark, results["seeds"]),
         "probes": {name: describe_probe(benchmark, name) for name in benchmark.contents.probes},
         "robustness": robustness(benchmark),
         "audit": audit(
@@ -80,6 +81,21 @@ def _comparisons(benchmark: Benchmark) -> list[Metrics]:
         for test, value in zip(tests, q_values([test["p"] for test in tests]), strict=True):
             test["q"] = value
     return pairs
+
+
+def _seed_comparisons(benchmark: Benchmark, seeds: Metrics) -> list[Metrics]:
+    """Of the means over seeds: for two systems with as many seeds, or of which one has a single run."""
+    runs = {
+        row.name: np.stack([benchmark.systems[name][benchmark.test] for name in names])
+        for row in benchmark.rows
+        if not row.repeats and (names := seeds[row.name]["rows"] if row.name in seeds else [row.name])
+    }
+    return [
+        {"first": first, "second": second, "seeds": [len(one), len(other)]}
+        | compare(benchmark.sets[benchmark.test], one, other)
+        for (first, one), (second, other) in combinations(runs.items(), 2)
+        if len({len(one), len(other)} - {1}) == 1
+    ]
 
 
 def describe_probe(benchmark: Benchmark, name: str) -> Metrics:

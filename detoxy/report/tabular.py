@@ -14,6 +14,7 @@ KINDS = {
     "gold": "Text models on the reference transcript",
     "cascade": "Cascades: a recogniser, then a text model",
     "end_to_end": "End-to-end systems",
+    "fusion": "Fusions of an end-to-end system and a cascade",
     "references": "References",
 }
 

@@ -11,6 +11,7 @@ from detoxy.corpora.corpus import key
 from detoxy.corpora.registry import CORPORA
 from detoxy.corpora.release import TABLES
 from detoxy.datadir.copies import AUGMENTED, CONDITIONS, KINDS
+from detoxy.datadir.marks import TAUGHT
 from detoxy.datadir.split import SHARES, main_test
 from detoxy.datadir.tables import entries
 from detoxy.errors import UserError
@@ -46,11 +47,20 @@ def labelled_hours(context: Context, name: str) -> float:
     return rows * seconds / 3600
 
 
+def voiced_hours(context: Context) -> float:
+    """Of the teacher's text."""
+    teacher = context.profile.teacher
+    return (sum(teacher.text.values()) + sum(map(_lines, teacher.files))) * _ROW_SECONDS / 3600
+
+
 def set_hours(context: Context, name: str) -> float:
     """Of any set in dump/."""
     profile = context.profile
     if name == AUGMENTED:
         return labelled_hours(context, "train") * profile.augment.copies
+    if name == TAUGHT:
+        speech = [speech_hours(context, each) for name, each in profile.speech.items() if name in profile.teacher.speech]
+        return sum(speech) + sum(map(_seconds, profile.teacher.data)) / 3600 + voiced_hours(context)
     if name == CONDITIONS:
         test, rows = main_test(labelled_sets(context)), profile.robustness.rows
         return labelled_hours(context, test) * len(KINDS) * rows / max(labelled_rows(context, test), rows)

@@ -11,12 +11,13 @@ from detoxy.evaluation.scores import read_scores
 from detoxy.recipe.context import Context
 from detoxy.recipe.run import Progress
 from detoxy.workdir import Layout
-from local.shared.systems import PlannedSystem, cascades, end_to_end_systems
+from local.shared.systems import PlannedSystem, cascades, end_to_end_systems, fusions
 
 
 def all_systems(context: Context) -> Iterator[PlannedSystem[Any]]:
     yield from cascades(context)
     yield from end_to_end_systems(context)
+    yield from fusions(context)
 
 
 def merit_on_dev(row: str, layout: Layout) -> tuple[float, float]:

@@ -3,13 +3,14 @@
 from detoxy.config.profile import SECTIONS
 from detoxy.config.schema import Profile
 from detoxy.datadir.copies import AUGMENTED, CONDITIONS
+from detoxy.datadir.marks import TAUGHT
 from detoxy.errors import UserError
 from detoxy.recipe.request import NAME
 
 # What --systems calls the tests on degraded audio.
 ROBUSTNESS = "robustness"
 _RESERVED = {"train", "dev", "test", "test_trigger", "text", "gold", "report", "references"}
-_RESERVED |= {AUGMENTED, CONDITIONS, ROBUSTNESS}
+_RESERVED |= {AUGMENTED, CONDITIONS, TAUGHT, ROBUSTNESS}
 
 
 def check_names(profile: Profile) -> None:

@@ -9,6 +9,7 @@ from detoxy.recipe.step import Step
 from detoxy.report.contents import Contents, SystemRow
 from local.shared.choosing import all_systems, best_of_sweep, merit_on_dev
 from local.shared.labelled import is_synthetic, scored_sets
+from local.shared.notes import model_notes
 from local.shared.systems import PlannedSystem, stress_step
 
 
@@ -55,7 +56,7 @@ def table_contents(progress: Progress, finished_only: bool = False) -> Contents:
         shown,
         scored_sets(context),
         has_audio and is_synthetic(context),
-        profile.notes,
+        [*model_notes(context, shown), *profile.notes],
         probes,
         profile.report.clips,
         profile.labels.split == "disjoint",

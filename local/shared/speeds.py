@@ -50,6 +50,10 @@ def forward_seconds(gigabytes: float, audio: float) -> float:
     return _START_SECONDS + _FORWARD_SECONDS * max(gigabytes, _SMALLEST_GB) * audio
 
 
+def teaching_seconds(context: Context, sentences: int) -> float:
+    return forward_seconds(weights_gb(context, context.profile.teacher.model), _SENTENCE_SECONDS * sentences)
+
+
 def _epochs(training: Training) -> int:
     """Supposing that dev stops improving after `patience` epochs."""
     return min(training.max_epochs, 2 * training.patience)

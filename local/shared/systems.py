@@ -1,4 +1,4 @@
-"""The systems of a profile, each a row of the table: end-to-end classifiers and cascades, for each seed."""
+"""The systems of a profile, each a row of the table: end-to-end classifiers, cascades and fusions, by seed."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -36,10 +36,13 @@ class PlannedSystem(Generic[Config]):
     first_model: Path
     # For a cascade on recognised words, the recogniser's name in the profile.
     asr: str | None = None
-    # What an export is made from, by role: `speech`, or `asr` and `text`. Nothing, if it reads no audio.
+    # What an export is made from, by role: `speech`, `asr` and `text`, or all. Nothing, if it reads no audio.
     folders: dict[str, Path] = field(default_factory=dict)
     # The starting weights of those.
     origins: list[str] = field(default_factory=list)
+    # For a fusion: the experiments of its end-to-end system and its cascade, and the weight of the first.
+    parts: list[str] = field(default_factory=list)
+    weight: float | None = None
 
 
 def seeds(context: Context) -> Iterator[tuple[str, int]]:
@@ -104,9 +107,37 @@ def cascades(context: Context) -> Iterator[PlannedSystem[TextModel]]:
                 yield PlannedSystem(name + suffix, config, seed, row, model, first, asr, folders, origins)
 
 
+def fusions(context: Context) -> Iterator[PlannedSystem[EndToEnd]]:
+    """Each seed of the end-to-end system goes with the same of the cascade, or with its only one."""
+    if not context.profile.fusion:
+        return
+    listeners = {each.experiment: each for each in end_to_end_systems(context)}
+    readers = {each.experiment: each for each in cascades(context) if each.asr}
+    for name, config in context.profile.fusion.items():
+        for key, given, known in (("e2e", config.e2e, listeners), ("cascade", config.cascade, readers)):
+            if given not in (names := {each.row.system for each in known.values()}):
+                raise UserError(f"fusion.{name}.{key} is '{given}'; {nearest(given, names)}")
+        for suffix, _ in seeds(context):
+            listener = listeners[config.e2e + suffix]
+            reader = readers.get(config.cascade + suffix, readers[config.cascade])
+            row = _row(context, name, suffix, reader.asr, None, [*listener.row.models, *reader.row.models])
+            yield replace(
+                listener,
+                experiment=name + suffix,
+                row=replace(row, fused=True),
+                asr=reader.asr,
+                folders=listener.folders | reader.folders,
+                origins=list(dict.fromkeys([*listener.origins, *reader.origins])),
+                parts=[listener.experiment, reader.experiment],
+                weight=config.weight,
+            )
+
+
 def asked_by(context: Context, system: str) -> list[str]:
     """The names in --systems that stand for a system."""
-    return [system, *[ROBUSTNESS] * (system in context.profile.robustness.systems)]
+    fused = (name for name, each in context.profile.fusion.items() if system in (each.e2e, each.cascade))
+    names = [system, *fused]
+    return [*names, *[ROBUSTNESS] * any(name in context.profile.robustness.systems for name in names)]
 
 
 def is_chosen(context: Context, system: str) -> bool:
@@ -120,7 +151,7 @@ def stress_step(row: str) -> str:
 
 def check_robustness(context: Context) -> None:
     profile = context.profile
-    known = [*profile.e2e, *(f"{asr}_{text}" for asr in profile.asr for text in profile.text)]
+    known = [*profile.e2e, *profile.fusion, *(f"{asr}_{text}" for asr in profile.asr for text in profile.text)]
     if ROBUSTNESS in context.systems and not profile.robustness.systems:
         raise UserError("--systems robustness has nothing to test; name systems in robustness.systems")
     for name in profile.robustness.systems:
@@ -157,5 +188,5 @@ def scoring_steps(
         ), sets
 
     yield scoring(f"score_{out.name}", scored_sets(context), asked_by(context, row.system), row)
-    if row.system in context.profile.robustness.systems and not row.repeats:
+    if ROBUSTNESS in asked_by(context, row.system) and not row.repeats:
         yield scoring(stress_step(row.name), [CONDITIONS], [ROBUSTNESS], None)

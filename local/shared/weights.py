@@ -48,7 +48,9 @@ def named_weights(context: Context) -> dict[str, Path]:
         for key, its_type in field_types(kind).items()
         if its_type in (Weights, Weights | None)
     )
-    folders = {name: weights(context, name) for name in (*names, context.profile.export.recogniser) if name}
+    teacher = context.profile.teacher
+    others = [context.profile.export.recogniser, *[teacher.model, teacher.aligner] * teacher.has_lessons]
+    folders = {name: weights(context, name) for name in (*names, *others) if name}
     return {name: folder for name, folder in folders.items() if folder == context.layout.published(name)}
 
 
