@@ -49,10 +49,14 @@ class LayerCache:
         groups = Examples(seconds, torch.empty).passes(range(len(clips)), budget)
         return [[clips[index] for index in group] for group in groups]
 
+    def byte_of(self, batch: Sequence[Clip]) -> int:
+        """The byte of the store's file of locks that stands for a batch, whichever layers are read."""
+        return zlib.crc32(f"{self.model.width} {batch[0].checksum}".encode())
+
     def fill(self, clips: Sequence[Clip], title: str) -> None:
         """Compute what is not kept yet. Jobs that run side by side share that work, batch by batch."""
         batches = [batch for batch in self._batches(clips) if any(map(self.lacks, batch))]
-        # Each batch has a byte of the file to lock. One that is taken is left, and then waited for.
+        # A batch that another job has locked is left to the end, and then waited for.
         with self.store.locks() as locks:
             for how in (fcntl.LOCK_EX | fcntl.LOCK_NB, fcntl.LOCK_EX):
                 taken = []
@@ -60,7 +64,7 @@ class LayerCache:
                     if self.store.full:
                         log.warning("The cache is full, so frames are computed in every epoch; raise cache_gb")
                         return
-                    place = zlib.crc32(f"{self.model.width} {batch[0].checksum}".encode())
+                    place = self.byte_of(batch)
                     try:
                         fcntl.lockf(locks, how, 1, place)
                     except (BlockingIOError, PermissionError):

@@ -13,10 +13,12 @@ from safetensors.torch import load_file, save_file
 
 from detoxy.config.profile import CONF, ROOT
 from detoxy.config.schema import EndToEnd, TextModel, Training
+from detoxy.audio.segmenter import Passage, segments
 from detoxy.datadir.archive import read_index
 from detoxy.datadir.categories import read_categories, write_categories
 from detoxy.datadir.fbank import compute_fbank
 from detoxy.datadir.tables import write_table
+from detoxy.detection.detector import Detector
 from detoxy.detection.exported import read_export
 from detoxy.detection.systems import load_system
 from detoxy.detection.transcribe import transcribe_set
@@ -29,12 +31,12 @@ from detoxy.models.asr import load_recogniser
 from detoxy.models.decoding import BatchDecoder
 from detoxy.models.device import choose_device
 from detoxy.models.encoder import load_encoder
-from detoxy.models.stock_encoder import StockEncoder
 from detoxy.training.cascade import score_cascade, train_text
 from detoxy.training.end_to_end import SpeechSets, score_end_to_end, train_end_to_end
 from detoxy.training.means import write_means
 from detoxy.training.sentences import TextSet
 from detoxy.workdir import Layout
+from local import fuse
 from tests import toys
 from tests.gpu.inputs import make_work_folder
 from tests.models import encoders
@@ -98,12 +100,13 @@ def layout(tmp_path_factory):
 def train(layout, name, model=None, **keys):
     out, init = layout.exp(name), model and layout.published(model)
     sets = SpeechSets(layout, 1, FP32, out / "means")
+    second = "second_model" in keys and layout.published(keys["second_model"])
     if keys.get("frozen") and not keys.keys() & {"architecture", "pooling"}:
         encoder = load_encoder(init, FP32)
         for each in ("train", "dev"):
             write_means(encoder, sets.features(each, encoder)[1], FP32, out / "parts" / each, Shard())
             gather_parts(out / "parts" / each, out / "means" / each / "means")
-    train_end_to_end(EndToEnd(model, training=BRIEF, **keys), sets, init, out, seed=1)
+    train_end_to_end(EndToEnd(model, training=BRIEF, **keys), sets, init, out, 1, second)
     score_end_to_end(out / "model", sets, ["dev"], out, trust_code=True)
     return Candidate(name, ["dev"], {"speech": out / "model"}, trained=name)
 
@@ -145,6 +148,11 @@ def scorer(exported, **how):
             "`parakeet_encoder` encoder",
         ),
         ({"model": "whisper", "layer": 1}, "`whisper` encoder"),
+        (
+            {"model": "parakeet", "frozen": True, "layer": [2, 3], "second_model": "whisper", "pooling": "attention"},
+            "`attention` pooling",
+        ),
+        ({"model": "whisper", "frozen": True, "layer": 2, "architecture": "pooled"}, "Parakeet or Whisper"),
     ],
 )
 def test_an_export_gives_stage_5s_scores_and_says_if_it_runs_nowhere_else(layout, tmp_path, keys, remark):
@@ -194,14 +202,13 @@ def test_a_plain_export_gives_its_scores_in_transformers_and_in_onnx(layout, tmp
 def test_a_users_class_trains_on_frames_computed_once_and_runs_only_when_trusted(
     layout, tmp_path, monkeypatch
 ):
-    heard, features = [], StockEncoder.features
-    monkeypatch.setattr(StockEncoder, "features", lambda *given: heard.append(1) or features(*given))
+    heard = encoders.count_passes(monkeypatch)
     file = shutil.copy(layout.root / "own.py", tmp_path / "own.py")
     keys = {"frozen": True, "layer": 1, "standardise": True, "file": file, "architecture": "Context"}
     system = train(layout, "own", "parakeet", options={"frames": 5}, **keys)
     file.write_text(OWN.replace("relu", "tanh"))
     train(layout, "edited", "parakeet", **keys)
-    assert len(heard) == 12
+    assert sum(heard) == 12
     file.unlink()
     exported, _ = export(layout, system, tmp_path)
     clips, expected = dev(layout, "own")
@@ -254,7 +261,7 @@ def test_a_graph_that_is_off_is_not_exported(layout, tmp_path, monkeypatch):
         export(layout, system, tmp_path)
 
 
-def test_a_cascade_is_held_to_its_words_and_to_its_scores(layout, tmp_path):
+def train_cascade(layout, tmp_path):
     asr, text, hypotheses = layout.published("parakeet"), layout.exp("text"), layout.hypotheses("asr", "dev")
     transcribe_set(
         BatchDecoder(load_recogniser(asr, FP32), FP32), layout.dump("dev"), tmp_path / "parts", Shard()
@@ -264,7 +271,42 @@ def test_a_cascade_is_held_to_its_words_and_to_its_scores(layout, tmp_path):
     sets = [TextSet(layout.text("train"), layout.text("dev"))]
     train_text(TextModel("roberta", "labelled", training=BRIEF), sets, tmp_path / "roberta", text, 1, FP32)
     score_cascade(text / "model", layout.exp("asr"), ["dev"], layout.exp("cascade"), FP32)
-    system = Candidate("cascade", ["dev"], {"asr": asr, "text": text / "model"}, "asr", "text")
+    return Candidate("cascade", ["dev"], {"asr": asr, "text": text / "model"}, "asr", "text")
+
+
+def test_a_fusion_gives_its_scores_and_words_from_one_pass(layout, tmp_path, monkeypatch):
+    cascade = train_cascade(layout, tmp_path)
+    listener = train(layout, "frames", "parakeet", frozen=True, layer=2, architecture="framewise")
+    fuse.main(0.7, *map(layout.exp, ("frames", "cascade", "both")), ["dev"])
+    system = replace(cascade, name="both", models=cascade.models | listener.models, trained=None, weight=0.7)
+    exported, _ = export(layout, system, tmp_path)
+    assert not (exported.speech / "encoder").exists()
+    assert "It is a fusion" in (exported.folder / "README.md").read_text()
+    (clips, expected), passes = dev(layout, "both"), encoders.count_passes(monkeypatch)
+    judge = load_system(exported.folder, FP32, check_language=False).judge
+    found = [own[0] for own in judge([Passage(clip, list(segments([clip]))) for clip in clips])]
+    np.testing.assert_allclose([each.probabilities for each in found], exported.calibrate(expected), atol=1e-3)
+    assert all(each.words and each.moments for each in found)
+    assert passes == [1] * 4
+    with pytest.raises(UserError, match="the exported fusion differs"):
+        export(layout, replace(system, weight=0.2), tmp_path)
+
+
+def test_a_toxic_segment_has_its_moments_on_the_recordings_clock(layout, tmp_path, monkeypatch):
+    monkeypatch.setattr("detoxy.models.language.LanguageCheck", lambda *_: None)
+    system = train(layout, "peaked", "parakeet", frozen=True, layer=2, architecture="framewise")
+    exported, _ = export(layout, system, tmp_path)
+    detector = Detector(exported.folder, threshold=0, precision="fp32")
+    recording = np.concatenate([np.zeros(40 * 16000, np.float32), dev(layout, "peaked")[0][0]])
+    (segment,) = detector.score(recording, 16000).segments
+    assert segment.moments
+    assert all(39 < segment.start <= each.start < each.end <= segment.end for each in segment.moments)
+    detector.threshold = 1
+    assert detector.score(recording, 16000).segments[0].moments is None
+
+
+def test_a_cascade_is_held_to_its_words_and_to_its_scores(layout, tmp_path):
+    system, text, hypotheses = train_cascade(layout, tmp_path), layout.exp("text"), layout.hypotheses("asr", "dev")
     exported, _ = export(layout, system, tmp_path)
     loaded, (clips, expected) = (
         load_system(exported.folder, FP32, check_language=False),
@@ -284,6 +326,6 @@ def test_a_cascade_is_held_to_its_words_and_to_its_scores(layout, tmp_path):
         export(layout, system, tmp_path)
 
     manifest = exported.folder / "export.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 4}))
-    with pytest.raises(UserError, match="has format 4"):
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 5}))
+    with pytest.raises(UserError, match="has format 5"):
         read_export(exported.folder)

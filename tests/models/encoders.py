@@ -7,6 +7,7 @@ import torch
 import transformers
 
 from detoxy.models.design import usual_design
+from detoxy.models.parakeet import ParakeetLayers
 from detoxy.models.register import build_architecture
 from tests import toys
 from tests.gpu.inputs import whisper as whisper_recogniser
@@ -18,15 +19,19 @@ def tuned(encoder):
     return build_architecture(usual_design("wav2vec"), encoder)
 
 
-def parakeet(folder):
+def parakeet(folder, **settings):
     """As nvidia/parakeet-ctc-0.6b is laid out: the blank comes last, and there is no vocab.json."""
     torch.manual_seed(0)
     units = ["<unk>", *string.ascii_lowercase, *(f"\u2581{letter}" for letter in "abcdef"), "<pad>"]
-    encoder = _SIZES | {"subsampling_conv_channels": 8, "initializer_range": 0.2, "layerdrop": 0.5}
+    encoder = _SIZES | {"subsampling_conv_channels": 8, "initializer_range": 0.2, "layerdrop": 0.5} | settings
     config = transformers.ParakeetCTCConfig(
         vocab_size=len(units), pad_token_id=len(units) - 1, encoder_config=encoder, initializer_range=0.2
     )
     model = transformers.ParakeetForCTC(config).eval()
+    for name, value in model.encoder.state_dict().items():
+        # Fresh gains, biases and statistics are ones and zeros, which would hide a mix-up among them.
+        if value.ndim == 1:
+            value += 0.1 * (torch.rand_like if "running_var" in name else torch.randn_like)(value)
     model.save_pretrained(folder)
     transformers.ParakeetFeatureExtractor().save_pretrained(folder)
     tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE({unit: at for at, unit in enumerate(units)}, []))
@@ -35,6 +40,13 @@ def parakeet(folder):
         tokenizer_object=tokenizer, unk_token="<unk>", pad_token="<pad>"
     ).save_pretrained(folder)
     return model
+
+
+def count_passes(monkeypatch):
+    """A list that gets the number of clips in each pass through a Parakeet, from now on."""
+    passes, call = [], ParakeetLayers.__call__
+    monkeypatch.setattr(ParakeetLayers, "__call__", lambda *given: passes.append(len(given[1])) or call(*given))
+    return passes
 
 
 def whisper(folder):

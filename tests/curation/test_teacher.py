@@ -1,0 +1,125 @@
+"""The text teacher, with a stand-in that knows one rude word."""
+
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from detoxy.audio.source import Source
+from detoxy.config.profile import SHIPPED, load_profile
+from detoxy.curation.held_out import HeldOutText
+from detoxy.curation.lesson_settings import HeldOutSets, LessonSettings, TextSource
+from detoxy.curation.teacher import choose_lessons
+from detoxy.curation.teacher_marks import ClipMarker
+from detoxy.datadir.directory import Utterance, read_directory, write_directory
+from detoxy.datadir.marks import TAUGHT, Marks
+from detoxy.errors import UserError
+from detoxy.models.examples import Examples
+from detoxy.models.hypothesis import Hypothesis, TimedWord
+from detoxy.training.taught import marked_parts, with_lessons
+from detoxy.training.trainer import Labelled
+from detoxy.workdir import Layout
+from tests.corpora.standins import write_table, write_text
+from tests.gpu.inputs import babble
+
+VOICES = ["en_US-john-medium", "en_US-ljspeech-medium"]
+WORDS = st.lists(st.sampled_from(["you", "are", "my", "old", "friend"]), min_size=1, max_size=8).map(" ".join)
+
+
+def score(texts):
+    return np.array([[0.9, 0.8] if "idiot" in text.lower() else [0.1, 0.0] for text in texts]).reshape(-1, 2)
+
+
+def directory(folder, texts, audio=False):
+    rows = (
+        Utterance(f"a-{at:03d}", "a", text, 0, source=Source(f"/{folder.name}/{at}.wav") if audio else None)
+        for at, text in enumerate(texts)
+    )
+    write_directory(folder, rows)
+    return folder
+
+
+def teach(root, settings):
+    read, layout = [], Layout(root)
+    choose_lessons(settings, lambda texts: read.extend(texts) or score(texts), ["insult"], layout)
+    return read_directory(layout.data(TAUGHT)), read, layout
+
+
+@given(WORDS, WORDS)
+def test_a_held_out_sentence_is_known_however_it_is_written_and_wherever_it_stands(sentence, other):
+    barred = HeldOutText([f"Well. {sentence}!"])
+    assert f"{sentence.upper()}..." in barred
+    assert f"Hello there? {sentence}. Goodbye." in barred
+    assert (f"hello {sentence} goodbye" in barred) == (len(sentence.split()) >= 5)
+    assert f"{other} stranger" not in HeldOutText([f"{other} neighbour"])
+
+
+def test_no_held_out_sentence_or_audio_reaches_the_teacher_even_if_a_cap_left_it_out_of_test(tmp_path):
+    test = directory(tmp_path / "test", ["You idiot!"], audio=True)
+    write_table(tmp_path / "test.csv", [("MELD", "a", "Capped away", 0)], ("Dataset", "FileName", "text", "label2a"))
+    write_text(tmp_path / "lines.txt", ["you IDIOT. What an idiot!", "", "capped away", "Fine, 2 cats", "ask @bob"])
+    spoken = directory(tmp_path / "spoken", ["An idiot spoke", "You idiot", "[laughter]"], audio=True)
+    leaked = Utterance("b-1", "b", "other words", source=Source("/test/0.wav"))
+    write_directory(spoken, [*read_directory(spoken), leaked])
+    held_out = HeldOutSets([test], [tmp_path / "test.csv"])
+    rows, read, layout = teach(
+        tmp_path, LessonSettings(held_out, [test], [spoken], [TextSource(tmp_path / "lines.txt")], VOICES)
+    )
+    expected = {"An idiot spoke": 0.9, "what an idiot": 0.9, "fine two cats": 0.1}
+    assert {row.text: row.share for row in rows} == expected
+    assert sorted(read) == sorted(expected)
+    assert [row.categories["insult"] for row in rows if row.label] == [0.8, 0.8]
+    assert {row.text for row in read_directory(layout.lessons_to_voice)} == {"what an idiot", "fine two cats"}
+    assert layout.lesson_counts.read_text().splitlines()[1:] == ["spoken\t4\t2\t1\t1\t1", "lines.txt\t5\t2\t1\t2\t1"]
+
+
+def test_half_of_a_corpus_is_toxic_and_a_further_voice_moves_only_its_own_share(tmp_path):
+    texts = [f"{'idiot' if at % 4 == 0 else 'friend'} number {at}" for at in range(60)]
+    settings = LessonSettings(HeldOutSets([]), text=[TextSource(directory(tmp_path / "corpus", texts), 20)])
+    before, after = (
+        teach(tmp_path, replace(settings, voices=voices))[0] for voices in (VOICES, [*VOICES, "en_US-bryce-medium"])
+    )
+    assert sorted(row.label for row in before) == [0] * 10 + [1] * 10
+    assert {row.speaker for row in set(after) - set(before)} == {"en_US_bryce_medium"}
+
+
+def test_a_source_with_nothing_to_teach_is_refused(tmp_path):
+    test = directory(tmp_path / "test", ["you idiot"])
+    with pytest.raises(UserError, match="1 are held out"):
+        teach(tmp_path, LessonSettings(HeldOutSets([test]), text=[TextSource(test, 5)], voices=VOICES))
+    with pytest.raises(UserError, match="has no transcripts"):
+        teach(tmp_path, LessonSettings(HeldOutSets([test]), speech=[directory(tmp_path / "mute", [None], True)]))
+
+
+def test_the_default_teacher_is_trained_without_the_test_sentences():
+    config = load_profile(SHIPPED / "default.yaml").text["default"]
+    assert config.select.without_tests
+    assert "labelled" in config.sets
+
+
+def test_the_words_to_blame_are_found_in_the_sound_though_they_are_misheard():
+    timed = [TimedWord(0.2, 0.4, "You"), TimedWord(0.8, 1.2, "idiom,"), TimedWord(1.5, 1.9, "Bob.")]
+    aligner = SimpleNamespace(recognise=lambda _: [[Hypothesis(0, 2, "You idiom, Bob.", words=timed)]])
+    clip = SimpleNamespace(id="a", samples=32000, read=lambda: babble(2))
+
+    def marks(text, *barred):
+        return list(ClipMarker(score, aligner, HeldOutText(barred))(clip, text, 0.9))
+
+    assert marks("You idiot, Bob") == [Marks("a", [[0.32, 0.68]], 0.9, 0.1)]
+    assert marks("You idiot, Bob", "Idiot!") == [Marks("a", [[0.32, 0.68]], None, 0.1)]
+    assert marks("idiot") == []
+
+
+def test_marked_frames_and_the_others_are_examples_of_their_own_at_the_teachers_weight():
+    clips = Examples.held([torch.zeros(4, 1), torch.arange(10.0)[:, None]])
+    marks = [Marks("b", [[0.1, 0.3], [0.8, 1.2]], 0.9, 0.2), Marks("a", [[-0.1, 1.1]], 0.9, 0.2)]
+    parts = marked_parts(["a", "b"], clips, marks, ["insult"])
+    assert [parts.examples.load(at).flatten().tolist() for at in range(2)] == [[1, 2, 8, 9], [0, 3, 4, 5, 6, 7]]
+    both = with_lessons(Labelled(clips, torch.ones(2, 2)), [parts], 0.25)
+    expected = torch.tensor([[1, 1], [1, 1], [0.9, torch.nan], [0.2, torch.nan]])
+    torch.testing.assert_close(both.targets, expected, equal_nan=True)
+    torch.testing.assert_close(both.weights, torch.tensor([1.6, 1.6, 0.4, 0.4]))

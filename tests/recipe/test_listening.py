@@ -1,0 +1,115 @@
+"""Frozen layers, the text teacher and fusion, through run.sh on toy models."""
+
+from dataclasses import replace
+
+import pytest
+import transformers
+
+from detoxy.config.profile import ROOT, SHIPPED
+from detoxy.datadir.archive import read_index
+from detoxy.detection.calibration import fused
+from detoxy.detection.exported import read_export
+from detoxy.errors import UserError
+from detoxy.evaluation.scores import read_scores
+from detoxy.recipe.plan import make_plan
+from detoxy.recipe.request import Request
+from detoxy.recipe.run import Run
+from tests import toys
+from tests.corpora.standins import build_corpora, write_text
+from tests.models import encoders
+from tests.recipe.shell import contents, results, run_sh, started, table
+
+PROFILE = """
+precision: fp32
+asr: {para: {model: ./parakeet}}
+text: {toy: {model: ./bert}}
+teacher: {model: ./bert, files: [lines.txt], voices: [en_US-john-medium]}
+e2e:
+  frames:
+    config: classifier/frames.yaml
+    model: ./parakeet
+    layer: [1, 2]
+    taught: 0.5
+    training: {max_epochs: 1}
+fusion:
+  both: {e2e: frames, cascade: para_toy, weight: 0.7}
+export: {system: both}
+"""
+
+
+@pytest.fixture
+def asked(tmp_path):
+    write_text(tmp_path / "lines.txt", ["What a fool you are.", "The cat sat down."])
+    (tmp_path / "toys.yaml").write_text(PROFILE)
+    return Request("./run.sh", ROOT, SHIPPED.parent, str(tmp_path / "toys.yaml"), tmp_path / "work")
+
+
+@pytest.mark.slow
+def test_a_taught_listener_is_fused_with_a_cascade_over_two_seeds_and_exported(asked, tmp_path):
+    corpora, labels = build_corpora(tmp_path)
+    encoders.parakeet(tmp_path / "parakeet")
+    toys.bert(tmp_path / "bert", transformers.BertForSequenceClassification)
+    work = asked.workdir
+    words = ["--profile", asked.profile, "--labels", labels, "--workdir", work, "--nj", 1, "--seed", "1,2"]
+    run_sh(*words, "--systems", "both", **corpora)
+
+    clips = {name: len(read_index(work / "dump" / name)) for name in ("train", "train_taught")}
+    assert clips["train_taught"] == len(table(work / "data/train_taught/utt2label")) == 2
+    log = (work / "log/train_frames.log").read_text()
+    assert f"Training on {clips['train'] + 2} examples" in log
+    # Stage 4 has left those of dev.
+    assert "frames of dev" not in log + (work / "log/train_frames_seed2.log").read_text()
+    heard, read, both = (read_scores(work / "exp" / name / "test/scores") for name in ("frames", "para_toy", "both"))
+    assert both == pytest.approx({key: fused(heard[key], read[key], 0.7) for key in heard}, abs=1e-5)
+    found = results(work)
+    assert found["seeds"]["both"]["rows"] == ["both", "both_seed2"]
+    assert {tuple(sorted(each["seeds"])) for each in found["seed_comparisons"]} == {(1, 2), (2, 2)}
+    assert sum(each.startswith("By the mean over their seeds") for each in found["findings"]) == 2
+    assert (read_export(work / "export").kind, read_export(work / "export").weight) == ("fusion", 0.7)
+    assert started(run_sh(*words, "--systems", "both", **corpora)) == set()
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ("teacher.model=default labels.split=disjoint", "a disjoint split puts some into test"),
+        ("teacher.model=default language=de", "only English"),
+        ("labels.voices.test=[en_US-john-low]", "a test voice"),
+        ("teacher.voices=[]", "must list Piper voices"),
+        ("teacher.text.contrast=5", "did you mean 'contrasts'"),
+        ("teacher.speech=books", "teacher.speech has 'books'"),
+        ("teacher.data=nowhere", "expected a data directory"),
+    ],
+)
+def test_a_teacher_that_cannot_be_trusted_or_found_is_refused(asked, overrides, message):
+    assert message in make_plan(replace(asked, overrides=overrides)).steps["choose_lessons"].obstacle
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [("teacher.files=[]", "has no speech, data, text or files"), ("fusion.both.cascade=gold_toy", "'para_toy'")],
+)
+def test_a_system_that_lacks_a_part_is_refused(asked, overrides, message):
+    with pytest.raises(UserError, match=message):
+        make_plan(replace(asked, overrides=overrides))
+
+
+def test_a_fusion_asks_for_its_parts_on_degraded_audio_and_marks_only_run_when_used(asked):
+    def chosen(overrides):
+        return {step.name for step in make_plan(replace(asked, systems="robustness", overrides=overrides)).chosen()}
+
+    stressed = chosen("robustness.systems=[both]")
+    assert {"stress_both", "stress_frames", "stress_para_toy", "score_both", "wer_asr_para"} <= stressed
+    marked = chosen("robustness.systems=[both] e2e.frames.marks=true")
+    assert marked - stressed == {"mark_lessons", "model_openai--whisper-base.en"}
+
+
+def test_the_report_warns_of_parakeet_only_on_real_clips_and_of_a_teacher_only_if_it_taught(asked):
+    def notes(**changes):
+        return " ".join(contents(Run(replace(asked, **changes))).notes)
+
+    assert "may have heard DeToxy-B's real clips" in notes()
+    assert "wrongly counted as unseen" in notes()
+    assert notes(systems="gold_toy") == ""
+    voices = "labels.voices={train: [en_US-john-low], dev: [en_US-john-low], test: [en_US-amy-low]}"
+    assert "Parakeet" not in notes(overrides=f"labels.audio=synthetic '{voices}'")
