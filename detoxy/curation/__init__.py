@@ -1,1 +1,1 @@
-"""Building a labelled data set as DeToxy was built: the steps of `detoxy curate`."""
+"""Building a labelled data set as DeToxy was built: the steps of `detoxy curate`. And a text teacher."""
