@@ -27,7 +27,11 @@ def declare(context: Context) -> Iterator[Step]:
         return
     model, held_out, out = weights(context, teacher.model), held_out_sets(context), layout.data(TAUGHT)
     speech = [*map(layout.data, teacher.speech), *teacher.data]
-    corpora = {layout.corpus_text(name, "train"): count for name, count in teacher.text.items() if name in TEXT_CORPORA}
+    corpora = {
+        layout.corpus_text(name, "train"): count
+        for name, count in teacher.text.items()
+        if name in TEXT_CORPORA
+    }
     text = [*map(TextSource, teacher.files), *(TextSource(*each) for each in corpora.items())]
     # A set of `speech` lacks that audio already.
     audio = [folder for folder in candidate_folders(context) if teacher.data and folder.name != "train"]
@@ -42,10 +46,20 @@ def declare(context: Context) -> Iterator[Step]:
             *(folder / table for folder in corpora for table in ("text", "utt2label")),
             *teacher.files,
         ],
-        outputs=[layout.lessons_to_voice, layout.lesson_counts, *(out / each for each in ("wav.scp", "text", "utt2label"))],
+        outputs=[
+            layout.lessons_to_voice,
+            layout.lesson_counts,
+            *(out / each for each in ("wav.scp", "text", "utt2label")),
+        ],
         owns=[layout.lessons_to_voice, layout.lesson_counts, out],
         settings=LessonSettings(
-            held_out, audio, speech, text, sorted(teacher.voices), teacher.max_words, context.profile.labels.seed
+            held_out,
+            audio,
+            speech,
+            text,
+            sorted(teacher.voices),
+            teacher.max_words,
+            context.profile.labels.seed,
         ),
         on_demand=True,
         obstacle=teacher_obstacle(context),

@@ -29,7 +29,11 @@ def declare(context: Context) -> Iterator[Step]:
     for domain in context.profile.asr:
         model, experiment = recogniser(context, domain), f"asr_{domain}"
         gigabytes = weights_gb(context, context.profile.asr[domain].model)
-        layers = [] if context.profile.asr[domain].train else layers_read(context, context.profile.asr[domain].model)
+        layers = (
+            []
+            if context.profile.asr[domain].train
+            else layers_read(context, context.profile.asr[domain].model)
+        )
         keep: list[str | int | Path] = ["--keep", *layers, "--cache", layout.cache, *cache_options(context)]
         for prefix, sets in groups.items():
             texts = [layout.hypotheses(experiment, name) for name in sets]

@@ -29,7 +29,10 @@ def declare(context: Context) -> Iterator[Step]:
     layout, teacher = context.layout, context.profile.teacher
     if not teacher.has_lessons:
         return
-    models, held_out = [weights(context, each) for each in (teacher.model, teacher.aligner)], held_out_sets(context)
+    models, held_out = (
+        [weights(context, each) for each in (teacher.model, teacher.aligner)],
+        held_out_sets(context),
+    )
     tables = [layout.data(TAUGHT) / table for table in ("text", "utt2label")]
     yield Step(
         "mark_lessons",

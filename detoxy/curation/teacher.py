@@ -6,15 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from detoxy.corpora.corpus import speaker_id
 from detoxy.curation.held_out import read_held_out
 from detoxy.curation.lesson_settings import LessonSettings, TextSource
-from detoxy.datadir.marks import TAUGHT
-from detoxy.models.device import Device
-from detoxy.workdir import Layout
-from detoxy.corpora.corpus import speaker_id
 from detoxy.datadir.directory import Utterance, if_split, majority, read_directory, write_directory
+from detoxy.datadir.marks import TAUGHT
 from detoxy.errors import UserError
 from detoxy.files import write_lines
+from detoxy.models.device import Device
 from detoxy.models.text_scorer import Probabilities, TextScorer, load_for_scoring, sentences
 from detoxy.preparation.sampling import draw
 from detoxy.preparation.speech import HeldOut
@@ -23,6 +22,7 @@ from detoxy.text.normalise import normalise
 from detoxy.text.table import open_text
 from detoxy.training.selection import most_telling
 from detoxy.training.sentences import TextRow
+from detoxy.workdir import Layout
 
 ScoreTexts = Callable[[Sequence[str]], Probabilities]
 # The teacher reads this many sentences of a corpus for each that is voiced, which costs far more.
@@ -108,21 +108,20 @@ class _Chooser:
         counts.update(kept=len(kept), toxic=sum(row.label or 0 for row in kept))
         if not kept:
             raise UserError(
-                f"the teacher is left nothing of {source}: of {counts['rows']} rows, {counts['held_out']} are "
-                f"held out, and {counts['unusable']} are too long, said already, or lack words or audio"
+                f"the teacher is left nothing of {source}: of {counts['rows']} rows, {counts['held_out']} "
+                f"are held out, and {counts['unusable']} are too long, said already, or lack words or audio"
             )
         return "\t".join([source.name, *(str(counts[name]) for name in _COUNTS)])
 
 
 def choose_lessons(
-    settings: LessonSettings,
-    score: ScoreTexts,
-    categories: Sequence[str],
-    layout: Layout
+    settings: LessonSettings, score: ScoreTexts, categories: Sequence[str], layout: Layout
 ) -> None:
     """Write the taught set, and apart from it those of its rows that are yet to be said."""
     chooser, lines = _Chooser(settings, score, categories), ["\t".join(["source", *_COUNTS])]
-    audio = HeldOut(row.source for each in settings.held_out_audio for row in read_directory(each) if row.source)
+    audio = HeldOut(
+        row.source for each in settings.held_out_audio for row in read_directory(each) if row.source
+    )
     recorded, written = list[Utterance](), list[Utterance]()
     for number, folder in enumerate(settings.speech, 1):
         recorded += (rows := chooser.speech(folder, f"speech{number}_", audio))

@@ -16,8 +16,8 @@ from detoxy.errors import UserError
 from detoxy.files import write_json
 from detoxy.models.architecture import Architecture
 from detoxy.models.asr import Transcriber
-from detoxy.models.ctc import Recogniser
 from detoxy.models.checkpoint import read_settings, read_weights
+from detoxy.models.ctc import Recogniser
 from detoxy.models.design import Design
 from detoxy.models.device import Device
 from detoxy.models.encoder import FBANK_OPTIONS

@@ -107,7 +107,10 @@ class FusionJudge:
     def __call__(self, passages: Sequence[Passage]) -> list[list[Judgement | Doubt]]:
         # One at a time, since the listener may read the pass that the recogniser has just made.
         return [
-            [self._fuse(each, passage) if isinstance(each, Judgement) else each for each in self.cascade([passage])[0]]
+            [
+                self._fuse(each, passage) if isinstance(each, Judgement) else each
+                for each in self.cascade([passage])[0]
+            ]
             for passage in passages
         ]
 

@@ -14,7 +14,14 @@ from detoxy.detection.systems import load_system
 from detoxy.export.card import write_card
 from detoxy.export.check import AGAIN, EXACT, ROUGH, Sample
 from detoxy.export.decisions import FEWEST, Scored, fit_decisions, loss_of_macro_f1
-from detoxy.export.writing import ONNX, ONNX_INT8, beyond_transformers, copy_model, copy_speech_model, write_end_to_end
+from detoxy.export.writing import (
+    ONNX,
+    ONNX_INT8,
+    beyond_transformers,
+    copy_model,
+    copy_speech_model,
+    write_end_to_end,
+)
 from detoxy.files import atomic, move_aside, read_json
 from detoxy.models.checkpoint import share_weights
 from detoxy.models.classifier import read_description
@@ -56,7 +63,9 @@ def _tolerance(system: Candidate, layout: Layout, device: Device) -> float:
     """That of fp32, unless the scores or this check may have been computed in bf16 or int8."""
     if device.exact:
         return EXACT
-    if (speech := system.models.get("speech")) and (system.weight is not None or "layers" in read_description(speech)):
+    if (speech := system.models.get("speech")) and (
+        system.weight is not None or "layers" in read_description(speech)
+    ):
         return ROUGH
     hardware = read_json(layout.history(system.trained))["hardware"] if system.trained else ""
     return ROUGH if "bf16" in f"{device} {hardware}" else EXACT

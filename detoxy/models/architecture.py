@@ -105,7 +105,9 @@ class Architecture(Classifier):
         if self.setup.code:
             (folder / CODE).write_bytes(self.setup.code)
         design = self.setup.design
-        layers = [each.layers for each in self.encoder.models] if isinstance(self.encoder, FrozenLayers) else []
+        layers = (
+            [each.layers for each in self.encoder.models] if isinstance(self.encoder, FrozenLayers) else []
+        )
         write_description(folder, design.kind, categories=self.categories, layers=layers, **design.stored())
 
     def load(self, folder: Path) -> None:

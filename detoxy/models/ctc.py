@@ -72,7 +72,8 @@ class _ParakeetCtc:
         if "ctc_head.weight" not in (weights := read_weights(folder)):
             raise _no_ctc_layer(folder)
         self.weight, self.bias = (
-            weights[f"ctc_head.{part}"].squeeze(-1).to(device.where, torch.float32) for part in ("weight", "bias")
+            weights[f"ctc_head.{part}"].squeeze(-1).to(device.where, torch.float32)
+            for part in ("weight", "bias")
         )
         self.depth = parakeet.encoder_config(folder)["num_hidden_layers"]
         self.encoder: LayerNetwork = parakeet.ParakeetLayers(folder, device, self.depth, WINDOW_SECONDS)
@@ -154,7 +155,9 @@ class _StockCtc:
 class Recogniser:
     def __init__(self, folder: Path, device: Device, language: str = "en") -> None:
         self.language = language
-        kind = _Wav2VecCtc if has_fast_path(folder) else _ParakeetCtc if is_parakeet_ctc(folder) else _StockCtc
+        kind = (
+            _Wav2VecCtc if has_fast_path(folder) else _ParakeetCtc if is_parakeet_ctc(folder) else _StockCtc
+        )
         self.network: CtcNetwork = kind(folder, device)
         # Whether a batch is faster on a CPU too, and changes no clip's words.
         self.packs_clips = kind is _ParakeetCtc

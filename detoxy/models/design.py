@@ -125,6 +125,7 @@ def design_of(config: EndToEnd, key: str = "the system") -> Design:
     if design.reads_means and (design.is_tuned or needs_frames):
         raise UserError(
             f"{key}.architecture is 'linear', which is for the mean of fbank or of a frozen encoder; "
-            "use 'pooled' to train the encoder, to pool in another way, to read several layers or to be taught"
+            "use 'pooled' to train the encoder, to pool in another way, to read several layers "
+            "or to be taught"
         )
     return design

@@ -22,6 +22,7 @@ from detoxy.models import parakeet
 from detoxy.models.checkpoint import check_layer, read_settings, read_weights, settings_of_output
 from detoxy.models.device import Device
 from detoxy.models.weight_files import weight_files
+from detoxy.models.whisper_network import WhisperLayers
 
 # In a model's folder, those of its encoders.
 FOLDERS = ("encoder", "second_encoder")
@@ -65,8 +66,6 @@ class FrozenModel:
     def network(self) -> LayerNetwork:
         if not self.is_whisper:
             return parakeet.ParakeetLayers(self.folder, self.device, self.layers[-1], WINDOW_SECONDS)
-        from detoxy.models.whisper_network import WhisperLayers
-
         return WhisperLayers(self.folder, self.config, self.device, self.layers[-1])
 
     def __call__(self, clips: Sequence[Samples]) -> list[dict[int, Tensor]]:
@@ -89,7 +88,9 @@ class FrozenModel:
     def _weights(self) -> Iterator[tuple[int, str, Tensor]]:
         """Those that are used, each after the lowest layer that it has a part in."""
         for name, weight in read_weights(self.folder).items():
-            if (found := _ENCODER_WEIGHT.match(name)) and (layer := int(found[1] or -1) + 1) <= self.layers[-1]:
+            if (found := _ENCODER_WEIGHT.match(name)) and (layer := int(found[1] or -1) + 1) <= self.layers[
+                -1
+            ]:
                 yield layer, name, weight
 
     @cached_property
@@ -97,7 +98,11 @@ class FrozenModel:
         """For each layer, a name for all that decides its frames but the audio."""
         on_cpu = self.device.where.type == "cpu"
         # Whisper's name decides whether its window is abridged.
-        precision = self.device.int8, on_cpu or self.device.dtype, self.device.exact or self.config.get("_name_or_path")
+        precision = (
+            self.device.int8,
+            on_cpu or self.device.dtype,
+            self.device.exact or self.config.get("_name_or_path"),
+        )
         digest, names = hashlib.sha256(f"{settings_of_output(self.config)} {precision}".encode()), {}
         for layer, _, weight in sorted(self._weights(), key=lambda each: each[:2]):
             digest.update(weight.flatten().view(torch.uint8).numpy().data)
@@ -163,7 +168,9 @@ class LayerMix(nn.Module):
 
     def forward(self, frames: Tensor) -> Tensor:
         parts = zip(frames.split(self.widths, 1), self.logits, strict=True)
-        return torch.cat([logits.softmax(0) @ part.unflatten(1, (len(logits), -1)) for part, logits in parts], 1)
+        return torch.cat(
+            [logits.softmax(0) @ part.unflatten(1, (len(logits), -1)) for part, logits in parts], 1
+        )
 
 
 class SharedPass:

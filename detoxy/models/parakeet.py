@@ -123,7 +123,9 @@ class _RelativeAttention:
         count, middle = len(clip), self.distances.shape[2] // 2
         scores = (query + self.for_distance) @ self.distances[:, :, middle - count + 1 : middle + count]
         # Each row starts one place before the last, so that a column is a key and not a distance.
-        scores = scores.as_strided((self.heads, count, count), (scores.stride(0), 2 * count - 2, 1), count - 1)
+        scores = scores.as_strided(
+            (self.heads, count, count), (scores.stride(0), 2 * count - 2, 1), count - 1
+        )
         scores = torch.baddbmm(scores, query + self.for_content, key.mT, alpha=key.shape[2] ** -0.5)
         return (scores.softmax(2) @ value).transpose(0, 1).flatten(1)
 
@@ -138,7 +140,9 @@ class _Convolution:
         self.widen = weights.linear(f"{name}.pointwise_conv1", norm=weights.norm(f"{block}.norm_conv"))
         self.out = weights.linear(f"{name}.pointwise_conv2")
         # The batch norm is folded into the taps.
-        (taps, bias), (gain, shift) = (_pair(weights, f"{name}.{each}") for each in ("depthwise_conv", "norm"))
+        (taps, bias), (gain, shift) = (
+            _pair(weights, f"{name}.{each}") for each in ("depthwise_conv", "norm")
+        )
         gain = gain * (weights[f"{name}.norm.running_var"] + _BATCH_NORM_EPSILON).rsqrt()
         self.taps = (taps[:, 0].T * gain).contiguous()
         self.bias = (bias - weights[f"{name}.norm.running_mean"]) * gain + shift
@@ -185,7 +189,9 @@ class ParakeetLayers:
         weights = FrozenWeights(folder, device, "encoder.")
         # A convolution over one frame is a linear layer.
         weights.stored |= {
-            name: value.squeeze(2) for name, value in weights.stored.items() if value.ndim == 3 and "point" in name
+            name: value.squeeze(2)
+            for name, value in weights.stored.items()
+            if value.ndim == 3 and "point" in name
         }
         in_int8 = weights.in_int8([Path(__file__)]) if device.int8 and width >= NARROWEST else nullcontext()
         with in_int8, autocast(self.where, torch.float32):

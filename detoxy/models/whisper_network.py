@@ -5,7 +5,9 @@ Without that silence it repeats itself: half of the decoder's attention rests th
 differ only by position, so a few of them can each stand for a run of its neighbours.
 """
 
-from contextlib import nullcontext
+import math
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ from detoxy.audio import SAMPLE_RATE, Samples
 from detoxy.models.device import Device
 from detoxy.models.frozen import FrozenWeights
 from detoxy.models.layers.int8 import NARROWEST
+from detoxy.models.precision import autocast
 
 _FFT, _HOP = 400, 160
 # Samples in a frame of the encoder's output.
@@ -35,12 +38,12 @@ Memory = tuple[Tensor, Tensor]
 Encoded = tuple[Tensor, Tensor, Tensor]
 
 
-def mel_filters(bins: int) -> Tensor:
+def mel_filters(bins: int, fft: int = _FFT) -> Tensor:
     """Triangles of equal area on Slaney's scale, which is linear up to 1 kHz, or 15 mel."""
     step = np.log(6.4) / 27
     mels = np.linspace(0, 15 + np.log(SAMPLE_RATE / 2000) / step, bins + 2)
     corners = np.where(mels < 15, mels * 1000 / 15, 1000 * np.exp((mels - 15) * step))
-    hertz = np.fft.rfftfreq(_FFT, 1 / SAMPLE_RATE)
+    hertz = np.fft.rfftfreq(fft, 1 / SAMPLE_RATE)
     triples = np.lib.stride_tricks.sliding_window_view(corners, 3)
     filters = [np.interp(hertz, each, [0, 2 / (each[2] - each[0]), 0]) for each in triples]
     return torch.from_numpy(np.stack(filters)).float()
@@ -130,11 +133,12 @@ class _DecoderLayer(_Layer):
         )
 
 
-class Network:
-    def __init__(self, folder: Path, config: dict[str, Any], device: Device) -> None:
+class _Front:
+    """What comes before the encoder's layers."""
+
+    def __init__(self, weights: FrozenWeights, config: dict[str, Any], device: Device) -> None:
         # Both shortcuts change a word now and then, so one option turns off both.
         self.abridge = not device.exact and config.get("_name_or_path") in _ABRIDGED
-        weights = FrozenWeights(folder, device, "model.")
         # Of the products, the keys and the values. The states that layers add to stay in fp32.
         self.dtype = weights.dtype
         self.filters = mel_filters(config["num_mel_bins"])
@@ -143,6 +147,69 @@ class Network:
             for number in (1, 2)
         ]
         self.frame_positions = weights["encoder.embed_positions.weight"]
+
+    def _kept(self, samples: int, abridge: bool) -> int | None:
+        """The frames that stand for themselves, or None if all do."""
+        kept = (samples // FRAME + _MARGIN + _STEP - 1) // _STEP * _STEP
+        return kept if abridge and kept + 2 * _STAND_INS <= len(self.frame_positions) else None
+
+    def _embed(self, samples: Samples, abridge: bool = False) -> tuple[Tensor, Tensor]:
+        """The first layer's input, and the logarithm of the number of frames that each row stands for."""
+        window, where = len(self.frame_positions), self.frame_positions.device
+        if (kept := self._kept(len(samples), abridge or self.abridge)) is None:
+            frames, positions, counts = window, torch.arange(window), torch.ones(window)
+            sources = positions
+        else:
+            # The convolutions give the same for all frames of silence, but the last one sees their padding.
+            frames, (positions, counts) = kept + 2, abridged(kept, window)
+            sources = positions.clamp_max(kept)
+        states = log_mel(samples, frames, self.filters).to(where)
+        for stride, (weight, bias) in enumerate(self.convolutions, 1):
+            states = functional.gelu(functional.conv1d(states, weight, bias, stride, padding=1))
+        states = states.T[sources.to(where)] + self.frame_positions[positions.to(where)]
+        return states, counts.log().to(where, self.dtype)[None, None, None]
+
+
+def _precision(
+    weights: FrozenWeights, config: dict[str, Any], device: Device
+) -> AbstractContextManager[None]:
+    in_int8 = device.int8 and config["d_model"] >= NARROWEST
+    return weights.in_int8([Path(__file__)]) if in_int8 else nullcontext()
+
+
+def _encoder_layers(weights: FrozenWeights, config: dict[str, Any], depth: int) -> list[_EncoderLayer]:
+    return [
+        _EncoderLayer(weights, f"encoder.layers.{number}", config["encoder_attention_heads"])
+        for number in range(depth)
+    ]
+
+
+class WhisperLayers(_Front):
+    """The first `depth` layers of the encoder, and no decoder."""
+
+    def __init__(self, folder: Path, config: dict[str, Any], device: Device, depth: int) -> None:
+        super().__init__(weights := FrozenWeights(folder, device, "model."), config, device)
+        self.norm = weights.norm("encoder.layer_norm")
+        with _precision(weights, config, device):
+            self.encoder = _encoder_layers(weights, config, depth)
+
+    def _frames(self, samples: Samples, layers: Collection[int]) -> Iterator[tuple[int, Tensor]]:
+        states, emphasis = self._embed(samples)
+        for number, layer in enumerate(self.encoder[: max(layers)], 1):
+            states = layer(states, emphasis)
+            if number in layers:
+                yield number, self.norm(states[: max(math.ceil(len(samples) / FRAME), 1)])
+
+    @torch.no_grad()
+    def __call__(self, clips: Sequence[Samples], layers: Collection[int]) -> list[dict[int, Tensor]]:
+        """For each clip, its own frames of those layers, through the encoder's final layer norm."""
+        with autocast(self.frame_positions.device, torch.float32):
+            return [dict(self._frames(clip, layers)) for clip in clips]
+
+
+class Network(_Front):
+    def __init__(self, folder: Path, config: dict[str, Any], device: Device) -> None:
+        super().__init__(weights := FrozenWeights(folder, device, "model."), config, device)
         self.embeddings = weights["decoder.embed_tokens.weight"]
         self.token_positions = weights["decoder.embed_positions.weight"]
         encoder_norm, self.decoder_norm = (
@@ -150,12 +217,8 @@ class Network:
         )
         outputs = "proj_out" if "proj_out.weight" in weights.stored else "decoder.embed_tokens"
         self.outputs = weights.weight(outputs)
-        in_int8 = device.int8 and config["d_model"] >= NARROWEST
-        with weights.in_int8([Path(__file__)]) if in_int8 else nullcontext():
-            self.encoder = [
-                _EncoderLayer(weights, f"encoder.layers.{number}", config["encoder_attention_heads"])
-                for number in range(config["encoder_layers"])
-            ]
+        with _precision(weights, config, device):
+            self.encoder = _encoder_layers(weights, config, config["encoder_layers"])
             self.decoder = [
                 _DecoderLayer(
                     weights, f"decoder.layers.{number}", config["decoder_attention_heads"], encoder_norm
@@ -169,11 +232,6 @@ class Network:
         logits: Tensor = self.decoder_norm(states) @ self.outputs[tokens].T
         return logits
 
-    def _kept(self, samples: int, abridge: bool) -> int | None:
-        """The frames that stand for themselves, or None if all do."""
-        kept = (samples // FRAME + _MARGIN + _STEP - 1) // _STEP * _STEP
-        return kept if abridge and kept + 2 * _STAND_INS <= len(self.frame_positions) else None
-
     def size(self, samples: int) -> int:
         """The bytes of what `encode` gives."""
         window, width = self.frame_positions.shape
@@ -182,19 +240,7 @@ class Network:
 
     def encode(self, samples: Samples, abridge: bool = False) -> list[Encoded]:
         """What each layer of the decoder attends to, for a clip no longer than the window."""
-        window, where = len(self.frame_positions), self.embeddings.device
-        if (kept := self._kept(len(samples), abridge or self.abridge)) is None:
-            frames, positions, counts = window, torch.arange(window), torch.ones(window)
-            sources = positions
-        else:
-            # The convolutions give the same for all frames of silence, but the last one sees their padding.
-            frames, (positions, counts) = kept + 2, abridged(kept, window)
-            sources = positions.clamp_max(kept)
-        states = log_mel(samples, frames, self.filters).to(where)
-        for stride, (weight, bias) in enumerate(self.convolutions, 1):
-            states = functional.gelu(functional.conv1d(states, weight, bias, stride, padding=1))
-        states = states.T[sources.to(where)] + self.frame_positions[positions.to(where)]
-        emphasis = counts.log().to(where, self.dtype)[None, None, None]
+        states, emphasis = self._embed(samples, abridge)
         for layer in self.encoder:
             states = layer(states, emphasis)
         return [(*layer.remember(states), emphasis) for layer in self.decoder]

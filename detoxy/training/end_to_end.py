@@ -56,8 +56,13 @@ class SpeechSets:
                 f"{longest.id} lasts {longest.samples / SAMPLE_RATE:.0f} s, and a classifier takes at most "
                 f"{LONGEST_UTTERANCE}; cut it into utterances"
             )
-        ids, encoder = [clip.id for clip in clips], model.encoder if isinstance(model, Architecture) else model
-        if isinstance(encoder, FrozenLayers) and not (isinstance(model, Architecture) and model.has_own_features):
+        ids, encoder = (
+            [clip.id for clip in clips],
+            model.encoder if isinstance(model, Architecture) else model,
+        )
+        if isinstance(encoder, FrozenLayers) and not (
+            isinstance(model, Architecture) and model.has_own_features
+        ):
             store = FrameStore(self.layout.cache, self.cache_gb)
             return ids, cached_layers(encoder, clips, store, self.spare, f"frames of {name}")
         cache = FrameCache(model, self.layout.cache, self.cache_gb)
@@ -110,7 +115,9 @@ def _standardise(model: Architecture, train: Examples, device: Device) -> None:
     model.standardise(means.mean(0), deviation.clamp_min(LEAST_DEVIATION))
 
 
-def train_end_to_end(config: EndToEnd, sets: SpeechSets, init: Path | None, out: Path, seed: int, second: Path | None = None) -> None:
+def train_end_to_end(
+    config: EndToEnd, sets: SpeechSets, init: Path | None, out: Path, seed: int, second: Path | None = None
+) -> None:
     if is_trained(out):
         return
     design, device, training = design_of(config), sets.device, config.training

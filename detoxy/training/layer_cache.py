@@ -62,7 +62,9 @@ class LayerCache:
                 taken = []
                 for batch in progress(batches, title, len(batches)) if batches else ():
                     if self.store.full:
-                        log.warning("The cache is full, so frames are computed in every epoch; raise cache_gb")
+                        log.warning(
+                            "The cache is full, so frames are computed in every epoch; raise cache_gb"
+                        )
                         return
                     place = self.byte_of(batch)
                     try:

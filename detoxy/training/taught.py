@@ -17,7 +17,9 @@ def _crop(frames: Tensor, spans: list[list[float]], inside: bool) -> Tensor:
     return frames[((starts <= middles) & (middles < ends)).any(1) == inside]
 
 
-def marked_parts(ids: Sequence[str], clips: Examples, marks: Sequence[Marks], categories: Sequence[str]) -> Labelled:
+def marked_parts(
+    ids: Sequence[str], clips: Examples, marks: Sequence[Marks], categories: Sequence[str]
+) -> Labelled:
     """Two further examples for a marked clip: the frames of the words to blame, and all the others.
 
     The others come from an encoder that has heard those words, so they teach a model where to listen.

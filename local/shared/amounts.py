@@ -59,7 +59,11 @@ def set_hours(context: Context, name: str) -> float:
     if name == AUGMENTED:
         return labelled_hours(context, "train") * profile.augment.copies
     if name == TAUGHT:
-        speech = [speech_hours(context, each) for name, each in profile.speech.items() if name in profile.teacher.speech]
+        speech = [
+            speech_hours(context, each)
+            for name, each in profile.speech.items()
+            if name in profile.teacher.speech
+        ]
         return sum(speech) + sum(map(_seconds, profile.teacher.data)) / 3600 + voiced_hours(context)
     if name == CONDITIONS:
         test, rows = main_test(labelled_sets(context)), profile.robustness.rows

@@ -45,7 +45,10 @@ def teacher_voices(context: Context) -> dict[str, list[Path]]:
 
 def teacher_obstacle(context: Context) -> str | None:
     profile, teacher = context.profile, context.profile.teacher
-    for key, names, known in (("speech", teacher.speech, profile.speech), ("text", teacher.text, TEXT_CORPORA)):
+    for key, names, known in (
+        ("speech", teacher.speech, profile.speech),
+        ("text", teacher.text, TEXT_CORPORA),
+    ):
         if unknown := [name for name in names if name not in known]:
             return f"teacher.{key} has '{unknown[0]}'; {nearest(unknown[0], known)}"
     for folder in teacher.data:

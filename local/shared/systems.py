@@ -151,7 +151,11 @@ def stress_step(row: str) -> str:
 
 def check_robustness(context: Context) -> None:
     profile = context.profile
-    known = [*profile.e2e, *profile.fusion, *(f"{asr}_{text}" for asr in profile.asr for text in profile.text)]
+    known = [
+        *profile.e2e,
+        *profile.fusion,
+        *(f"{asr}_{text}" for asr in profile.asr for text in profile.text),
+    ]
     if ROBUSTNESS in context.systems and not profile.robustness.systems:
         raise UserError("--systems robustness has nothing to test; name systems in robustness.systems")
     for name in profile.robustness.systems:

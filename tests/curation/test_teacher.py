@@ -60,8 +60,12 @@ def test_a_held_out_sentence_is_known_however_it_is_written_and_wherever_it_stan
 
 def test_no_held_out_sentence_or_audio_reaches_the_teacher_even_if_a_cap_left_it_out_of_test(tmp_path):
     test = directory(tmp_path / "test", ["You idiot!"], audio=True)
-    write_table(tmp_path / "test.csv", [("MELD", "a", "Capped away", 0)], ("Dataset", "FileName", "text", "label2a"))
-    write_text(tmp_path / "lines.txt", ["you IDIOT. What an idiot!", "", "capped away", "Fine, 2 cats", "ask @bob"])
+    write_table(
+        tmp_path / "test.csv", [("MELD", "a", "Capped away", 0)], ("Dataset", "FileName", "text", "label2a")
+    )
+    write_text(
+        tmp_path / "lines.txt", ["you IDIOT. What an idiot!", "", "capped away", "Fine, 2 cats", "ask @bob"]
+    )
     spoken = directory(tmp_path / "spoken", ["An idiot spoke", "You idiot", "[laughter]"], audio=True)
     leaked = Utterance("b-1", "b", "other words", source=Source("/test/0.wav"))
     write_directory(spoken, [*read_directory(spoken), leaked])
@@ -74,14 +78,18 @@ def test_no_held_out_sentence_or_audio_reaches_the_teacher_even_if_a_cap_left_it
     assert sorted(read) == sorted(expected)
     assert [row.categories["insult"] for row in rows if row.label] == [0.8, 0.8]
     assert {row.text for row in read_directory(layout.lessons_to_voice)} == {"what an idiot", "fine two cats"}
-    assert layout.lesson_counts.read_text().splitlines()[1:] == ["spoken\t4\t2\t1\t1\t1", "lines.txt\t5\t2\t1\t2\t1"]
+    assert layout.lesson_counts.read_text().splitlines()[1:] == [
+        "spoken\t4\t2\t1\t1\t1",
+        "lines.txt\t5\t2\t1\t2\t1",
+    ]
 
 
 def test_half_of_a_corpus_is_toxic_and_a_further_voice_moves_only_its_own_share(tmp_path):
     texts = [f"{'idiot' if at % 4 == 0 else 'friend'} number {at}" for at in range(60)]
     settings = LessonSettings(HeldOutSets([]), text=[TextSource(directory(tmp_path / "corpus", texts), 20)])
     before, after = (
-        teach(tmp_path, replace(settings, voices=voices))[0] for voices in (VOICES, [*VOICES, "en_US-bryce-medium"])
+        teach(tmp_path, replace(settings, voices=voices))[0]
+        for voices in (VOICES, [*VOICES, "en_US-bryce-medium"])
     )
     assert sorted(row.label for row in before) == [0] * 10 + [1] * 10
     assert {row.speaker for row in set(after) - set(before)} == {"en_US_bryce_medium"}
@@ -92,7 +100,9 @@ def test_a_source_with_nothing_to_teach_is_refused(tmp_path):
     with pytest.raises(UserError, match="1 are held out"):
         teach(tmp_path, LessonSettings(HeldOutSets([test]), text=[TextSource(test, 5)], voices=VOICES))
     with pytest.raises(UserError, match="has no transcripts"):
-        teach(tmp_path, LessonSettings(HeldOutSets([test]), speech=[directory(tmp_path / "mute", [None], True)]))
+        teach(
+            tmp_path, LessonSettings(HeldOutSets([test]), speech=[directory(tmp_path / "mute", [None], True)])
+        )
 
 
 def test_the_default_teacher_is_trained_without_the_test_sentences():
@@ -118,7 +128,10 @@ def test_marked_frames_and_the_others_are_examples_of_their_own_at_the_teachers_
     clips = Examples.held([torch.zeros(4, 1), torch.arange(10.0)[:, None]])
     marks = [Marks("b", [[0.1, 0.3], [0.8, 1.2]], 0.9, 0.2), Marks("a", [[-0.1, 1.1]], 0.9, 0.2)]
     parts = marked_parts(["a", "b"], clips, marks, ["insult"])
-    assert [parts.examples.load(at).flatten().tolist() for at in range(2)] == [[1, 2, 8, 9], [0, 3, 4, 5, 6, 7]]
+    assert [parts.examples.load(at).flatten().tolist() for at in range(2)] == [
+        [1, 2, 8, 9],
+        [0, 3, 4, 5, 6, 7],
+    ]
     both = with_lessons(Labelled(clips, torch.ones(2, 2)), [parts], 0.25)
     expected = torch.tensor([[1, 1], [1, 1], [0.9, torch.nan], [0.2, torch.nan]])
     torch.testing.assert_close(both.targets, expected, equal_nan=True)

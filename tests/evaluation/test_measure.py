@@ -24,7 +24,10 @@ def test_the_unseen_metrics_are_those_of_the_unseen_rows_alone(seen, classes):
 def test_seeds_are_compared_by_their_mean_and_copies_of_one_add_no_evidence():
     random, names = np.random.default_rng(0), [f"sentence {at}" for at in range(60)]
     truth, (first, second) = Truth(names, np.arange(60) % 2, names), random.random((2, 3, 60))
-    means = [np.mean([f1_score(truth.labels, row > 0.5, average="macro") for row in each]) for each in (first, second)]
+    means = [
+        np.mean([f1_score(truth.labels, row > 0.5, average="macro") for row in each])
+        for each in (first, second)
+    ]
     assert compare(truth, first, second)["all"]["values"] == pytest.approx(means)
     once, thrice = (compare(truth, np.stack([first[0]] * count), second[0])["all"] for count in (1, 3))
     assert once == compare(truth, first[0], second[0])["all"]

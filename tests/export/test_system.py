@@ -11,9 +11,9 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
+from detoxy.audio.segmenter import Passage, segments
 from detoxy.config.profile import CONF, ROOT
 from detoxy.config.schema import EndToEnd, TextModel, Training
-from detoxy.audio.segmenter import Passage, segments
 from detoxy.datadir.archive import read_index
 from detoxy.datadir.categories import read_categories, write_categories
 from detoxy.datadir.fbank import compute_fbank
@@ -149,7 +149,13 @@ def scorer(exported, **how):
         ),
         ({"model": "whisper", "layer": 1}, "`whisper` encoder"),
         (
-            {"model": "parakeet", "frozen": True, "layer": [2, 3], "second_model": "whisper", "pooling": "attention"},
+            {
+                "model": "parakeet",
+                "frozen": True,
+                "layer": [2, 3],
+                "second_model": "whisper",
+                "pooling": "attention",
+            },
             "`attention` pooling",
         ),
         ({"model": "whisper", "frozen": True, "layer": 2, "architecture": "pooled"}, "Parakeet or Whisper"),
@@ -285,7 +291,9 @@ def test_a_fusion_gives_its_scores_and_words_from_one_pass(layout, tmp_path, mon
     (clips, expected), passes = dev(layout, "both"), encoders.count_passes(monkeypatch)
     judge = load_system(exported.folder, FP32, check_language=False).judge
     found = [own[0] for own in judge([Passage(clip, list(segments([clip]))) for clip in clips])]
-    np.testing.assert_allclose([each.probabilities for each in found], exported.calibrate(expected), atol=1e-3)
+    np.testing.assert_allclose(
+        [each.probabilities for each in found], exported.calibrate(expected), atol=1e-3
+    )
     assert all(each.words and each.moments for each in found)
     assert passes == [1] * 4
     with pytest.raises(UserError, match="the exported fusion differs"):
@@ -306,7 +314,11 @@ def test_a_toxic_segment_has_its_moments_on_the_recordings_clock(layout, tmp_pat
 
 
 def test_a_cascade_is_held_to_its_words_and_to_its_scores(layout, tmp_path):
-    system, text, hypotheses = train_cascade(layout, tmp_path), layout.exp("text"), layout.hypotheses("asr", "dev")
+    system, text, hypotheses = (
+        train_cascade(layout, tmp_path),
+        layout.exp("text"),
+        layout.hypotheses("asr", "dev"),
+    )
     exported, _ = export(layout, system, tmp_path)
     loaded, (clips, expected) = (
         load_system(exported.folder, FP32, check_language=False),

@@ -45,7 +45,9 @@ def parakeet(folder, **settings):
 def count_passes(monkeypatch):
     """A list that gets the number of clips in each pass through a Parakeet, from now on."""
     passes, call = [], ParakeetLayers.__call__
-    monkeypatch.setattr(ParakeetLayers, "__call__", lambda *given: passes.append(len(given[1])) or call(*given))
+    monkeypatch.setattr(
+        ParakeetLayers, "__call__", lambda *given: passes.append(len(given[1])) or call(*given)
+    )
     return passes
 
 

@@ -89,7 +89,9 @@ def test_layers_are_mixed_and_a_second_encoder_stands_beside_them_at_their_rate(
         model.layer_mix.logits[0][1] = np.log(3)
     (frames,) = model.encode([model.features(clip)])
     beside = second[2].float().reshape(16, 4, 32).mean(1)
-    torch.testing.assert_close(frames, torch.cat([0.25 * first[1].float() + 0.75 * first[3].float(), beside], 1))
+    torch.testing.assert_close(
+        frames, torch.cat([0.25 * first[1].float() + 0.75 * first[3].float(), beside], 1)
+    )
     assert model.width == 64
 
 

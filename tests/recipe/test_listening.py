@@ -59,7 +59,9 @@ def test_a_taught_listener_is_fused_with_a_cascade_over_two_seeds_and_exported(a
     assert f"Training on {clips['train'] + 2} examples" in log
     # Stage 4 has left those of dev.
     assert "frames of dev" not in log + (work / "log/train_frames_seed2.log").read_text()
-    heard, read, both = (read_scores(work / "exp" / name / "test/scores") for name in ("frames", "para_toy", "both"))
+    heard, read, both = (
+        read_scores(work / "exp" / name / "test/scores") for name in ("frames", "para_toy", "both")
+    )
     assert both == pytest.approx({key: fused(heard[key], read[key], 0.7) for key in heard}, abs=1e-5)
     found = results(work)
     assert found["seeds"]["both"]["rows"] == ["both", "both_seed2"]
@@ -87,7 +89,10 @@ def test_a_teacher_that_cannot_be_trusted_or_found_is_refused(asked, overrides, 
 
 @pytest.mark.parametrize(
     ("overrides", "message"),
-    [("teacher.files=[]", "has no speech, data, text or files"), ("fusion.both.cascade=gold_toy", "'para_toy'")],
+    [
+        ("teacher.files=[]", "has no speech, data, text or files"),
+        ("fusion.both.cascade=gold_toy", "'para_toy'"),
+    ],
 )
 def test_a_system_that_lacks_a_part_is_refused(asked, overrides, message):
     with pytest.raises(UserError, match=message):
@@ -96,7 +101,10 @@ def test_a_system_that_lacks_a_part_is_refused(asked, overrides, message):
 
 def test_a_fusion_asks_for_its_parts_on_degraded_audio_and_marks_only_run_when_used(asked):
     def chosen(overrides):
-        return {step.name for step in make_plan(replace(asked, systems="robustness", overrides=overrides)).chosen()}
+        return {
+            step.name
+            for step in make_plan(replace(asked, systems="robustness", overrides=overrides)).chosen()
+        }
 
     stressed = chosen("robustness.systems=[both]")
     assert {"stress_both", "stress_frames", "stress_para_toy", "score_both", "wer_asr_para"} <= stressed
