@@ -1,4 +1,4 @@
-"""Stage 8: export the one system that SETTINGS lists into OUT, from --speech, from --asr and --text, or all."""
+"""Stage 8: export the one system in SETTINGS into OUT, from --speech, from --asr and --text, or from all."""
 
 from collections.abc import Iterator
 from dataclasses import replace

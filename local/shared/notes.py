@@ -23,7 +23,7 @@ def model_notes(context: Context, rows: Sequence[SystemRow]) -> Iterator[str]:
     if any(getattr(each.config, "taught", 0) for each in systems):
         said = "A taught system also learnt from a text teacher's labels, on no sentence of dev or test. "
         yield said + (
-            "The teacher was trained on DeToxy-B's training set and other text, less the release's test sentences."
+            "The teacher was trained on DeToxy-B's training set, less the sentences of its test sets."
             if profile.teacher.model == default.NAME
             else "If the teacher itself was trained on test sentences, they are wrongly counted as unseen."
         )
