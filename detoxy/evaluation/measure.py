@@ -142,7 +142,7 @@ def compare(truth: Truth, first: Floats, second: Floats, threshold: float = THRE
         one, other = (each[..., rows] > threshold for each in (first, second))
         return paired(truth.labels[rows], one, other, truth.units[rows], seeds=first.ndim == 2)
 
-    both = ~np.isnan(np.atleast_2d(first + second)).any(0)
+    both = ~np.isnan(np.atleast_2d(first + second).sum(0))
     test = on(both)
     if truth.unseen is None:
         return {"all": test, "unseen": None}

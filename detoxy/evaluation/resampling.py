@@ -143,7 +143,7 @@ def paired(
 
     def metric(counts: Counts) -> Floats:
         if seeds:
-            return rates(counts.reshape(*counts.shape[:-1], -1, 4))[key].mean(-1)
+            return np.asarray(rates(counts.reshape(*counts.shape[:-1], -1, 4))[key].mean(-1))
         return rates(counts[..., :4])[key] - (rates(counts[..., 4:])[key] if first.ndim == 2 else 0)
 
     def gap(one: Counts, other: Counts) -> Floats:

@@ -127,7 +127,7 @@ class _RelativeAttention:
             (self.heads, count, count), (scores.stride(0), 2 * count - 2, 1), count - 1
         )
         scores = torch.baddbmm(scores, query + self.for_content, key.mT, alpha=key.shape[2] ** -0.5)
-        return (scores.softmax(2) @ value).transpose(0, 1).flatten(1)
+        return torch.bmm(scores.softmax(2), value).transpose(0, 1).flatten(1)
 
     def __call__(self, rows: Tensor, lengths: list[int]) -> Tensor:
         clips = self.all_three(rows).split(lengths)

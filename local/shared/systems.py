@@ -1,4 +1,4 @@
-"""The systems of a profile, a row of the table for each seed: end-to-end classifiers, cascades and fusions."""
+"""The systems of a profile, a row for each seed: end-to-end classifiers, cascades and fusions."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace

@@ -19,7 +19,7 @@ def tuned(encoder):
     return build_architecture(usual_design("wav2vec"), encoder)
 
 
-def parakeet(folder, **settings):
+def parakeet(folder, noise=0.0, **settings):
     """As nvidia/parakeet-ctc-0.6b is laid out: the blank comes last, and there is no vocab.json."""
     torch.manual_seed(0)
     units = ["<unk>", *string.ascii_lowercase, *(f"\u2581{letter}" for letter in "abcdef"), "<pad>"]
@@ -31,7 +31,7 @@ def parakeet(folder, **settings):
     for name, value in model.encoder.state_dict().items():
         # Fresh gains, biases and statistics are ones and zeros, which would hide a mix-up among them.
         if value.ndim == 1:
-            value += 0.1 * (torch.rand_like if "running_var" in name else torch.randn_like)(value)
+            value += noise * (torch.rand_like if "running_var" in name else torch.randn_like)(value)
     model.save_pretrained(folder)
     transformers.ParakeetFeatureExtractor().save_pretrained(folder)
     tokenizer = tokenizers.Tokenizer(tokenizers.models.BPE({unit: at for at, unit in enumerate(units)}, []))

@@ -24,8 +24,8 @@ CLIPS = [babble(1.3), babble(0.57, 1), np.zeros(0, np.float32)]
 @pytest.fixture(scope="module")
 def folders(tmp_path_factory):
     root = tmp_path_factory.mktemp("models")
-    encoders.parakeet(root / "parakeet")
-    encoders.parakeet(root / "unbiased", attention_bias=False, convolution_bias=False, scale_input=False)
+    encoders.parakeet(root / "parakeet", noise=0.1)
+    encoders.parakeet(root / "unbiased", 0.1, attention_bias=False, convolution_bias=False, scale_input=False)
     encoders.whisper(root / "whisper")
     return root
 
@@ -44,7 +44,7 @@ def test_each_layer_of_one_pass_is_that_of_transformers_cut_off_there(folders, n
 @pytest.mark.skipif(not AUTO.int8, reason="this processor has no int8 path")
 def test_int8_stays_near_fp32_and_no_bit_depends_on_the_batch(tmp_path, monkeypatch):
     monkeypatch.setenv("DETOXY_CACHE", str(tmp_path / "cache"))
-    encoders.parakeet(tmp_path / "wide", hidden_size=256, num_hidden_layers=2, initializer_range=0.03)
+    encoders.parakeet(tmp_path / "wide", 0.1, hidden_size=256, num_hidden_layers=2, initializer_range=0.03)
     quick, exact = (FrozenModel(tmp_path / "wide", device) for device in (AUTO, FP32))
     together = quick(CLIPS)
     assert all(torch.equal(quick([clip])[0][2], each[2]) for clip, each in zip(CLIPS, together, strict=True))

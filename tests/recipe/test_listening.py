@@ -62,7 +62,7 @@ def test_a_taught_listener_is_fused_with_a_cascade_over_two_seeds_and_exported(a
     heard, read, both = (
         read_scores(work / "exp" / name / "test/scores") for name in ("frames", "para_toy", "both")
     )
-    assert both == pytest.approx({key: fused(heard[key], read[key], 0.7) for key in heard}, abs=1e-5)
+    assert both == pytest.approx({key: float(fused(heard[key], read[key], 0.7)) for key in heard}, abs=1e-5)
     found = results(work)
     assert found["seeds"]["both"]["rows"] == ["both", "both_seed2"]
     assert {tuple(sorted(each["seeds"])) for each in found["seed_comparisons"]} == {(1, 2), (2, 2)}
