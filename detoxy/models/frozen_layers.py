@@ -151,7 +151,8 @@ class FrozenLayers:
         return hashlib.sha256(" ".join(names).encode()).hexdigest()[:24]
 
     def size(self, samples: int) -> int:
-        return samples // 320 + 1
+        # Only a head runs on them, so a pass can hold more sound than one through an encoder.
+        return samples // parakeet.FRAME + 1
 
     def save(self, folder: Path) -> None:
         for model, name in zip(self.models, FOLDERS, strict=False):
