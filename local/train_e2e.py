@@ -18,11 +18,14 @@ from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from detoxy.workdir import Layout
 from local.shared.features import category_files, feature_files, feature_options, label_files
+from local.shared.speeds import has_linked_encoder
 from local.shared.systems import end_to_end_systems
 from local.shared.training import indexes, training_step
 from local.shared.weights import weights
 
 REVISION = 1
+# A model that links to its encoder.
+_HEAD_GB = 0.02
 
 
 def _lesson_files(context: Context, config: EndToEnd, name: str) -> list[Path]:
@@ -54,6 +57,7 @@ def declare(context: Context) -> Iterator[Step]:
             optional=category_files(context),
             sources=files,
             options=[*feature_options(context, config), *["--file"] * len(files), *files],
+            disk_gb=_HEAD_GB if has_linked_encoder(config) else step.disk_gb,
             ranks=1 if design_of(config).reads_means else config.training.batch_size,
         )
 

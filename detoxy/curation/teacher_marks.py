@@ -10,7 +10,7 @@ from detoxy.curation.teacher import ScoreTexts
 from detoxy.datadir.archive import Clip, read_index
 from detoxy.datadir.categories import MAJORITY
 from detoxy.datadir.directory import read_shares, read_table
-from detoxy.datadir.marks import TAUGHT, Marks
+from detoxy.datadir.marks import TAUGHT, ClipMarks
 from detoxy.detection.marking import Marker
 from detoxy.files import Shard, pending_parts, write_lines
 from detoxy.models.asr import Transcriber
@@ -42,7 +42,7 @@ class ClipMarker:
         ]
         return words_of(text, timed, 0.0, clip.samples / SAMPLE_RATE) if timed else []
 
-    def __call__(self, clip: Clip, text: str, toxicity: float) -> Iterator[Marks]:
+    def __call__(self, clip: Clip, text: str, toxicity: float) -> Iterator[ClipMarks]:
         """Nothing, if no word stands out or none was recognised."""
         words = normalise(text, self.barred.language).split()
         places = sorted(Marker(self.score, {0: MAJORITY})(words))
@@ -53,7 +53,7 @@ class ClipMarker:
             for is_blamed in (True, False)
         )
         times = ((timed[at].start - _MARGIN, timed[at].end + _MARGIN) for at in places)
-        yield Marks(
+        yield ClipMarks(
             clip.id,
             [[round(time * SAMPLE_RATE / clip.samples, 4) for time in span] for span in times],
             None if blamed in self.barred else toxicity,

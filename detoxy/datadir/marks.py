@@ -8,7 +8,7 @@ TAUGHT = "train_taught"
 
 
 @dataclass(frozen=True)
-class Marks:
+class ClipMarks:
     id: str
     # The start and end of each word to blame, as shares of the clip's length.
     spans: list[list[float]]
@@ -21,6 +21,6 @@ class Marks:
         return json.dumps(asdict(self))
 
 
-def read_marks(path: Path) -> list[Marks]:
+def read_marks(path: Path) -> list[ClipMarks]:
     with path.open("rb") as stream:
-        return [Marks(**json.loads(line)) for line in stream]
+        return [ClipMarks(**json.loads(line)) for line in stream]

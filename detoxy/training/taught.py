@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from detoxy.datadir.marks import Marks
+from detoxy.datadir.marks import ClipMarks
 from detoxy.models.examples import Examples
 from detoxy.training.targets import build_targets
 from detoxy.training.trainer import Labelled
@@ -18,7 +18,7 @@ def _crop(frames: Tensor, spans: list[list[float]], inside: bool) -> Tensor:
 
 
 def marked_parts(
-    ids: Sequence[str], clips: Examples, marks: Sequence[Marks], categories: Sequence[str]
+    ids: Sequence[str], clips: Examples, marks: Sequence[ClipMarks], categories: Sequence[str]
 ) -> Labelled:
     """Two further examples for a marked clip: the frames of the words to blame, and all the others.
 

@@ -21,6 +21,8 @@ _FORWARD_SECONDS, _UPDATE = 0.45, 3
 # Of an update by the fast parts of stages 3 and 4, likewise. From docs/performance.md: BASE has 0.38 GB, and
 # a thread learns from 1.9 seconds of audio a second, or 2.2 in CTC when the CNN's frames are not cached.
 _PRETRAINING_SECONDS, _CTC_SECONDS = 1.4, 1.2
+# Of a frozen Parakeet or Whisper in int8, likewise. Through all its layers, Parakeet takes 0.11 s for 2.44 GB.
+_FROZEN_SECONDS = 0.05
 # Below this size, a model's time goes on other things than arithmetic.
 _SMALLEST_GB = 0.02
 # A sentence costs a text model what this much audio costs an encoder of its size.
@@ -83,12 +85,21 @@ def training_seconds(context: Context, config: EndToEnd | TextModel) -> float:
     return forward_seconds(weights_gb(context, config.model), _UPDATE * audio * _epochs(config.training))
 
 
+def has_linked_encoder(config: EndToEnd) -> bool:
+    """Whether it reads frozen layers on their fast path, going by the model's name."""
+    is_known = any(family in (config.model or "").lower() for family in ("parakeet", "whisper"))
+    return is_known and config.frozen and not design_of(config).reads_means
+
+
 def scoring_seconds(context: Context, config: EndToEnd | TextModel, sets: Iterable[str]) -> float:
     if isinstance(config, TextModel):
         # A clip of some five seconds has one sentence.
         return forward_seconds(
             weights_gb(context, config.model), audio_seconds(context, sets) * _SENTENCE_SECONDS / 5
         )
+    if has_linked_encoder(config):
+        gigabytes = weights_gb(context, config.model) + weights_gb(context, config.second_model)
+        return _START_SECONDS + _FROZEN_SECONDS * gigabytes * audio_seconds(context, sets)
     if config.model and not design_of(config).reads_means:
         return forward_seconds(weights_gb(context, config.model), audio_seconds(context, sets))
     return _START_SECONDS + table_seconds(context)

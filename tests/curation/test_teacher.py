@@ -16,7 +16,7 @@ from detoxy.curation.lesson_settings import HeldOutSets, LessonSettings, TextSou
 from detoxy.curation.teacher import choose_lessons
 from detoxy.curation.teacher_marks import ClipMarker
 from detoxy.datadir.directory import Utterance, read_directory, write_directory
-from detoxy.datadir.marks import TAUGHT, Marks
+from detoxy.datadir.marks import TAUGHT, ClipMarks
 from detoxy.errors import UserError
 from detoxy.models.examples import Examples
 from detoxy.models.hypothesis import Hypothesis, TimedWord
@@ -119,14 +119,14 @@ def test_the_words_to_blame_are_found_in_the_sound_though_they_are_misheard():
     def marks(text, *barred):
         return list(ClipMarker(score, aligner, HeldOutText(barred))(clip, text, 0.9))
 
-    assert marks("You idiot, Bob") == [Marks("a", [[0.32, 0.68]], 0.9, 0.1)]
-    assert marks("You idiot, Bob", "Idiot!") == [Marks("a", [[0.32, 0.68]], None, 0.1)]
+    assert marks("You idiot, Bob") == [ClipMarks("a", [[0.32, 0.68]], 0.9, 0.1)]
+    assert marks("You idiot, Bob", "Idiot!") == [ClipMarks("a", [[0.32, 0.68]], None, 0.1)]
     assert marks("idiot") == []
 
 
 def test_marked_frames_and_the_others_are_examples_of_their_own_at_the_teachers_weight():
     clips = Examples.held([torch.zeros(4, 1), torch.arange(10.0)[:, None]])
-    marks = [Marks("b", [[0.1, 0.3], [0.8, 1.2]], 0.9, 0.2), Marks("a", [[-0.1, 1.1]], 0.9, 0.2)]
+    marks = [ClipMarks("b", [[0.1, 0.3], [0.8, 1.2]], 0.9, 0.2), ClipMarks("a", [[-0.1, 1.1]], 0.9, 0.2)]
     parts = marked_parts(["a", "b"], clips, marks, ["insult"])
     assert [parts.examples.load(at).flatten().tolist() for at in range(2)] == [
         [1, 2, 8, 9],
