@@ -21,7 +21,7 @@ _FORWARD_SECONDS, _UPDATE = 0.45, 3
 # Of an update by the fast parts of stages 3 and 4, likewise. From docs/performance.md: BASE has 0.38 GB, and
 # a thread learns from 1.9 seconds of audio a second, or 2.2 in CTC when the CNN's frames are not cached.
 _PRETRAINING_SECONDS, _CTC_SECONDS = 1.4, 1.2
-# Of a frozen Parakeet or Whisper in int8, likewise. Through all its layers, Parakeet takes 0.11 s for 2.44 GB.
+# Of a frozen Parakeet or Whisper in int8, likewise. All of Parakeet takes 0.11 s for 2.44 GB.
 _FROZEN_SECONDS = 0.05
 # Below this size, a model's time goes on other things than arithmetic.
 _SMALLEST_GB = 0.02
