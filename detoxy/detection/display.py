@@ -104,9 +104,18 @@ def marked_runs(part: Segment | TextResult) -> list[tuple[str, str]]:
     return [(printable(" ".join(each.word for each in run)), printable(names)) for names, run in groups]
 
 
+def cause(part: Segment | TextResult) -> str:
+    """Why it is flagged, beyond its words: what the policy bans in it, or when a listener found it toxic."""
+    if part.banned:
+        return f"policy: {printable(', '.join(part.banned))}"
+    if isinstance(part, Segment) and part.moments:
+        return "heard at " + ", ".join(f"{clock(each.start)}-{clock(each.end)}" for each in part.moments)
+    return ""
+
+
 def marked_text(part: Segment | TextResult) -> str:
     text = " ".join(f"[{words}]({names})" if names else words for words, names in marked_runs(part))
-    return f"{text}  (policy: {printable(', '.join(part.banned))})".lstrip() if part.banned else text
+    return f"{text}  ({cause(part)})".lstrip() if cause(part) else text
 
 
 def ranked(span: Segment | Unchecked | TextResult) -> list[tuple[str, float, bool]]:

@@ -19,6 +19,7 @@ from detoxy.audio.search import PAGE_AUDIO
 from detoxy.detection.card import DetectorCard
 from detoxy.detection.display import (
     REASONS,
+    cause,
     clock,
     counted,
     failure_notice,
@@ -122,6 +123,7 @@ def write_page(
     environment.filters |= {
         each.__name__: each
         for each in (
+            cause,
             clock,
             counted,
             failure_notice,

@@ -10,7 +10,6 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils.rnn import pad_sequence
 
 from detoxy.audio import Samples
 from detoxy.errors import UserError
@@ -18,6 +17,7 @@ from detoxy.models.classifier import HEAD, Classifier, write_description
 from detoxy.models.design import CODE, Design
 from detoxy.models.encoder import Encoder, FbankEncoder
 from detoxy.models.frozen_layers import FrozenLayers, LayerMix
+from detoxy.models.layers.dropout import Dropout
 from detoxy.models.losses import LOSSES
 from detoxy.models.pooling import POOLINGS
 from detoxy.models.precision import autocast
@@ -175,7 +175,7 @@ class FramewiseArchitecture(Architecture):
             if not is_valid:
                 raise UserError(f"the option `{name}` of framewise is {value}; expected {expected}")
         self.hidden, self.head = nn.Linear(self.width, hidden), nn.Linear(hidden, self.outputs - 1)
-        self.dropout, self.context = nn.Dropout(dropout), _Context(hidden, context) if context else None
+        self.dropout, self.context = Dropout(dropout), _Context(hidden, context) if context else None
 
     def _frame_logits(self, clips: list[Tensor]) -> tuple[Tensor, ...]:
         lengths = list(map(len, clips))
@@ -200,10 +200,14 @@ class _Context(nn.Module):
 
     def __init__(self, width: int, reach: int) -> None:
         super().__init__()
-        self.over_time = nn.Conv1d(width, width, 2 * reach + 1, padding=reach, groups=width)
-        self.across = nn.Linear(width, width)
+        self.over_time = nn.Conv2d(width, width, (2 * reach + 1, 1), padding=(reach, 0), groups=width)
+        self.across, self.reach = nn.Linear(width, width), reach
 
     def forward(self, rows: Tensor, lengths: list[int]) -> Tensor:
-        padded = self.over_time(pad_sequence(list(rows.split(lengths)), batch_first=True).mT).mT
-        is_frame = torch.arange(padded.shape[1]) < torch.tensor(lengths)[:, None]
-        return functional.gelu(self.across(padded[is_frame.to(rows.device)]))
+        # One row of an image with its channels last, and zeros between the clips: a CPU is 25 times
+        # faster at that than at a padded batch.
+        clips = torch.repeat_interleave(torch.tensor(lengths))
+        places = (torch.arange(len(rows)) + self.reach * clips).to(rows.device)
+        spaced = rows.new_zeros(int(places[-1]) + 1, rows.shape[1]).index_copy(0, places, rows)
+        filtered = self.over_time(spaced[None, :, None].permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        return functional.gelu(self.across(filtered[0, :, 0].index_select(0, places)))

@@ -13,7 +13,7 @@ from types import SimpleNamespace
 
 from detoxy.audio.decode import Damage
 from detoxy.detection.moderation.policy import read_policy
-from detoxy.detection.results import Channel, Failure, Result, Segment, Unchecked, Word
+from detoxy.detection.results import Channel, Failure, Moment, Result, Segment, Unchecked, Word
 from detoxy.errors import UserError
 
 LOADED = "(loaded)"
@@ -44,6 +44,7 @@ class Detector:
         decided = {"score": score, "toxic": score > self.threshold, "categories": {"insult": score}}
         words = [Word(0.0, 0.1, "naïve", ["insult"] if score > 0.2 else None), Word(0.1, 0.2, "words")]
         segment = Segment(0.0, duration, text="naïve words", words=words, detected=[], **decided)
+        segment = replace(segment, moments=[Moment(0.0, 0.1)] if segment.toxic else None)
         lost = [Unchecked(each.start, each.end, "damaged") for each in blocks if isinstance(each, Damage)]
         result = Result(recording.name, duration=duration, segments=[segment], unchecked=lost, **decided)
         sides = [Channel(1, score, result.toxic, result.verdict)] if channels else None

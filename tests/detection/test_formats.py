@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from detoxy.detection.display import clock
 from detoxy.detection.formats import FORMATS, View
-from detoxy.detection.results import Failure, Result, Segment, Unchecked
+from detoxy.detection.results import Failure, Moment, Result, Segment, Unchecked
 
 SEGMENTS = [
     Segment(0.5, 2.0, 0.01, False, "Hello."),
@@ -54,6 +54,13 @@ def test_labels_and_cues():
         "01:00:00.000 --> 01:02:05.250",
         "toxic 0.99 channel 2: You &lt;b&gt; &amp; fool",
     ]
+
+
+def test_the_table_and_labels_say_when_a_listener_found_a_segment_toxic():
+    segment = Segment(60.0, 65.0, 0.9, True, moments=[Moment(61.04, 61.6), Moment(64.0, 64.48)])
+    result, said = Result("a.wav", 0.9, True, 70.0, [segment]), "(heard at 1:01.0-1:01.6, 1:04.0-1:04.5)"
+    assert lines("table", result)[1].endswith(f"1:00.0-1:05.0    {said}")
+    assert lines("audacity", result) == [f"60.000000\t65.000000\ttoxic 0.90 {said}"]
 
 
 def test_the_table_explains_flags_in_a_harmless_file():

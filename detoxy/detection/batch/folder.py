@@ -14,7 +14,7 @@ from detoxy.detection.batch.fingerprints import Marks, digest
 from detoxy.detection.card import DetectorCard
 from detoxy.detection.display import printable
 from detoxy.detection.formats import FORMATS, View
-from detoxy.detection.results import Channel, Result, Segment, Unchecked, Word, as_json
+from detoxy.detection.results import Channel, Moment, Result, Segment, Unchecked, Word, as_json
 from detoxy.files import move_aside, write_lines
 from detoxy.versions import check_format
 
@@ -47,8 +47,9 @@ class ResultRecord:
 def _result(fields: dict[str, Any]) -> Result:
     del fields["verdict"]
     for segment in fields["segments"]:
-        if "words" in segment:
-            segment["words"] = [Word(**each) for each in segment["words"]]
+        for key, part in (("words", Word), ("moments", Moment)):
+            if key in segment:
+                segment[key] = [part(**each) for each in segment[key]]
     for key, kind in (("segments", Segment), ("unchecked", Unchecked), ("channels", Channel)):
         if key in fields:
             fields[key] = [kind(**each) for each in fields[key]]

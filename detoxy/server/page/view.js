@@ -51,6 +51,7 @@ function detailsOf(span) {
   return [
     ...(placeOf(span) ? [element("span", "", placeOf(span))] : []),
     ...(span.banned ? [element("span", "detected", `policy: ${span.banned.join(", ")}`)] : []),
+    ...(span.moments ?? []).map(({ start }) => element("span", "detected", `heard at ${clock(start)}`)),
     ...scores
       .sort((one, other) => other[1] - one[1])
       .map(([name, score]) =>
