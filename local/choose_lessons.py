@@ -64,7 +64,7 @@ def declare(context: Context) -> Iterator[Step]:
         on_demand=True,
         obstacle=teacher_obstacle(context),
         resources=Resources(threads=4, gpu=True),
-        cpu_seconds=teaching_seconds(context, 3 * sum(teacher.text.values())),
+        cpu_seconds=teaching_seconds(context, sum(teacher.text.values())),
         summaries=[layout.lesson_counts],
     )
 

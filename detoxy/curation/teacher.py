@@ -25,8 +25,6 @@ from detoxy.training.sentences import TextRow
 from detoxy.workdir import Layout
 
 ScoreTexts = Callable[[Sequence[str]], Probabilities]
-# The teacher reads this many sentences of a corpus for each that is voiced, which costs far more.
-_POOL = 3
 # Names, tags and links, which nobody says.
 _UNSPOKEN = ("@", "#", "http", "www.")
 _COUNTS = ("rows", "held_out", "unusable", "kept", "toxic")
@@ -92,16 +90,14 @@ class _Chooser:
         return voiced(Utterance(name, speaker, words), seed, clips, self.language)[0]
 
     def text(self, source: TextSource, clips: Path) -> list[Utterance]:
-        """Of a corpus, toxic and harmless sentences in turn, the harmless ones with rude words first."""
+        """Of a corpus, sentences of its toxic and its harmless texts in turn. A higher count adds to them."""
         if source.path.is_dir():
             texts = [(row.text or "", float(row.label or 0)) for row in read_directory(source.path)]
         else:
             with open_text(source.path) as lines:
                 texts = [(line, 0.0) for line in lines]
-        pool = most_telling(list(self._sentences(texts)), source.sentences and _POOL * source.sentences)
-        scores = dict(zip((row.text for row in pool), self.score([row.text for row in pool]), strict=True))
-        kept = most_telling([TextRow(text, row[0], {}) for text, row in scores.items()], source.sentences)
-        return [self._labelled(self._spoken(row.text, clips), scores[row.text]) for row in kept]
+        kept = [row.text for row in most_telling(list(self._sentences(texts)), source.sentences)]
+        return list(map(self._labelled, (self._spoken(each, clips) for each in kept), self.score(kept)))
 
     def account(self, source: Path, kept: Sequence[Utterance]) -> str:
         counts, self.counts = self.counts, Counter()
