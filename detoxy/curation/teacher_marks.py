@@ -11,7 +11,7 @@ from detoxy.datadir.archive import Clip, read_index
 from detoxy.datadir.categories import MAJORITY
 from detoxy.datadir.directory import read_shares, read_table
 from detoxy.datadir.marks import TAUGHT, ClipMarks
-from detoxy.detection.marking import Marker
+from detoxy.detection.moderation.marking import Marker
 from detoxy.files import Shard, pending_parts, write_lines
 from detoxy.models.asr import Transcriber
 from detoxy.models.hypothesis import TimedWord

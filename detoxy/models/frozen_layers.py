@@ -88,9 +88,8 @@ class FrozenModel:
     def _weights(self) -> Iterator[tuple[int, str, Tensor]]:
         """Those that are used, each after the lowest layer that it has a part in."""
         for name, weight in read_weights(self.folder).items():
-            if (found := _ENCODER_WEIGHT.match(name)) and (layer := int(found[1] or -1) + 1) <= self.layers[
-                -1
-            ]:
+            found = _ENCODER_WEIGHT.match(name)
+            if found and (layer := int(found[1] or -1) + 1) <= self.layers[-1]:
                 yield layer, name, weight
 
     @cached_property
@@ -109,11 +108,17 @@ class FrozenModel:
             names[layer] = digest.hexdigest()[:24]
         return {layer: names[layer] for layer in self.layers}
 
-    def link(self, folder: Path) -> None:
-        """Links, since every system and seed would otherwise hold a copy of the same gigabytes."""
+    def link(self, folder: Path, workdir: Path | None) -> None:
+        """Links, since every system and seed would otherwise hold a copy of the same gigabytes.
+
+        Those within `workdir` are relative, so that it can move, even to a machine with another hub cache.
+        """
         folder.mkdir()
-        for path in (*weight_files(self.folder), *(self.folder / name for name in _SETTINGS)):
-            (folder / path.name).symlink_to(os.path.realpath(path))
+        source = self.folder.resolve()
+        if workdir and all(each.resolve().is_relative_to(workdir.resolve()) for each in (source, folder)):
+            source = Path(os.path.relpath(source, folder.resolve()))
+        for name in (*(path.name for path in weight_files(self.folder)), *_SETTINGS):
+            (folder / name).symlink_to(source / name)
 
     def copy(self, folder: Path) -> None:
         """Only the weights that are used."""
@@ -127,8 +132,9 @@ class FrozenModel:
 class FrozenLayers:
     """An encoder whose frames are the layers of one model, then any of a second, side by side."""
 
-    def __init__(self, models: Sequence[FrozenModel]) -> None:
+    def __init__(self, models: Sequence[FrozenModel], workdir: Path | None = None) -> None:
         self.models, self.device, self.transformer = models, models[0].device, nn.Identity()
+        self.workdir = workdir
         # Once the layers of each model are mixed.
         self.width = sum(model.width for model in models)
 
@@ -156,7 +162,7 @@ class FrozenLayers:
 
     def save(self, folder: Path) -> None:
         for model, name in zip(self.models, FOLDERS, strict=False):
-            model.link(folder / name)
+            model.link(folder / name, self.workdir)
 
 
 class LayerMix(nn.Module):

@@ -40,13 +40,15 @@ def encoder_for(
     return FrozenEncoder(load_encoder(folder, device, layer))
 
 
-def starting_encoder(config: EndToEnd, init: Path | None, second: Path | None, device: Device) -> Encoder:
+def starting_encoder(
+    config: EndToEnd, init: Path | None, second: Path | None, device: Device, workdir: Path
+) -> Encoder:
     """That of a system that is to be trained, from the folders of its `model` and its `second_model`."""
     design, layers = design_of(config), listed_layers(config.layer)
     reads_frames = design.kind == "frozen" and not design.reads_means
     if init and reads_frames and (reads_several(config) or has_layer_path(init)):
         beside = [FrozenModel(second, device, listed_layers(config.second_layer))] if second else []
-        return FrozenLayers([FrozenModel(init, device, layers), *beside])
+        return FrozenLayers([FrozenModel(init, device, layers), *beside], workdir)
     return encoder_for(design, init, device, max(layers, default=None), config.training.dropout)
 
 

@@ -121,7 +121,7 @@ def train_end_to_end(
     if is_trained(out):
         return
     design, device, training = design_of(config), sets.device, config.training
-    encoder = starting_encoder(config, init, second, device)
+    encoder = starting_encoder(config, init, second, device, sets.layout.root)
     # So that new layers start from the same weights in every rank and every run.
     torch.manual_seed(seed)
     model = build_architecture(design, encoder, categories_in([sets.layout.data("train")])).to(device.where)

@@ -58,9 +58,4 @@ def teacher_obstacle(context: Context) -> str | None:
         return f"teacher.files has {absent[0]}, which is not a file"
     if teacher.model == default.NAME and profile.language != ENGLISH:
         return "the default teacher reads only English; name a classifier of your language in teacher.model"
-    if teacher.model == default.NAME and profile.labels.split == "disjoint":
-        return (
-            "the default teacher was trained on DeToxy-B's training sentences, of which a disjoint split "
-            "puts some into test; name another classifier in teacher.model"
-        )
     return teacher_voices_fault(teacher.voices, profile.labels.voices) if teacher.has_text else None

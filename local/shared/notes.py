@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from detoxy.config.schema import TextModel
 from detoxy.models import default
 from detoxy.recipe.context import Context
 from detoxy.report.contents import SystemRow
@@ -14,16 +15,21 @@ def model_notes(context: Context, rows: Sequence[SystemRow]) -> Iterator[str]:
     systems = [each for each in all_systems(context) if each.row.system in shown and not each.row.repeats]
     # A gold row has the export's recogniser among its origins, and its scores owe nothing to that.
     origins = [name for each in systems if each.row.kind != "gold" for name in each.origins]
-    is_real = profile.labels.from_tables and not is_synthetic(context)
-    if is_real and any("parakeet" in name.lower() for name in origins):
+    is_release = profile.labels.from_tables
+    if is_release and not is_synthetic(context) and any("parakeet" in name.lower() for name in origins):
         yield (
             "Parakeet was trained on Common Voice, Switchboard and VCTK among others, so it may have heard "
             "DeToxy-B's real clips. That would flatter the systems that use it."
         )
-    if any(getattr(each.config, "taught", 0) for each in systems):
-        said = "A taught system also learnt from a text teacher's labels, on no sentence of dev or test. "
-        yield said + (
-            "The teacher was trained on DeToxy-B's training set, less the sentences of its test sets."
-            if profile.teacher.model == default.NAME
-            else "If the teacher itself was trained on test sentences, they are wrongly counted as unseen."
+    is_taught = any(getattr(each.config, "taught", 0) for each in systems)
+    if is_taught:
+        yield "A taught system also learnt from a text teacher's labels, on no sentence of dev or test."
+    if is_taught and profile.teacher.model != default.NAME:
+        yield "If the teacher itself was trained on test sentences, they are wrongly counted as unseen."
+    readers = [each.config.model for each in systems if isinstance(each.config, TextModel)]
+    has_other_train = profile.labels.split == "disjoint" or context.most_rows(["train"])
+    if default.NAME in (*readers, *[profile.teacher.model] * is_taught) and is_release and has_other_train:
+        yield (
+            "The default text model was trained on all of DeToxy-B's training set. It may know sentences "
+            "that count as unseen here, which would flatter the systems that use it or were taught by it."
         )

@@ -1,6 +1,5 @@
 """The text teacher, with a stand-in that knows one rude word."""
 
-from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -84,15 +83,21 @@ def test_no_held_out_sentence_or_audio_reaches_the_teacher_even_if_a_cap_left_it
     ]
 
 
-def test_half_of_a_corpus_is_toxic_and_a_further_voice_moves_only_its_own_share(tmp_path):
-    texts = [f"{'idiot' if at % 4 == 0 else 'friend'} number {at}" for at in range(60)]
-    settings = LessonSettings(HeldOutSets([]), text=[TextSource(directory(tmp_path / "corpus", texts), 20)])
-    before, after = (
-        teach(tmp_path, replace(settings, voices=voices))[0]
-        for voices in (VOICES, [*VOICES, "en_US-bryce-medium"])
-    )
-    assert sorted(row.label for row in before) == [0] * 10 + [1] * 10
-    assert {row.speaker for row in set(after) - set(before)} == {"en_US_bryce_medium"}
+def test_a_higher_count_adds_sentences_and_a_further_voice_moves_only_its_own_share(tmp_path):
+    corpus = directory(tmp_path / "corpus", [f"Friend number {at}. Idiot number {at}!" for at in range(30)])
+
+    def voiced(count, voices):
+        rows, read, _ = teach(
+            tmp_path, LessonSettings(HeldOutSets([]), [], [], [TextSource(corpus, count)], voices)
+        )
+        assert len(rows) == len(read) == count
+        return set(rows)
+
+    before = voiced(20, VOICES)
+    assert before < voiced(30, VOICES)
+    assert {row.speaker for row in voiced(20, [*VOICES, "en_US-bryce-medium"]) - before} == {
+        "en_US_bryce_medium"
+    }
 
 
 def test_a_source_with_nothing_to_teach_is_refused(tmp_path):

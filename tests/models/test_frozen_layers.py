@@ -1,5 +1,7 @@
 """Parakeet's and Whisper's encoders on their fast path, against transformers."""
 
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -12,7 +14,7 @@ from detoxy.models.design import design_of
 from detoxy.models.device import choose_device
 from detoxy.models.encoder import FrozenEncoder, load_encoder
 from detoxy.models.frozen_layers import FrozenModel
-from detoxy.models.register import build_architecture, starting_encoder
+from detoxy.models.register import build_architecture, load_architecture, starting_encoder
 from tests import toys
 from tests.gpu.inputs import babble
 from tests.models import encoders
@@ -78,7 +80,22 @@ def test_a_long_clip_is_its_windows_joined(folders, monkeypatch):
 def build(folders, **keys):
     config = EndToEnd("parakeet", frozen=True, architecture="framewise", pooling="logsumexp", **keys)
     second = config.second_model and folders / config.second_model
-    return build_architecture(design_of(config), starting_encoder(config, folders / "parakeet", second, FP32))
+    encoder = starting_encoder(config, folders / "parakeet", second, FP32, folders)
+    return build_architecture(design_of(config), encoder)
+
+
+@pytest.mark.parametrize("is_inside", [True, False])
+def test_a_model_finds_its_encoder_after_its_work_folder_has_moved(folders, tmp_path, is_inside):
+    work = tmp_path / "work"
+    weights = shutil.copytree(folders / "parakeet", (work if is_inside else tmp_path) / "parakeet")
+    (work / "exp").mkdir(parents=True)
+    config = EndToEnd("parakeet", 2, frozen=True, architecture="framewise")
+    model = build_architecture(design_of(config), starting_encoder(config, weights, None, FP32, work))
+    model.save(work / "exp/model")
+    before = model.features(CLIPS[0])
+    (tmp_path / "far").mkdir()
+    moved = load_architecture(work.rename(tmp_path / "far/work") / "exp/model", FP32)
+    assert torch.equal(moved.features(CLIPS[0]), before)
 
 
 def test_layers_are_mixed_and_a_second_encoder_stands_beside_them_at_their_rate(folders):
@@ -109,7 +126,7 @@ def test_a_frame_sees_its_context_and_no_further_nor_another_clip(folders):
 def test_what_cannot_be_read_is_named(folders, tmp_path):
     toys.wav2vec(tmp_path)
     with pytest.raises(UserError, match="neither Parakeet nor Whisper"):
-        starting_encoder(EndToEnd("toy", [1, 2], frozen=True), tmp_path, None, FP32)
+        starting_encoder(EndToEnd("toy", [1, 2], frozen=True), tmp_path, None, FP32, tmp_path)
     with pytest.raises(UserError, match="layer 4 was asked for"):
         build(folders, layer=[1, 4])
     with pytest.raises(UserError, match="`context` of framewise is -1"):

@@ -74,7 +74,6 @@ def test_a_taught_listener_is_fused_with_a_cascade_over_two_seeds_and_exported(a
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
-        ("teacher.model=default labels.split=disjoint", "a disjoint split puts some into test"),
         ("teacher.model=default language=de", "only English"),
         ("labels.voices.test=[en_US-john-low]", "a test voice"),
         ("teacher.voices=[]", "must list Piper voices"),
@@ -119,5 +118,9 @@ def test_the_report_warns_of_parakeet_only_on_real_clips_and_of_a_teacher_only_i
     assert "may have heard DeToxy-B's real clips" in notes()
     assert "wrongly counted as unseen" in notes()
     assert notes(systems="gold_toy") == ""
+    for key in ("teacher.model", "text.toy.model"):
+        assert "default text model" not in notes(overrides=f"{key}=default")
+        assert "default text model" in notes(overrides=f"{key}=default", max_utts=100)
+        assert "default text model" in notes(overrides=f"{key}=default labels.split=disjoint")
     voices = "labels.voices={train: [en_US-john-low], dev: [en_US-john-low], test: [en_US-amy-low]}"
     assert "Parakeet" not in notes(overrides=f"labels.audio=synthetic '{voices}'")
