@@ -8,12 +8,12 @@ from detoxy.config.schema import Resources
 from detoxy.config.typed import load
 from detoxy.corpora.registry import TEXT_CORPORA
 from detoxy.curation.lesson_settings import LessonSettings, TextSource
-from detoxy.datadir.directory import FILES
+from detoxy.datadir.directory import AUDIO_FILES
 from detoxy.datadir.marks import TAUGHT
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from detoxy.workdir import Layout
-from local.shared.labelled import candidate_folders
+from local.shared.labelled import held_out_audio
 from local.shared.lessons import held_out_files, held_out_sets, teacher_obstacle
 from local.shared.speeds import teaching_seconds
 from local.shared.weights import weights
@@ -34,7 +34,7 @@ def declare(context: Context) -> Iterator[Step]:
     }
     text = [*map(TextSource, teacher.files), *(TextSource(*each) for each in corpora.items())]
     # A set of `speech` lacks that audio already.
-    audio = [folder for folder in candidate_folders(context) if teacher.data and folder.name != "train"]
+    audio = held_out_audio(context) if teacher.data else []
     yield Step(
         "choose_lessons",
         [model, layout.root, *context.precision],
@@ -42,7 +42,7 @@ def declare(context: Context) -> Iterator[Step]:
             model,
             *held_out_files(held_out),
             *audio,
-            *(folder / table for folder in speech for table in FILES),
+            *(folder / table for folder in speech for table in (*AUDIO_FILES, "text", "utt2spk", "utt2dur")),
             *(folder / table for folder in corpora for table in ("text", "utt2label")),
             *teacher.files,
         ],

@@ -17,7 +17,7 @@ from detoxy.recipe.step import Step
 from local.shared import stamps
 from local.shared.amounts import FLAC_GB, WAV_GB, set_hours
 from local.shared.labelled import labelled_sets
-from local.shared.leaks import leak
+from local.shared.leaks import leaks
 from local.shared.own_inputs import OwnInputs
 from local.shared.speeds import READING_SPEED, audio_seconds
 
@@ -71,7 +71,7 @@ def _step(context: Context, name: str) -> Step:
 
 
 def problems(progress: Progress) -> list[str]:
-    return [found] if (found := leak(progress)) else []
+    return list(leaks(progress))
 
 
 def main(data: Path, dump: Path, *, shard: Shard, speech: bool = False, telephone: bool = False) -> None:

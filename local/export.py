@@ -16,6 +16,7 @@ from detoxy.report.contents import Contents
 from detoxy.workdir import Layout
 from local.shared.results import scoring_needs, system_to_export, table_contents
 from local.shared.speeds import BRIEF_SECONDS
+from local.shared.systems import is_taught
 
 REVISION = 1
 
@@ -39,7 +40,14 @@ def conclude(progress: Progress) -> Iterator[Step]:
     else:
         inputs.append(context.conf / "fbank.conf")
     if system.weight is not None:
-        arguments += ["--weight", str(system.weight)]
+        arguments += [
+            "--weight",
+            str(system.weight),
+            "--cascade",
+            cascade := layout.exp(system.parts[1]).name,
+        ]
+        inputs.append(layout.scores(cascade, "dev"))
+    arguments += ["--taught"] * is_taught(system)
     arguments += ["--uncalibrated"] * (not context.profile.export.calibrate)
     yield Step(
         out.name,
@@ -85,6 +93,8 @@ def main(
     asr: Path | None = None,
     text: Path | None = None,
     weight: float | None = None,
+    cascade: str | None = None,
+    taught: bool = False,
     origins: list[str] = [],  # noqa: B006
     onnx: bool = False,
     uncalibrated: bool = False,
@@ -107,6 +117,8 @@ def main(
         language=contents.language,
         calibrate=not uncalibrated,
         weight=weight,
+        cascade=cascade,
+        taught=taught,
         origins=origins,
         notes=results["notes"],
         table=list(markdown(results | {"notes": []})),

@@ -60,8 +60,9 @@ def declare(context: Context) -> Iterator[Step]:
         summaries=[layout.kept_rows],
     )
     if untranscribed and not obstacle:
-        # A step that can never run, and so stops just those systems that read the transcripts.
-        examples = ",".join(context.profile.e2e)
+        # A step that can never run, and so stops just those systems that read the transcripts. A teacher
+        # needs them to keep clear of dev and test.
+        examples = ",".join(name for name, config in context.profile.e2e.items() if not config.taught)
         yield Step(
             "own_transcripts",
             outputs=[layout.text(name) / "text" for name in untranscribed],

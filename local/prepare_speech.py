@@ -9,12 +9,11 @@ from detoxy.config.typed import load, nearest
 from detoxy.corpora.corpus import key
 from detoxy.corpora.registry import CORPORA
 from detoxy.datadir.directory import FILES
-from detoxy.preparation.labelled import HELD_OUT
 from detoxy.preparation.speech import LABELLED, SUMMARY, SpeechSettings, prepare_speech
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from local.shared import corpus_roots
-from local.shared.labelled import scored_sets
+from local.shared.labelled import held_out_audio
 from local.shared.speeds import LISTING_SPEED, audio_seconds
 
 REVISION = 1
@@ -27,12 +26,8 @@ def declare(context: Context) -> Iterator[Step]:
 def _step(context: Context, name: str, config: Speech) -> Step:
     layout, labels = context.layout, context.profile.labels
     corpus = CORPORA.get(key(config.corpus))
-    held_out: list[Path] = []
     # A corpus that no table can point into is spared the wait for the labels.
-    if not labels.from_tables:
-        held_out = [layout.candidates / each for each in scored_sets(context)]
-    elif corpus is None or corpus.locate:
-        held_out = [layout.candidates / HELD_OUT]
+    held_out = [] if labels.from_tables and corpus and not corpus.locate else held_out_audio(context)
     if corpus:
         parts, transcribed = list(config.parts or corpus.default_parts), corpus.transcribed
         roots = [path for root in corpus.roots if (path := corpus_roots.location(context, root))]

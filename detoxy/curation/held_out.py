@@ -1,5 +1,6 @@
 """Keeping the sentences of dev and test away from a text teacher and its pupils."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -11,6 +12,8 @@ from detoxy.text.normalise import normalise
 
 # A held-out sentence of so many words bars any text that has it inside. A shorter one is common property.
 _QUOTED_WORDS = 5
+# Also after a closing quote or an ellipsis, where a text model would read on.
+_SENTENCE_END = re.compile(r"""(?<!Mr)(?<!Mrs)(?<!Dr)[.!?…]["'”’)]*\s""")
 
 
 class HeldOutText:
@@ -25,15 +28,20 @@ class HeldOutText:
                 self._by_opening[tuple(words[:_QUOTED_WORDS])].append(words)
 
     def _forms(self, text: str) -> set[str]:
-        return {normalise(each, self.language) for each in {text, *sentences(text)}} - {""}
+        parts = {text, *sentences(text), *_SENTENCE_END.split(text)}
+        return {normalise(each, self.language) for each in parts} - {""}
 
-    def __contains__(self, text: str) -> bool:
+    def is_quoted_in(self, text: str) -> bool:
+        """Whether the words of `text`, however they are punctuated, are a held-out text or quote one."""
         words = normalise(text, self.language).split()
-        return not self._sentences.isdisjoint(self._forms(text)) or any(
+        return " ".join(words) in self._sentences or any(
             words[at : at + len(quoted)] == quoted
             for at in range(len(words))
             for quoted in self._by_opening.get(tuple(words[at : at + _QUOTED_WORDS]), ())
         )
+
+    def __contains__(self, text: str) -> bool:
+        return not self._sentences.isdisjoint(self._forms(text)) or self.is_quoted_in(text)
 
 
 def read_held_out(sets: HeldOutSets) -> HeldOutText:

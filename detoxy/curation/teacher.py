@@ -11,6 +11,7 @@ from detoxy.curation.held_out import read_held_out
 from detoxy.curation.lesson_settings import LessonSettings, TextSource
 from detoxy.datadir.directory import Utterance, if_split, majority, read_directory, write_directory
 from detoxy.datadir.marks import TAUGHT
+from detoxy.detection.moderation.swearing import unmasked
 from detoxy.errors import UserError
 from detoxy.files import write_lines
 from detoxy.models.device import Device
@@ -19,14 +20,14 @@ from detoxy.preparation.sampling import draw
 from detoxy.preparation.speech import HeldOut
 from detoxy.preparation.synthesis import voiced
 from detoxy.text.normalise import normalise
-from detoxy.text.table import open_text
+from detoxy.text.saved import read_saved
 from detoxy.training.selection import most_telling
 from detoxy.training.sentences import TextRow
 from detoxy.workdir import Layout
 
 ScoreTexts = Callable[[Sequence[str]], Probabilities]
-# Names, tags and links, which nobody says.
-_UNSPOKEN = ("@", "#", "http", "www.")
+# Names, tags, links and words that are still masked, which nobody says.
+_UNSPOKEN = ("@", "#", "http", "www.", "*")
 _COUNTS = ("rows", "held_out", "unusable", "kept", "toxic")
 
 
@@ -49,12 +50,17 @@ class _Chooser:
         categories = dict(zip(self.categories, others, strict=True))
         return replace(row, label=majority(share), share=if_split(share), categories=categories)
 
+    def _plain(self, text: str) -> str:
+        """With masked swear words written out, as `detoxy score` reads them."""
+        return " ".join(map(unmasked, text.split())) if self.language == "en" else text
+
     def _admits(self, is_held_out: bool, is_usable: bool) -> bool:
         self.counts.update(["rows", *(["held_out"] if is_held_out else [] if is_usable else ["unusable"])])
         return is_usable and not is_held_out
 
     def speech(self, folder: Path, prefix: str, audio: HeldOut) -> list[Utterance]:
-        if not any(row.text for row in read_directory(folder)):
+        given = read_directory(folder, labels=False)
+        if not any(row.text for row in given):
             raise UserError(f"{folder} has no transcripts, which the teacher needs; expected a `text` table")
         rows = [
             replace(
@@ -62,23 +68,26 @@ class _Chooser:
                 id=prefix + row.id,
                 speaker=prefix + row.speaker,
                 recording=row.recording and prefix + row.recording,
-                attributes={},
             )
-            for row in read_directory(folder)
+            for row in given
             if self._admits(
                 (row.text or "") in self.barred or (row.source is not None and row.source in audio),
                 bool(row.source and normalise(row.text or "", self.language)),
             )
         ]
-        return list(map(self._labelled, rows, self.score([row.text or "" for row in rows])))
+        return list(map(self._labelled, rows, self.score([self._plain(row.text or "") for row in rows])))
 
     def _sentences(self, texts: Iterable[tuple[str, float]]) -> Iterator[TextRow]:
         for text, label in texts:
+            # A held-out row may run over a full stop that it does not have itself.
+            is_held_out = self.barred.is_quoted_in(text := self._plain(text))
             for sentence in filter(str.strip, sentences(text)):
                 words = normalise(sentence, self.language)
                 is_sayable = 0 < len(words.split()) <= self.settings.max_words
                 is_sayable &= not any(each in sentence for each in _UNSPOKEN)
-                if self._admits(sentence in self.barred, is_sayable and words not in self.voiced):
+                if self._admits(
+                    is_held_out or sentence in self.barred, is_sayable and words not in self.voiced
+                ):
                     self.voiced.add(words)
                     yield TextRow(words, label, {})
 
@@ -94,8 +103,7 @@ class _Chooser:
         if source.path.is_dir():
             texts = [(row.text or "", float(row.label or 0)) for row in read_directory(source.path)]
         else:
-            with open_text(source.path) as lines:
-                texts = [(line, 0.0) for line in lines]
+            texts = [(line, 0.0) for line in read_saved(source.path)]
         kept = [row.text for row in most_telling(list(self._sentences(texts)), source.sentences)]
         return list(map(self._labelled, (self._spoken(each, clips) for each in kept), self.score(kept)))
 

@@ -94,13 +94,16 @@ def read_shares(folder: Path) -> dict[str, float]:
     return read_parsed(folder / "utt2label", parse_share)
 
 
-def read_directory(folder: Path) -> list[Utterance]:
-    """The utterances of utt2spk, sorted. A field is None where its file or its line is absent."""
+def read_directory(folder: Path, labels: bool = True) -> list[Utterance]:
+    """The utterances of utt2spk, sorted. A field is None where its file or its line is absent.
+
+    Without `labels`, no table of labels, categories or attributes is read.
+    """
     speakers = read_parsed(folder / "utt2spk", lambda value: sys.intern(parse_word(value)))
     texts = read_optional(folder / "text", str)
-    shares = read_optional(folder / "utt2label", parse_share)
-    categories = read_optional(folder / LABELS, parse_category_labels)
-    attributes = read_attributes(folder)
+    shares = read_optional(folder / "utt2label", parse_share) if labels else {}
+    categories = read_optional(folder / LABELS, parse_category_labels) if labels else {}
+    attributes = read_attributes(folder) if labels else {}
     corpora = attributes.pop("corpus", {})
     durations = read_optional(folder / "utt2dur", parse_seconds)
     segments = read_optional(folder / "segments", parse_segment)

@@ -54,8 +54,9 @@ class Export:
     language: str = "en"
     # In the order of the model's columns.
     categories: dict[str, Decision] = field(default_factory=dict)
-    # In a fusion, that of the end-to-end model.
+    # In a fusion, that of the end-to-end model, and the calibration of the text model where it judges alone.
     weight: float | None = None
+    text_calibration: Calibration | None = None
 
     def calibrate(self, probabilities: ArrayLike) -> NDArray[np.float64]:
         """A model's rows of toxicity and then each category, calibrated."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import torch
 
 from detoxy.audio import SAMPLE_RATE
-from detoxy.detection.judges import Doubt, Judgement
+from detoxy.detection.judges import CascadeJudge, Doubt, Judgement
 from detoxy.detection.listening import End, Item, Stream, StreamPassage
 from detoxy.detection.moderation.moderator import Moderator, Ruling
 from detoxy.detection.neighbours import Neighbours, Phrase
@@ -109,7 +109,20 @@ class Pipeline:
             for each in batch
         ]
 
+    def _drop_overruled(self, batch: list[Judged], cascade: CascadeJudge) -> None:
+        """Text alone judges a phrase. It must not flag again the words that a fusion has let pass."""
+        listed = [phrases for judged in batch for _, phrases in judged.spans if phrases]
+        texts = list({part.text or "" for phrases in listed for each in phrases for part in each.segments})
+        rows = zip(texts, cascade.score_texts(texts), strict=True) if texts else ()
+        overruled = {text for text, row in rows if self.moderator.thresholds.decide(row)["toxic"]}
+        for phrases in listed:
+            phrases[:] = [
+                each for each in phrases if overruled.isdisjoint(part.text for part in each.segments)
+            ]
+
     def rule_phrases(self, batch: list[Judged]) -> RuledBatch:
+        if self.system.fused and self.system.cascade:
+            self._drop_overruled(batch, self.system.cascade)
         texts = [each.words for judged in batch for _, phrases in judged.spans for each in phrases]
         rows = list(self.system.cascade.score_texts(texts)) if self.system.cascade and texts else []
         return batch, {text: self.moderator.rule(text, row) for text, row in zip(texts, rows, strict=True)}

@@ -1,8 +1,8 @@
-"""Loading what judges speech: the default cascade, an exported cascade, or an end-to-end model."""
+"""Loading what judges speech: the default cascade, or an export."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from detoxy.detection.decision import Thresholds
@@ -40,6 +40,8 @@ class System:
     # What a user should know about it, such as how it was trained.
     notes: Sequence[str] = ()
     language: str = "en"
+    # Whether a segment's score is from a listener as well as from `cascade`.
+    fused: bool = False
 
 
 def _default(device: Device) -> System:
@@ -92,7 +94,8 @@ def load_system(
             f"the categories of {export.text} are not those of {folder / MANIFEST}; export it again"
         )
     asr = load_recogniser(export.asr, device, export.language)
-    cascade = CascadeJudge(asr, lambda texts: export.calibrate(scorer(texts)), whole=True)
+    alone = replace(export, calibration=export.text_calibration or export.calibration)
+    cascade = CascadeJudge(asr, lambda texts: alone.calibrate(scorer(texts)), whole=True)
     reader: Judge = cascade
     if export.weight is not None:
         listener = SpeechJudge(SpeechScorer(export, device, trust_code, asr).hear, export.calibrate)
@@ -105,4 +108,5 @@ def load_system(
         cascade,
         notes=notes,
         language=export.language,
+        fused=export.weight is not None,
     )

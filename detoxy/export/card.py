@@ -8,6 +8,7 @@ from typing import Any
 import jinja2
 
 from detoxy.datadir.directory import read_labels, read_table
+from detoxy.datadir.marks import TAUGHT
 from detoxy.detection.exported import Decision, Export
 from detoxy.export.decisions import Scored
 from detoxy.export.writing import ONNX_INT8, read_design
@@ -40,10 +41,12 @@ def write_card(
     table: Iterable[str],
     remarks: Sequence[str],
     int8_cost: float | None,
+    taught: bool = False,
 ) -> None:
     # A cascade learns from every transcript, and an end-to-end system from the rows that have audio.
     train = layout.text("train") if export.kind == "cascade" else layout.data("train")
     data = {name: _data(layout.text(name), scored.ids) for name, scored in sets.items()}
+    lessons = {f"{TAUGHT}, labelled by a text model": _data(layout.data(TAUGHT), None)} if taught else {}
     toxicity = Decision(export.calibration, export.threshold)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("detoxy.export"), undefined=jinja2.StrictUndefined, trim_blocks=True
@@ -55,7 +58,7 @@ def write_card(
         in_transformers=(export.folder / "config.json").exists(),
         calibrated=toxicity != Decision(),
         origins=origins,
-        data={"train": _data(train, None)} | data,
+        data={"train": _data(train, None)} | lessons | data,
         design=read_design(export.speech) if export.speech.exists() else None,
         metrics={name: scored.metrics(0, toxicity) for name, scored in sets.items()},
         categories={

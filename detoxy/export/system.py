@@ -51,8 +51,11 @@ class Candidate:
     trained: str | None = None
     language: str = "en"
     calibrate: bool = True
-    # In a fusion, that of `speech`.
+    # In a fusion, that of `speech`, and the row of its cascade.
     weight: float | None = None
+    cascade: str | None = None
+    # Whether `speech` learnt from a text teacher too.
+    taught: bool = False
     # For its card.
     origins: Sequence[str] = ()
     notes: Sequence[str] = ()
@@ -137,6 +140,10 @@ def export_system(
     speech = None if is_fused else system.models.get("speech")
     as_it_is = Decision(), dict.fromkeys(dev.categories, Decision())
     toxicity, categories = fit_decisions(dev) if system.calibrate else as_it_is
+    text_calibration = None
+    if system.cascade and system.calibrate:
+        alone = Scored.read(layout.scores(system.cascade, "dev"), layout.text("dev"))
+        text_calibration = fit_decisions(alone)[0].calibration
     sample, remarks, int8_cost = Sample.of(dev), [], None
     with atomic(out) as folder:
         folder.mkdir()
@@ -150,6 +157,7 @@ def export_system(
             system.language,
             categories,
             system.weight,
+            text_calibration,
         )
         if speech:
             write_end_to_end(speech, export, fbank_options)
@@ -173,7 +181,7 @@ def export_system(
                 "no calibration, and a threshold of 0.5."
             )
         share_weights(folder)
-        write_card(export, layout, sets, system.origins, system.table, remarks, int8_cost)
+        write_card(export, layout, sets, system.origins, system.table, remarks, int8_cost, system.taught)
         # The recipe has moved a stale export already, but not one that is damaged or is written by hand.
         if out.exists():
             move_aside(out)

@@ -67,9 +67,13 @@ def beyond_transformers(model: Path) -> str | None:
 
 def copy_speech_model(model: Path, target: Path, recogniser: Path | None = None) -> None:
     """Of frozen encoders, only the layers that are read, and none that `recogniser` can give."""
-    shutil.copytree(model, target, ignore=shutil.ignore_patterns(*FOLDERS), copy_function=shutil.copyfile)
-    device = choose_device("fp32", 0)
-    for frozen, name in zip(saved_models(model, device), FOLDERS, strict=False):
+    encoders = dict(zip(FOLDERS, saved_models(model, choose_device("fp32", 0)), strict=False))
+
+    def linked(folder: str, _: list[str]) -> list[str]:
+        return list(encoders) if Path(folder) == model else []
+
+    shutil.copytree(model, target, ignore=linked, copy_function=shutil.copyfile)
+    for name, frozen in encoders.items():
         if not (name == FOLDERS[0] and recogniser and _has_layers_of(recogniser, frozen)):
             frozen.copy(target / name)
 

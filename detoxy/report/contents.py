@@ -68,9 +68,11 @@ class SystemRow:
 
     @property
     def title(self) -> str:
-        return (
-            " + ".join(self.models) + f" [{self.variant}]" * bool(self.variant) if self.models else self.name
-        )
+        if not self.models:
+            return self.name
+        models = " + ".join(self.models[self.fused :])
+        fused = f"{self.models[0]}; fused with " * self.fused
+        return fused + models + f" [{self.variant}]" * bool(self.variant)
 
 
 @dataclass(frozen=True)

@@ -45,14 +45,14 @@ def cache_options(context: Context) -> list[str | Path]:
 
 
 def layers_read(context: Context, model: str | None, chosen_only: bool = False) -> list[int]:
-    """Those of a frozen `model` whose frames the profile's systems read."""
+    """Those of a frozen `model` whose frames the profile's systems read. 0 is the last."""
     configs = (
         config
         for name, config in context.profile.e2e.items()
         if config.frozen and config.model == model and (is_chosen(context, name) or not chosen_only)
         if not design_of(config, f"e2e.{name}").reads_means
     )
-    return sorted({layer for config in configs for layer in listed_layers(config.layer)})
+    return sorted({layer for config in configs for layer in listed_layers(config.layer) or [0]})
 
 
 def feature_options(context: Context, config: EndToEnd) -> list[str | Path]:

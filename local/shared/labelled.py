@@ -14,6 +14,7 @@ from detoxy.datadir.copies import AUGMENTED, CONDITIONS
 from detoxy.datadir.directory import label_tables
 from detoxy.datadir.split import TRIGGER_SET
 from detoxy.errors import UserError
+from detoxy.preparation.labelled import HELD_OUT
 from detoxy.preparation.voices import VOICE_FILES, voice_folder, voices_fault
 from detoxy.recipe.context import Context
 from detoxy.recipe.memo import once_a_run
@@ -83,6 +84,13 @@ def _trigger_lacks_audio(context: Context) -> bool:
 def candidate_folders(context: Context) -> list[Path]:
     sets = table_sets(context)[0] if context.profile.labels.from_tables else own_sets(context)
     return [context.layout.candidates / name for name in sets]
+
+
+def held_out_audio(context: Context) -> list[Path]:
+    """Data directories with the audio of dev and the test sets. Of label tables, whatever the caps."""
+    if context.profile.labels.from_tables:
+        return [context.layout.candidates / HELD_OUT]
+    return [context.layout.candidates / each for each in scored_sets(context)]
 
 
 def set_folders(layout: Layout, sets: Iterable[str]) -> Iterator[Path]:

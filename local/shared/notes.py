@@ -8,6 +8,7 @@ from detoxy.recipe.context import Context
 from detoxy.report.contents import SystemRow
 from local.shared.choosing import all_systems
 from local.shared.labelled import is_synthetic
+from local.shared.systems import is_taught
 
 
 def model_notes(context: Context, rows: Sequence[SystemRow]) -> Iterator[str]:
@@ -21,14 +22,14 @@ def model_notes(context: Context, rows: Sequence[SystemRow]) -> Iterator[str]:
             "Parakeet was trained on Common Voice, Switchboard and VCTK among others, so it may have heard "
             "DeToxy-B's real clips. That would flatter the systems that use it."
         )
-    is_taught = any(getattr(each.config, "taught", 0) for each in systems)
-    if is_taught:
+    has_pupil = any(map(is_taught, systems))
+    if has_pupil:
         yield "A taught system also learnt from a text teacher's labels, on no sentence of dev or test."
-    if is_taught and profile.teacher.model != default.NAME:
+    if has_pupil and profile.teacher.model != default.NAME:
         yield "If the teacher itself was trained on test sentences, they are wrongly counted as unseen."
     readers = [each.config.model for each in systems if isinstance(each.config, TextModel)]
     has_other_train = profile.labels.split == "disjoint" or context.most_rows(["train"])
-    if default.NAME in (*readers, *[profile.teacher.model] * is_taught) and is_release and has_other_train:
+    if default.NAME in (*readers, *[profile.teacher.model] * has_pupil) and is_release and has_other_train:
         yield (
             "The default text model was trained on all of DeToxy-B's training set. It may know sentences "
             "that count as unseen here, which would flatter the systems that use it or were taught by it."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from detoxy.config.schema import EndToEnd, Resources, TextModel
 from detoxy.config.typed import nearest
@@ -43,6 +43,10 @@ class PlannedSystem(Generic[Config]):
     # For a fusion: the experiments of its end-to-end system and its cascade, and the weight of the first.
     parts: list[str] = field(default_factory=list)
     weight: float | None = None
+
+
+def is_taught(system: PlannedSystem[Any]) -> bool:
+    return isinstance(system.config, EndToEnd) and system.config.taught > 0
 
 
 def seeds(context: Context) -> Iterator[tuple[str, int]]:

@@ -19,6 +19,7 @@ from detoxy.datadir.marks import TAUGHT, ClipMarks
 from detoxy.errors import UserError
 from detoxy.models.examples import Examples
 from detoxy.models.hypothesis import Hypothesis, TimedWord
+from detoxy.text.normalise import normalise
 from detoxy.training.taught import marked_parts, with_lessons
 from detoxy.training.trainer import Labelled
 from detoxy.workdir import Layout
@@ -81,6 +82,37 @@ def test_no_held_out_sentence_or_audio_reaches_the_teacher_even_if_a_cap_left_it
         "spoken\t4\t2\t1\t1\t1",
         "lines.txt\t5\t2\t1\t2\t1",
     ]
+
+
+@pytest.mark.parametrize(
+    ("held_out", "line"),
+    [
+        ("Oh my God, you stupid idiot.", "Oh my God. You stupid idiot."),
+        ('"Get out." He said that to me.', "Get out."),
+        ("Well... Get out.", "Get out."),
+        ("Fuck off", "F*** off"),
+    ],
+)
+def test_a_held_out_sentence_is_known_under_other_punctuation(tmp_path, held_out, line):
+    write_text(tmp_path / "lines.txt", [line, "Good day"])
+    barred = HeldOutSets([directory(tmp_path / "test", [held_out])])
+    settings = LessonSettings(barred, text=[TextSource(tmp_path / "lines.txt")], voices=VOICES)
+    assert teach(tmp_path, settings)[1] == ["good day"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_chat_is_voiced_as_it_is_meant(tmp_path, encoding):
+    lines = "You f***ing idiot\r\n\r\nWhat a sh1t café\r\nYou q*x*z\r\n"
+    (tmp_path / "lines.txt").write_bytes(lines.encode(encoding))
+    settings = LessonSettings(HeldOutSets([]), text=[TextSource(tmp_path / "lines.txt")], voices=VOICES)
+    assert teach(tmp_path, settings)[1] == ["you fucking idiot", normalise("what a shit café")]
+
+
+def test_the_labels_of_transcribed_speech_are_not_read(tmp_path):
+    spoken = directory(tmp_path / "spoken", ["An idiot spoke"], audio=True)
+    write_text(spoken / "utt2label", ["a-000 neutral", "stray angry"])
+    (row,) = teach(tmp_path, LessonSettings(HeldOutSets([]), speech=[spoken]))[0]
+    assert row.share == 0.9
 
 
 def test_a_higher_count_adds_sentences_and_a_further_voice_moves_only_its_own_share(tmp_path):

@@ -1,10 +1,14 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from detoxy.detection.decision import Thresholds
 from detoxy.detection.listening import End, Stream
-from detoxy.detection.moderation.moderator import Ruling
+from detoxy.detection.moderation.moderator import Moderator, Ruling
+from detoxy.detection.moderation.policy import Policy
 from detoxy.detection.neighbours import Neighbours
+from detoxy.detection.pipeline import Judged, Pipeline
 from detoxy.detection.results import Segment, Unchecked
 from detoxy.detection.verdicts import Findings
 
@@ -55,6 +59,23 @@ def test_a_phrase_that_is_toxic_only_together_becomes_one_segment():
         Segment(2, 5, 0.9, True, "You are dirt"),
         spans[3],
     ]
+
+
+@pytest.mark.parametrize(
+    ("fused", "flagged"), [(False, {"Go dirt", "I will end you"}), (True, {"I will end you"})]
+)
+def test_a_phrase_does_not_flag_again_the_words_that_a_fusion_let_pass(fused, flagged):
+    def score(texts):
+        return np.array([[0.9 if "dirt" in text or "will end" in text else 0.1] for text in texts])
+
+    spans, neighbours = (
+        [said(0, "Go"), said(2, "dirt"), said(10, "I will"), said(12, "end you")],
+        Neighbours(),
+    )
+    system = SimpleNamespace(fused=fused, cascade=SimpleNamespace(score_texts=score))
+    pipeline = Pipeline(system, Moderator(Policy(), Thresholds(0.5), score), None)
+    _, rulings = pipeline.rule_phrases([Judged(None, [(each, neighbours.push(each)) for each in spans])])
+    assert {words for words, ruling in rulings.items() if ruling.decided["toxic"]} == flagged
 
 
 def test_a_flag_that_is_too_little_for_its_recording_makes_it_one_to_review():

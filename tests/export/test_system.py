@@ -284,18 +284,24 @@ def test_a_fusion_gives_its_scores_and_words_from_one_pass(layout, tmp_path, mon
     cascade = train_cascade(layout, tmp_path)
     listener = train(layout, "frames", "parakeet", frozen=True, layer=2, architecture="framewise")
     fuse.main(0.7, *map(layout.exp, ("frames", "cascade", "both")), ["dev"])
-    system = replace(cascade, name="both", models=cascade.models | listener.models, trained=None, weight=0.7)
+    models = cascade.models | listener.models
+    system = replace(cascade, name="both", models=models, trained=None, weight=0.7, cascade="cascade")
     exported, _ = export(layout, system, tmp_path)
     assert not (exported.speech / "encoder").exists()
     assert "It is a fusion" in (exported.folder / "README.md").read_text()
     (clips, expected), passes = dev(layout, "both"), encoders.count_passes(monkeypatch)
-    judge = load_system(exported.folder, FP32, check_language=False).judge
-    found = [own[0] for own in judge([Passage(clip, list(segments([clip]))) for clip in clips])]
+    loaded = load_system(exported.folder, FP32, check_language=False)
+    found = [own[0] for own in loaded.judge([Passage(clip, list(segments([clip]))) for clip in clips])]
     np.testing.assert_allclose(
         [each.probabilities for each in found], exported.calibrate(expected), atol=1e-3
     )
     assert all(each.words and each.moments for each in found)
     assert passes == [1] * 4
+    # Written text has the scores that the cascade gives it when it is exported alone.
+    alone = load_system(export(layout, cascade, tmp_path / "alone")[0].folder, FP32, check_language=False)
+    texts = ["you fool", "good day"]
+    np.testing.assert_allclose(loaded.cascade.score_texts(texts), alone.cascade.score_texts(texts))
+    assert exported.text_calibration != exported.calibration
     with pytest.raises(UserError, match="the exported fusion differs"):
         export(layout, replace(system, weight=0.2), tmp_path)
 

@@ -14,6 +14,7 @@ from detoxy.evaluation.scores import read_scores
 from detoxy.recipe.plan import make_plan
 from detoxy.recipe.request import Request
 from detoxy.recipe.run import Run
+from local.shared.leaks import leaks
 from tests import toys
 from tests.corpora.standins import build_corpora, write_text
 from tests.models import encoders
@@ -69,6 +70,14 @@ def test_a_taught_listener_is_fused_with_a_cascade_over_two_seeds_and_exported(a
     assert sum(each.startswith("By the mean over their seeds") for each in found["findings"]) == 2
     assert (read_export(work / "export").kind, read_export(work / "export").weight) == ("fusion", 0.7)
     assert started(run_sh(*words, "--systems", "both", **corpora)) == set()
+
+
+def test_a_held_out_clip_under_another_name_is_refused_as_a_lesson(asked):
+    run = Run(replace(asked, systems="frames"))
+    for name, checksum in (("dev", "aa"), ("test", "bb"), ("test_trigger", "cc"), ("train_taught", "bb")):
+        write_text(asked.workdir / "dump" / name / "index", [f"of_{name} 16000 a.ark 0 9 {checksum}"])
+    (message,) = leaks(replace(run.progress(run.plan.lines[-1]), reasons={}))
+    assert "of_test in test is of_train_taught in train_taught" in message
 
 
 @pytest.mark.parametrize(
