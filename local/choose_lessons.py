@@ -13,7 +13,7 @@ from detoxy.datadir.marks import TAUGHT
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from detoxy.workdir import Layout
-from local.shared.labelled import held_out_audio
+from local.shared.labelled import held_out_audio, with_label_tables
 from local.shared.lessons import held_out_files, held_out_sets, teacher_obstacle
 from local.shared.speeds import teaching_seconds
 from local.shared.weights import weights
@@ -51,7 +51,7 @@ def declare(context: Context) -> Iterator[Step]:
             layout.lesson_counts,
             *(out / each for each in ("wav.scp", "text", "utt2label")),
         ],
-        owns=[layout.lessons_to_voice, layout.lesson_counts, out],
+        owns=[layout.lesson_counts, *with_label_tables([layout.lessons_to_voice, out])],
         settings=LessonSettings(
             held_out,
             audio,
