@@ -97,7 +97,6 @@ fi
 
 if stage 5 "End-to-end classifiers"; then
     steps "$decode_cmd" local/encode_layers.py
-    steps "$decode_cmd" local/mark_lessons.py
     steps "$cuda_cmd" local/train_e2e.py
     steps "$decode_cmd" local/score_e2e.py
     steps "$train_cmd" local/probe_layers.py

@@ -5,6 +5,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 KEPT_ROWS = "rows.tsv"
+# The set that a text teacher labels.
+TAUGHT = "train_taught"
 
 
 @dataclass(frozen=True)
@@ -85,15 +87,6 @@ class Layout:
     @property
     def lesson_check_parts(self) -> Path:
         return self.synthetic / "lesson_checks"
-
-    @property
-    def marks(self) -> Path:
-        """When the words are said that the teacher blames."""
-        return self.data("local") / "lessons" / "marks.jsonl"
-
-    @property
-    def mark_parts(self) -> Path:
-        return self.data("local") / "lessons" / "marks"
 
     @property
     def export(self) -> Path:

@@ -9,10 +9,9 @@ from detoxy.config.typed import load
 from detoxy.corpora.registry import TEXT_CORPORA
 from detoxy.curation.lesson_settings import LessonSettings, TextSource
 from detoxy.datadir.directory import AUDIO_FILES
-from detoxy.datadir.marks import TAUGHT
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
-from detoxy.workdir import Layout
+from detoxy.workdir import TAUGHT, Layout
 from local.shared.labelled import held_out_audio, with_label_tables
 from local.shared.lessons import held_out_files, held_out_sets, teacher_obstacle
 from local.shared.speeds import teaching_seconds

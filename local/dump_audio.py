@@ -8,12 +8,12 @@ from detoxy.cli.script import script
 from detoxy.config.schema import Resources
 from detoxy.corpora.corpus import key
 from detoxy.datadir.archive import MISSING
-from detoxy.datadir.marks import TAUGHT
 from detoxy.files import Shard
 from detoxy.preparation.speech import LABELLED
 from detoxy.recipe.context import Context
 from detoxy.recipe.run import Progress
 from detoxy.recipe.step import Step
+from detoxy.workdir import TAUGHT
 from local.shared import stamps
 from local.shared.amounts import FLAC_GB, WAV_GB, set_hours
 from local.shared.labelled import labelled_sets

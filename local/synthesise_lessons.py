@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from detoxy.cli.script import script
 from detoxy.config.schema import Resources
-from detoxy.datadir.marks import TAUGHT
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
+from detoxy.workdir import TAUGHT
 from local.shared.amounts import voiced_hours
 from local.shared.lessons import teacher_voices
 from local.shared.speeds import SYNTHESIS_SPEED

@@ -11,12 +11,11 @@ from detoxy.config.schema import EndToEnd
 from detoxy.config.typed import load
 from detoxy.datadir.categories import LABELS
 from detoxy.datadir.copies import AUGMENTED
-from detoxy.datadir.marks import TAUGHT
 from detoxy.errors import UserError
 from detoxy.models.design import design_of
 from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
-from detoxy.workdir import Layout
+from detoxy.workdir import TAUGHT, Layout
 from local.shared.features import category_files, feature_files, feature_options, label_files
 from local.shared.speeds import has_linked_encoder
 from local.shared.systems import end_to_end_systems
@@ -34,7 +33,7 @@ def _lesson_files(context: Context, config: EndToEnd, name: str) -> list[Path]:
     if not context.profile.teacher.has_lessons:
         raise UserError(f"e2e.{name} is taught, but the profile's teacher has no speech, data, text or files")
     tables = [context.layout.data(TAUGHT) / table for table in ("utt2label", LABELS)]
-    return [*indexes(context, [TAUGHT]), *tables, *[context.layout.marks] * config.marks]
+    return [*indexes(context, [TAUGHT]), *tables]
 
 
 def declare(context: Context) -> Iterator[Step]:

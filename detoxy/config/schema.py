@@ -95,9 +95,6 @@ class Teacher:
     files: list[Path] = field(default_factory=list)
     voices: list[str] = field(default_factory=list)
     max_words: Annotated[int, Range(1, 1000)] = 20
-    # For `marks`: the recogniser that tells when words are said, and in how many toxic clips.
-    aligner: Weights = Weights("openai/whisper-base.en")
-    marked: Count = 2000
 
     @property
     def has_text(self) -> bool:
@@ -163,9 +160,8 @@ class EndToEnd:
     second_layer: Count | list[Count] | None = None
     standardise: bool = False
     augment: bool = False
-    # How much a row that the teacher labelled counts beside one of train, and whether its marks are used.
+    # How much a row that the teacher labelled counts beside one of train.
     taught: Amount = 0.0
-    marks: bool = False
     training: Training = Training()
     resources: Resources = Resources(4, 16, gpu=True)
     # A built-in one by name, or a class in `file`, which is given `options`.

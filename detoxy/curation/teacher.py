@@ -10,7 +10,6 @@ from detoxy.corpora.corpus import speaker_id
 from detoxy.curation.held_out import read_held_out
 from detoxy.curation.lesson_settings import LessonSettings, TextSource
 from detoxy.datadir.directory import Utterance, if_split, majority, read_directory, write_directory
-from detoxy.datadir.marks import TAUGHT
 from detoxy.detection.moderation.swearing import unmasked
 from detoxy.errors import UserError
 from detoxy.files import write_lines
@@ -23,7 +22,7 @@ from detoxy.text.normalise import normalise
 from detoxy.text.saved import read_saved
 from detoxy.training.selection import most_telling
 from detoxy.training.sentences import TextRow
-from detoxy.workdir import Layout
+from detoxy.workdir import TAUGHT, Layout
 
 ScoreTexts = Callable[[Sequence[str]], Probabilities]
 # Names, tags, links and words that are still masked, which nobody says.

@@ -8,12 +8,11 @@ from typing import Any
 import jinja2
 
 from detoxy.datadir.directory import read_labels, read_table
-from detoxy.datadir.marks import TAUGHT
 from detoxy.detection.exported import Decision, Export
 from detoxy.export.decisions import Scored
 from detoxy.export.writing import ONNX_INT8, read_design
 from detoxy.files import write_lines
-from detoxy.workdir import Layout
+from detoxy.workdir import TAUGHT, Layout
 
 
 def _escape(text: str) -> str:

@@ -105,8 +105,6 @@ def design_of(config: EndToEnd, key: str = "the system") -> Design:
     usual = usual_design("fbank" if not config.model else "frozen" if config.frozen else "wav2vec")
     if reads_several(config) and usual.kind != "frozen":
         raise UserError(f"{key} has several layers or a second_model, which needs a model and `frozen: true`")
-    if config.marks and not (config.taught and usual.kind != "wav2vec"):
-        raise UserError(f"{key} has marks, which needs `taught` above 0, and fbank or `frozen: true`")
     needs_frames = config.pooling != "mean" or reads_several(config) or config.taught > 0
     architecture = config.architecture or ("pooled" if needs_frames else usual.architecture)
     if config.file:

@@ -99,7 +99,7 @@ def _traits(profile: Profile, config: EndToEnd) -> Iterator[str]:
     if config.augment:
         yield "augmented"
     if config.taught:
-        yield "taught with marks" if config.marks else "taught"
+        yield "taught"
 
 
 def speech_classifiers(profile: Profile) -> dict[str, str]:

@@ -14,7 +14,6 @@ from detoxy.datadir.archive import read_index
 from detoxy.datadir.copies import AUGMENTED, original_id, original_set
 from detoxy.datadir.directory import LONGEST_UTTERANCE
 from detoxy.datadir.features import read_features
-from detoxy.datadir.marks import TAUGHT, read_marks
 from detoxy.errors import UserError
 from detoxy.models.architecture import Architecture
 from detoxy.models.design import design_of
@@ -28,9 +27,9 @@ from detoxy.training.inference import infer_in_parts, infer_together
 from detoxy.training.layer_cache import cached_layers
 from detoxy.training.means import LEAST_DEVIATION, Means, fit_head
 from detoxy.training.targets import categories_in, read_targets, write_probabilities
-from detoxy.training.taught import marked_parts, with_lessons
+from detoxy.training.taught import with_lessons
 from detoxy.training.trainer import Labelled, Trainer, is_trained
-from detoxy.workdir import Layout
+from detoxy.workdir import TAUGHT, Layout
 
 log = logging.getLogger(__name__)
 
@@ -82,14 +81,6 @@ class SpeechSets:
         ids, examples = zip(*(self.features(name, model) for name in names), strict=True)
         return Labelled(Examples.joined(examples), self._targets(names, ids, model.categories))
 
-    def lessons(self, model: Architecture, with_marks: bool) -> list[Labelled]:
-        """The clips that the teacher labelled, and the parts that it marked."""
-        ids, clips = self.features(TAUGHT, model)
-        whole = Labelled(clips, self._targets([TAUGHT], [ids], model.categories))
-        if not with_marks:
-            return [whole]
-        return [whole, marked_parts(ids, clips, read_marks(self.layout.marks), model.categories)]
-
     def labelled_vectors(self, names: list[str], model: Architecture) -> tuple[Tensor, Tensor]:
         ids, vectors = zip(*(self.vectors(name, model.encoder) for name in names), strict=True)
         return torch.cat(vectors), self._targets(names, ids, model.categories)
@@ -136,7 +127,7 @@ def train_end_to_end(
         elif config.standardise:
             _standardise(model, train.examples, device)
         if config.taught:
-            train = with_lessons(train, sets.lessons(model, config.marks), config.taught)
+            train = with_lessons(train, sets.labelled_features([TAUGHT], model), config.taught)
         trainer = Trainer(model, training, device, out, seed)
         trainer.fit(train, dev)
     trainer.save_model()

@@ -11,13 +11,13 @@ from detoxy.corpora.corpus import key
 from detoxy.corpora.registry import CORPORA
 from detoxy.corpora.release import TABLES
 from detoxy.datadir.copies import AUGMENTED, CONDITIONS, KINDS
-from detoxy.datadir.marks import TAUGHT
 from detoxy.datadir.split import SHARES, main_test
 from detoxy.datadir.tables import entries
 from detoxy.errors import UserError
 from detoxy.preparation.speech import LABELLED
 from detoxy.recipe.context import Context
 from detoxy.recipe.memo import once_a_run
+from detoxy.workdir import TAUGHT
 from local.shared.labelled import labelled_sets
 from local.shared.own_inputs import OwnInputs
 

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from detoxy.config.schema import Labels
 from detoxy.corpora.release import is_release
 from detoxy.datadir.archive import stream_index
-from detoxy.datadir.marks import TAUGHT
 from detoxy.datadir.split import is_held_out
 from detoxy.recipe.run import Progress
-from detoxy.workdir import Layout
+from detoxy.workdir import TAUGHT, Layout
 from local.shared.labelled import labelled_sets
 
 _MOST_LISTED = 20

@@ -3,9 +3,9 @@
 from detoxy.config.profile import SECTIONS
 from detoxy.config.schema import Profile
 from detoxy.datadir.copies import AUGMENTED, CONDITIONS
-from detoxy.datadir.marks import TAUGHT
 from detoxy.errors import UserError
 from detoxy.recipe.request import NAME
+from detoxy.workdir import TAUGHT
 
 # What --systems calls the tests on degraded audio.
 ROBUSTNESS = "robustness"

@@ -49,7 +49,7 @@ def named_weights(context: Context) -> dict[str, Path]:
         if its_type in (Weights, Weights | None)
     )
     teacher = context.profile.teacher
-    others = [context.profile.export.recogniser, *[teacher.model, teacher.aligner] * teacher.has_lessons]
+    others = [context.profile.export.recogniser, *[teacher.model] * teacher.has_lessons]
     folders = {name: weights(context, name) for name in (*names, *others) if name}
     return {name: folder for name, folder in folders.items() if folder == context.layout.published(name)}
 

@@ -1,7 +1,5 @@
 """The text teacher, with a stand-in that knows one rude word."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
@@ -13,18 +11,14 @@ from detoxy.config.profile import SHIPPED, load_profile
 from detoxy.curation.held_out import HeldOutText
 from detoxy.curation.lesson_settings import HeldOutSets, LessonSettings, TextSource
 from detoxy.curation.teacher import choose_lessons
-from detoxy.curation.teacher_marks import ClipMarker
 from detoxy.datadir.directory import Utterance, read_directory, write_directory
-from detoxy.datadir.marks import TAUGHT, ClipMarks
 from detoxy.errors import UserError
 from detoxy.models.examples import Examples
-from detoxy.models.hypothesis import Hypothesis, TimedWord
 from detoxy.text.normalise import normalise
-from detoxy.training.taught import marked_parts, with_lessons
+from detoxy.training.taught import with_lessons
 from detoxy.training.trainer import Labelled
-from detoxy.workdir import Layout
+from detoxy.workdir import TAUGHT, Layout
 from tests.corpora.standins import write_table, write_text
-from tests.gpu.inputs import babble
 
 VOICES = ["en_US-john-medium", "en_US-ljspeech-medium"]
 WORDS = st.lists(st.sampled_from(["you", "are", "my", "old", "friend"]), min_size=1, max_size=8).map(" ".join)
@@ -148,28 +142,10 @@ def test_the_default_teacher_is_trained_without_the_test_sentences():
     assert "labelled" in config.sets
 
 
-def test_the_words_to_blame_are_found_in_the_sound_though_they_are_misheard():
-    timed = [TimedWord(0.2, 0.4, "You"), TimedWord(0.8, 1.2, "idiom,"), TimedWord(1.5, 1.9, "Bob.")]
-    aligner = SimpleNamespace(recognise=lambda _: [[Hypothesis(0, 2, "You idiom, Bob.", words=timed)]])
-    clip = SimpleNamespace(id="a", samples=32000, read=lambda: babble(2))
-
-    def marks(text, *barred):
-        return list(ClipMarker(score, aligner, HeldOutText(barred))(clip, text, 0.9))
-
-    assert marks("You idiot, Bob") == [ClipMarks("a", [[0.32, 0.68]], 0.9, 0.1)]
-    assert marks("You idiot, Bob", "Idiot!") == [ClipMarks("a", [[0.32, 0.68]], None, 0.1)]
-    assert marks("idiot") == []
-
-
-def test_marked_frames_and_the_others_are_examples_of_their_own_at_the_teachers_weight():
-    clips = Examples.held([torch.zeros(4, 1), torch.arange(10.0)[:, None]])
-    marks = [ClipMarks("b", [[0.1, 0.3], [0.8, 1.2]], 0.9, 0.2), ClipMarks("a", [[-0.1, 1.1]], 0.9, 0.2)]
-    parts = marked_parts(["a", "b"], clips, marks, ["insult"])
-    assert [parts.examples.load(at).flatten().tolist() for at in range(2)] == [
-        [1, 2, 8, 9],
-        [0, 3, 4, 5, 6, 7],
-    ]
-    both = with_lessons(Labelled(clips, torch.ones(2, 2)), [parts], 0.25)
-    expected = torch.tensor([[1, 1], [1, 1], [0.9, torch.nan], [0.2, torch.nan]])
-    torch.testing.assert_close(both.targets, expected, equal_nan=True)
+def test_lessons_follow_the_labelled_rows_at_the_teachers_weight():
+    train = Labelled(Examples.held([torch.zeros(4, 1)] * 2), torch.ones(2, 1))
+    lessons = Labelled(Examples.held([torch.ones(3, 1)] * 2), torch.tensor([[0.9], [0.2]]))
+    both = with_lessons(train, lessons, 0.25)
+    assert [len(both.examples.load(at)) for at in range(4)] == [4, 4, 3, 3]
+    torch.testing.assert_close(both.targets, torch.tensor([[1], [1], [0.9], [0.2]]))
     torch.testing.assert_close(both.weights, torch.tensor([1.6, 1.6, 0.4, 0.4]))

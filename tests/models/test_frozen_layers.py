@@ -134,7 +134,6 @@ def test_what_cannot_be_read_is_named(folders, tmp_path):
     for keys, message in (
         ({"layer": [1, 2]}, "`frozen: true`"),
         ({"second_layer": 1}, "no second_model"),
-        ({"frozen": True, "marks": True}, "needs `taught`"),
         ({"frozen": True, "taught": 1, "architecture": "linear"}, "use 'pooled'"),
     ):
         with pytest.raises(UserError, match=message):

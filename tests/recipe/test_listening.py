@@ -107,7 +107,7 @@ def test_a_system_that_lacks_a_part_is_refused(asked, overrides, message):
         make_plan(replace(asked, overrides=overrides))
 
 
-def test_a_fusion_asks_for_its_parts_on_degraded_audio_and_marks_only_run_when_used(asked):
+def test_a_fusion_asks_for_its_parts_on_degraded_audio(asked):
     def chosen(overrides):
         return {
             step.name
@@ -116,8 +116,6 @@ def test_a_fusion_asks_for_its_parts_on_degraded_audio_and_marks_only_run_when_u
 
     stressed = chosen("robustness.systems=[both]")
     assert {"stress_both", "stress_frames", "stress_para_toy", "score_both", "wer_asr_para"} <= stressed
-    marked = chosen("robustness.systems=[both] e2e.frames.marks=true")
-    assert marked - stressed == {"mark_lessons", "model_openai--whisper-base.en"}
 
 
 def test_the_report_warns_of_parakeet_only_on_real_clips_and_of_a_teacher_only_if_it_taught(asked):
