@@ -15,6 +15,12 @@ e2e:
   w2v_frozen: {config: classifier/w2v_frozen.yaml, model: facebook/wav2vec2-base-960h}
   w2v: {config: classifier/w2v.yaml, model: facebook/wav2vec2-base-960h}
   w2v_l9: {config: classifier/w2v_l9.yaml, model: facebook/wav2vec2-base-960h}
+  e2e_tox: {config: classifier/parakeet.yaml, taught: 1}
+
+teacher:
+  text: {toxic_spans: 4000, convabuse: 1000}
+  voices: [en_US-ljspeech-medium, en_US-john-medium, en_US-bryce-medium]
+  max_words: 12
 
 probe:
   layers: {config: classifier/probe.yaml, model: facebook/wav2vec2-base-960h}
