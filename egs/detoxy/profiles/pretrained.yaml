@@ -1,5 +1,5 @@
 # DeToxy-B's real audio, from the corpora in db.sh, with the published models and settings of the authors' code.
-# Their Common Voice recogniser is a Turkish one, so an English one stands in for it. whisper and tox are not theirs.
+# Their Common Voice recogniser is a Turkish one, so an English one stands in for it. whisper, tox and e2e_tox are not theirs.
 asr:
   ls: {model: facebook/wav2vec2-large-960h}
   cv: {model: jonatasgrosman/wav2vec2-large-xlsr-53-english}
@@ -14,6 +14,7 @@ e2e:
     model: facebook/wav2vec2-base
     training: {learning_rate: 1e-5, weight_decay: 0.01}
   w2v_l9: {<<: *unfrozen, layer: 9}
+  e2e_tox: {config: classifier/parakeet.yaml}
 
 probe:
   layers: {config: classifier/probe.yaml, model: facebook/wav2vec2-base}
