@@ -38,7 +38,8 @@ def main(workdir: Path, *, against: str | None = None, language: str = "en") -> 
         ).mean(0)
         test = None
         if against and against != name:
-            count = min(len(seeds), len(runs[against]))
+            # A system with one run stands against every seed of the other.
+            count = None if 1 in (len(seeds), len(runs[against])) else min(len(seeds), len(runs[against]))
             test = compare(dev, np.stack(seeds[:count]), np.stack(runs[against][:count]))["unseen"]
         cells = [name, str(len(seeds)), *(f"{mean:.3f}" for mean in means), evidence(test) if test else ""]
         print(f"| {' | '.join(cells)} |")

@@ -9,18 +9,14 @@ labels:
 asr:
   ls: {model: facebook/wav2vec2-base-960h}
   whisper: {model: openai/whisper-base.en}
+  parakeet: {model: nvidia/parakeet-ctc-0.6b}
 
 e2e:
   fbank: {config: classifier/fbank.yaml}
   w2v_frozen: {config: classifier/w2v_frozen.yaml, model: facebook/wav2vec2-base-960h}
   w2v: {config: classifier/w2v.yaml, model: facebook/wav2vec2-base-960h}
   w2v_l9: {config: classifier/w2v_l9.yaml, model: facebook/wav2vec2-base-960h}
-  e2e_tox: {config: classifier/parakeet.yaml, taught: 1}
-
-teacher:
-  text: {toxic_spans: 4000, convabuse: 1000}
-  voices: [en_US-ljspeech-medium, en_US-john-medium, en_US-bryce-medium]
-  max_words: 12
+  e2e_tox: {config: classifier/parakeet.yaml}
 
 probe:
   layers: {config: classifier/probe.yaml, model: facebook/wav2vec2-base-960h}
@@ -29,6 +25,10 @@ text:
   cc: {config: classifier/civil_comments.yaml}
   db: {config: classifier/bert.yaml, train: labelled}
   tox: {config: classifier/toxicity.yaml}
+  default: {model: default}
 
-# The best of the paper's systems here, and the best of all.
+fusion:
+  fused: {e2e: e2e_tox, cascade: parakeet_default}
+
+# The best of the paper's systems here, and Whisper's cascade.
 robustness: {systems: [ls_db, whisper_tox]}
