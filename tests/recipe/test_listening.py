@@ -1,5 +1,6 @@
 """Frozen layers, the text teacher and fusion, through run.sh on toy models."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -131,3 +132,17 @@ def test_the_report_warns_of_parakeet_only_on_real_clips_and_of_a_teacher_only_i
         assert "default text model" in notes(overrides=f"{key}=default labels.split=disjoint")
     voices = "labels.voices={train: [en_US-john-low], dev: [en_US-john-low], test: [en_US-amy-low]}"
     assert "Parakeet" not in notes(overrides=f"labels.audio=synthetic '{voices}'")
+
+
+@pytest.mark.parametrize("profile", ["voiced", "pretrained"])
+def test_the_winners_are_in_the_profile_and_can_be_taken_out_as_the_changelog_says(asked, tmp_path, profile):
+    def rows(name):
+        steps = make_plan(replace(asked, profile=name)).steps.values()
+        return {step.about.name for step in steps if step.about}
+
+    (removal,) = re.findall(r"`\{(e2e: \{e2e_tox: null.*)\}`", (ROOT / "CHANGELOG.md").read_text())
+    (tmp_path / "old.yaml").write_text(f"{{extends: {profile}, {removal}}}")
+    new, old = rows(profile), rows(str(tmp_path / "old.yaml"))
+    assert {"e2e_tox", "fused", "parakeet_default"} <= new - old
+    assert "whisper_tox" in old
+    assert not any("parakeet" in name or "default" in name for name in old)
