@@ -13,7 +13,7 @@ from detoxy.recipe.context import Context
 from detoxy.recipe.step import Step
 from local.shared.features import cache_options, layers_read
 from local.shared.labelled import other_sets, usual_sets
-from local.shared.speeds import audio_seconds, forward_seconds
+from local.shared.speeds import audio_seconds, decoding_seconds
 from local.shared.training import indexes
 from local.shared.weights import recogniser, weights_gb
 
@@ -26,14 +26,10 @@ def declare(context: Context) -> Iterator[Step]:
     groups = {"decode": usual_sets(context)} | {
         f"decode_{name}": [name] for name in ("train", *other_sets(context))
     }
-    for domain in context.profile.asr:
+    for domain, config in context.profile.asr.items():
         model, experiment = recogniser(context, domain), f"asr_{domain}"
-        gigabytes = weights_gb(context, context.profile.asr[domain].model)
-        layers = (
-            []
-            if context.profile.asr[domain].train
-            else layers_read(context, context.profile.asr[domain].model)
-        )
+        gigabytes = weights_gb(context, config.model)
+        layers = [] if config.train else layers_read(context, config.model)
         keep: list[str | int | Path] = ["--keep", *layers, "--cache", layout.cache, *cache_options(context)]
         for prefix, sets in groups.items():
             texts = [layout.hypotheses(experiment, name) for name in sets]
@@ -54,7 +50,7 @@ def declare(context: Context) -> Iterator[Step]:
                 gather={text: text.parent / "parts" for text in texts},
                 on_demand=True,
                 experiment=experiment,
-                cpu_seconds=forward_seconds(gigabytes, audio_seconds(context, sets)),
+                cpu_seconds=decoding_seconds(config.model, gigabytes, audio_seconds(context, sets)),
                 resources=Resources(memory_gb=4, gpu=True),
             )
 

@@ -52,6 +52,12 @@ def forward_seconds(gigabytes: float, audio: float) -> float:
     return _START_SECONDS + _FORWARD_SECONDS * max(gigabytes, _SMALLEST_GB) * audio
 
 
+def decoding_seconds(model: str, gigabytes: float, audio: float) -> float:
+    if "parakeet" in model.lower():
+        return _START_SECONDS + _FROZEN_SECONDS * gigabytes * audio
+    return forward_seconds(gigabytes, audio)
+
+
 def teaching_seconds(context: Context, sentences: int) -> float:
     return forward_seconds(weights_gb(context, context.profile.teacher.model), _SENTENCE_SECONDS * sentences)
 
