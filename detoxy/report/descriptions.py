@@ -25,6 +25,8 @@ _SPELLINGS = {
     r"wav2vec2-base\b-?": "wav2vec 2.0 BASE ",
     r"wav2vec2-large\b-?": "wav2vec 2.0 LARGE ",
     r"whisper-": "Whisper ",
+    r"parakeet-ctc-": "Parakeet CTC ",
+    r"default$": "DeToxy's default",
     r"bert-(base|large)-uncased$": r"BERT-\1",
     r"roberta-(base|large)$": r"RoBERTa-\1",
 }
@@ -85,7 +87,7 @@ def _traits(profile: Profile, config: EndToEnd) -> Iterator[str]:
     elif not config.file:
         yield "Log-mel filter bank"
     if layers := listed_layers(config.layer):
-        yield f"layer{'s' * (len(layers) > 1)} {' + '.join(map(str, layers))}"
+        yield f"layer{'s' * (len(layers) > 1)} {' and '.join(map(str, layers))}"
     if config.second_model:
         yield f"beside {_weights(profile, config.second_model)}"
     if config.model:

@@ -16,7 +16,7 @@ e2e:
     model: facebook/wav2vec2-base
     training: {learning_rate: 1e-5, weight_decay: 0.01}
   w2v_l9: {<<: *unfrozen, layer: 9}
-  e2e_tox: {config: classifier/parakeet.yaml}
+  e2e_tox: {config: classifier/parakeet.yaml, title: "Parakeet, frame by frame"}
 
 probe:
   layers: {config: classifier/probe.yaml, model: facebook/wav2vec2-base}

@@ -16,7 +16,7 @@ e2e:
   w2v_frozen: {config: classifier/w2v_frozen.yaml, model: facebook/wav2vec2-base-960h}
   w2v: {config: classifier/w2v.yaml, model: facebook/wav2vec2-base-960h}
   w2v_l9: {config: classifier/w2v_l9.yaml, model: facebook/wav2vec2-base-960h}
-  e2e_tox: {config: classifier/parakeet.yaml}
+  e2e_tox: {config: classifier/parakeet.yaml, title: "Parakeet, frame by frame"}
 
 probe:
   layers: {config: classifier/probe.yaml, model: facebook/wav2vec2-base-960h}
