@@ -115,7 +115,7 @@ def cause(part: Segment | TextResult) -> str:
 
 def marked_text(part: Segment | TextResult) -> str:
     text = " ".join(f"[{words}]({names})" if names else words for words, names in marked_runs(part))
-    return f"{text}  ({cause(part)})".lstrip() if cause(part) else text
+    return f"{text}  ({why})".lstrip() if (why := cause(part)) else text
 
 
 def ranked(span: Segment | Unchecked | TextResult) -> list[tuple[str, float, bool]]:

@@ -70,9 +70,9 @@ class SystemRow:
     def title(self) -> str:
         if not self.models:
             return self.name
-        models = " + ".join(self.models[self.fused :])
-        fused = f"{self.models[0]}; fused with " * self.fused
-        return fused + models + f" [{self.variant}]" * bool(self.variant)
+        first, *others = self.models
+        models = f"{first}; fused with {' + '.join(others)}" if self.fused else " + ".join(self.models)
+        return models + f" [{self.variant}]" * bool(self.variant)
 
 
 @dataclass(frozen=True)
