@@ -15,13 +15,13 @@ from detoxy.models.memory import PassLimit
 
 # A batch for each GB of a GPU. A CPU takes one clip at a time.
 _SECONDS_PER_GB = 20
-# A batch on a CPU, of a recogniser that rounds each clip by itself.
-_PACKED_SECONDS = 30
+# A batch on a CPU, of a model that rounds each clip by itself.
+PACKED_SECONDS = 30
 
 
 class BatchDecoder:
     def __init__(self, recogniser: Transcriber, device: Device) -> None:
-        on_cpu = _PACKED_SECONDS if isinstance(recogniser, Recogniser) and recogniser.packs_clips else 0
+        on_cpu = PACKED_SECONDS if isinstance(recogniser, Recogniser) and recogniser.packs_clips else 0
         self.recogniser, self.budget = recogniser, device.budget(on_cpu, _SECONDS_PER_GB)
         self.limit = PassLimit("seconds", "cut the longest utterances into shorter ones")
 

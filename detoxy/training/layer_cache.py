@@ -11,15 +11,15 @@ from torch import Tensor
 from detoxy.audio import SAMPLE_RATE
 from detoxy.datadir.archive import Clip
 from detoxy.models.ctc import Recogniser
-from detoxy.models.decoding import BatchDecoder
+from detoxy.models.decoding import PACKED_SECONDS, BatchDecoder
 from detoxy.models.examples import Examples
 from detoxy.models.frozen_layers import FrozenLayers, FrozenModel
 from detoxy.progress import progress
 from detoxy.training.cache import FrameStore
 
 log = logging.getLogger(__name__)
-# The seconds of a batch on a CPU, and for each GB of a GPU.
-_SECONDS_ON_CPU, _SECONDS_PER_GB = 30, 40
+# A batch for each GB of a GPU.
+_SECONDS_PER_GB = 40
 
 
 class LayerCache:
@@ -45,7 +45,7 @@ class LayerCache:
 
     def _batches(self, clips: Sequence[Clip]) -> list[list[Clip]]:
         seconds = [clip.samples // SAMPLE_RATE + 1 for clip in clips]
-        budget = self.model.device.budget(_SECONDS_ON_CPU, _SECONDS_PER_GB)
+        budget = self.model.device.budget(PACKED_SECONDS, _SECONDS_PER_GB)
         groups = Examples(seconds, torch.empty).passes(range(len(clips)), budget)
         return [[clips[index] for index in group] for group in groups]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from detoxy.config.schema import EndToEnd, Resources, TextModel
+from detoxy.config.schema import EndToEnd, Fusion, Resources, TextModel
 from detoxy.config.typed import nearest
 from detoxy.datadir.copies import CONDITIONS
 from detoxy.errors import UserError
@@ -124,7 +124,9 @@ def fusions(context: Context) -> Iterator[PlannedSystem[EndToEnd]]:
         for suffix, _ in seeds(context):
             listener = listeners[config.e2e + suffix]
             reader = readers.get(config.cascade + suffix, readers[config.cascade])
-            row = _row(context, name, suffix, reader.asr, None, [*listener.row.models, *reader.row.models])
+            weight = f", with weight {config.weight:g}" * (config.weight != Fusion.weight)
+            models = [listener.row.models[0] + weight, *reader.row.models]
+            row = _row(context, name, suffix, reader.asr, None, models)
             yield replace(
                 listener,
                 experiment=name + suffix,

@@ -66,6 +66,7 @@ def test_a_taught_listener_is_fused_with_a_cascade_over_two_seeds_and_exported(a
     )
     assert both == pytest.approx({key: float(fused(heard[key], read[key], 0.7)) for key in heard}, abs=1e-5)
     found = results(work)
+    assert "with weight 0.7; fused with" in found["descriptions"]["both"]["title"]
     assert found["seeds"]["both"]["rows"] == ["both", "both_seed2"]
     assert {tuple(sorted(each["seeds"])) for each in found["seed_comparisons"]} == {(1, 2), (2, 2)}
     assert sum(each.startswith("By the mean over their seeds") for each in found["findings"]) == 2

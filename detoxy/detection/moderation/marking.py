@@ -5,6 +5,7 @@ It needs nothing of the model but its scores, so it serves any.
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,5 +72,8 @@ class Marker:
             if (own > 0).any():
                 searched += len(places)
                 causes |= self._causes(words, places, own, _ROUNDS if searched <= _MOST_SEARCHED else 0)
+        # A fusion may flag what only its listener finds toxic. No word is then to blame.
+        if causes or not (self._excess(words, [list(chain(*parts))]) > 0).any():
+            return causes
         # Its sentences are flagged only together.
-        return causes or {at: set(self.limits) for at in parts[excess.max(1).argmax()]}
+        return {at: set(self.limits) for at in parts[excess.max(1).argmax()]}
