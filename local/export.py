@@ -34,9 +34,7 @@ def conclude(progress: Progress) -> Iterator[Step]:
     for role, folder in system.folders.items():
         arguments += [f"--{role}", folder]
     if system.origins:
-        # The card is passed on, so it names a folder of weights without saying where it lies.
-        names = (Path(name).name if Path(name).is_absolute() else name for name in system.origins)
-        arguments += ["--origins", *names]
+        arguments += ["--origins", *map(_public_name, system.origins)]
     else:
         inputs.append(context.conf / "fbank.conf")
     if system.weight is not None:
@@ -47,7 +45,7 @@ def conclude(progress: Progress) -> Iterator[Step]:
             cascade := layout.exp(system.parts[1]).name,
         ]
         inputs.append(layout.scores(cascade, "dev"))
-    arguments += ["--taught"] * is_taught(system)
+    arguments += ["--teacher", _public_name(context.profile.teacher.model)] * is_taught(system)
     arguments += ["--uncalibrated"] * (not context.profile.export.calibrate)
     yield Step(
         out.name,
@@ -69,6 +67,11 @@ def conclude(progress: Progress) -> Iterator[Step]:
         disk_gb=1.0,
         summaries=[layout.remarks(out)],
     )
+
+
+def _public_name(weights: str) -> str:
+    """The card is passed on, so it names a folder of weights without saying where it lies."""
+    return Path(weights).name if Path(weights).is_absolute() else weights
 
 
 def _described_by(contents: Contents, layout: Layout) -> list[Path]:
@@ -94,7 +97,7 @@ def main(
     text: Path | None = None,
     weight: float | None = None,
     cascade: str | None = None,
-    taught: bool = False,
+    teacher: str | None = None,
     origins: list[str] = [],  # noqa: B006
     onnx: bool = False,
     uncalibrated: bool = False,
@@ -118,7 +121,7 @@ def main(
         calibrate=not uncalibrated,
         weight=weight,
         cascade=cascade,
-        taught=taught,
+        teacher=teacher,
         origins=origins,
         notes=results["notes"],
         table=list(markdown(results | {"notes": []})),

@@ -169,7 +169,6 @@ class EndToEnd:
     file: Path | None = None
     options: dict[str, Any] = field(default_factory=dict)
     pooling: Literal["mean", "attention", "logsumexp"] = "mean"
-    loss: Literal["cross_entropy", "focal"] = "cross_entropy"
     # What the report calls it. It never makes a step stale.
     title: str | None = None
 

@@ -40,12 +40,15 @@ def write_card(
     table: Iterable[str],
     remarks: Sequence[str],
     int8_cost: float | None,
-    taught: bool = False,
+    teacher: str | None = None,
 ) -> None:
     # A cascade learns from every transcript, and an end-to-end system from the rows that have audio.
     train = layout.text("train") if export.kind == "cascade" else layout.data("train")
     data = {name: _data(layout.text(name), scored.ids) for name, scored in sets.items()}
-    lessons = {f"{TAUGHT}, labelled by a text model": _data(layout.data(TAUGHT), None)} if taught else {}
+    if teacher:
+        data = {
+            f"{TAUGHT}, labelled by the model {_escape(teacher)}": _data(layout.data(TAUGHT), None)
+        } | data
     toxicity = Decision(export.calibration, export.threshold)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("detoxy.export"), undefined=jinja2.StrictUndefined, trim_blocks=True
@@ -57,7 +60,7 @@ def write_card(
         in_transformers=(export.folder / "config.json").exists(),
         calibrated=toxicity != Decision(),
         origins=origins,
-        data={"train": _data(train, None)} | lessons | data,
+        data={"train": _data(train, None)} | data,
         design=read_design(export.speech) if export.speech.exists() else None,
         metrics={name: scored.metrics(0, toxicity) for name, scored in sets.items()},
         categories={

@@ -54,8 +54,8 @@ class Candidate:
     # In a fusion, that of `speech`, and the row of its cascade.
     weight: float | None = None
     cascade: str | None = None
-    # Whether `speech` learnt from a text teacher too.
-    taught: bool = False
+    # The text model that `speech` learnt from too, if any.
+    teacher: str | None = None
     # For its card.
     origins: Sequence[str] = ()
     notes: Sequence[str] = ()
@@ -181,7 +181,7 @@ def export_system(
                 "no calibration, and a threshold of 0.5."
             )
         share_weights(folder)
-        write_card(export, layout, sets, system.origins, system.table, remarks, int8_cost, system.taught)
+        write_card(export, layout, sets, system.origins, system.table, remarks, int8_cost, system.teacher)
         # The recipe has moved a stale export already, but not one that is damaged or is written by hand.
         if out.exists():
             move_aside(out)

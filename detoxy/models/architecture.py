@@ -18,7 +18,6 @@ from detoxy.models.design import CODE, Design
 from detoxy.models.encoder import Encoder, FbankEncoder
 from detoxy.models.frozen_layers import FrozenLayers, LayerMix
 from detoxy.models.layers.dropout import Dropout
-from detoxy.models.losses import LOSSES
 from detoxy.models.pooling import POOLINGS
 from detoxy.models.precision import autocast
 
@@ -79,9 +78,6 @@ class Architecture(Classifier):
 
     def embed(self, examples: list[Tensor]) -> Tensor:
         return torch.stack([self.pool(frames) for frames in self.encode(examples)])
-
-    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
-        return LOSSES[self.setup.design.loss](logits, targets, self.categories)
 
     @property
     def has_own_features(self) -> bool:

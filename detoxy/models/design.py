@@ -34,7 +34,6 @@ class Design:
     file: Path | None = None
     options: dict[str, Any] = field(default_factory=dict)
     pooling: str = "mean"
-    loss: str = "cross_entropy"
 
     @property
     def is_tuned(self) -> bool:
@@ -119,7 +118,7 @@ def design_of(config: EndToEnd, key: str = "the system") -> Design:
         options = json.loads(json.dumps(config.options))
     except TypeError as error:
         raise UserError(f"{key}.options may hold numbers, text, lists and keys, but {error}") from error
-    design = Design(usual.kind, architecture, config.file, options, config.pooling, config.loss)
+    design = Design(usual.kind, architecture, config.file, options, config.pooling)
     if design.reads_means and (design.is_tuned or needs_frames):
         raise UserError(
             f"{key}.architecture is 'linear', which is for the mean of fbank or of a frozen encoder; "

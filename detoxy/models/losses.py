@@ -1,19 +1,16 @@
-"""A classifier's logits as probabilities, and the losses that can be chosen by name.
+"""A classifier's logits as probabilities, and their loss.
 
 Logits have two columns, harmless and toxic, and then one for each category. Targets and probabilities
 have one for toxicity, and then one for each category. A target is a share from 0 to 1, or NaN if unknown.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from detoxy.datadir.categories import exclusive_classes
-
-# From logits, targets and the categories' names, to a loss for each example.
-Loss = Callable[[Tensor, Tensor, Sequence[str]], Tensor]
 
 
 def to_probabilities(logits: Tensor, categories: Sequence[str]) -> Tensor:
@@ -28,7 +25,7 @@ def to_probabilities(logits: Tensor, categories: Sequence[str]) -> Tensor:
     return torch.stack(columns, 1)
 
 
-def outcomes(logits: Tensor, targets: Tensor, categories: Sequence[str]) -> Iterator[tuple[Tensor, Tensor]]:
+def _outcomes(logits: Tensor, targets: Tensor, categories: Sequence[str]) -> Iterator[tuple[Tensor, Tensor]]:
     """For each label, the log-probabilities of its outcomes and their shares, which are 0 if unknown."""
 
     def no_and_yes(share: Tensor) -> Tensor:
@@ -44,14 +41,5 @@ def outcomes(logits: Tensor, targets: Tensor, categories: Sequence[str]) -> Iter
 
 
 def cross_entropy(logits: Tensor, targets: Tensor, categories: Sequence[str]) -> Tensor:
-    terms = [logs * shares for logs, shares in outcomes(logits, targets, categories)]
+    terms = [logs * shares for logs, shares in _outcomes(logits, targets, categories)]
     return -torch.cat(terms, 1).sum(1)
-
-
-def focal(logits: Tensor, targets: Tensor, categories: Sequence[str]) -> Tensor:
-    """Lin et al.'s, with their exponent of 2: an example counts less the better it is known already."""
-    terms = [logs.expm1().square() * logs * shares for logs, shares in outcomes(logits, targets, categories)]
-    return -torch.cat(terms, 1).sum(1)
-
-
-LOSSES: dict[str, Loss] = {"cross_entropy": cross_entropy, "focal": focal}

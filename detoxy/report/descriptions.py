@@ -96,8 +96,6 @@ def _traits(profile: Profile, config: EndToEnd) -> Iterator[str]:
         yield config.architecture
     if config.pooling != "mean":
         yield f"{config.pooling} pooling"
-    if config.loss != "cross_entropy":
-        yield f"{config.loss} loss"
     if config.augment:
         yield "augmented"
     if config.taught:

@@ -141,7 +141,7 @@ def scorer(exported, **how):
         ({"standardise": True}, None),
         ({"model": "wavlm", "frozen": True, "layer": 1, "standardise": True}, None),
         ({"architecture": "framewise", "pooling": "logsumexp", "options": {"hidden": 5}}, "`framewise`"),
-        ({"model": "wavlm", "pooling": "attention", "loss": "focal"}, "`attention` pooling"),
+        ({"model": "wavlm", "pooling": "attention"}, "`attention` pooling"),
         ({"model": "wavlm", "frozen": True, "architecture": "pooled", "standardise": True}, "standardised"),
         (
             {"model": "parakeet", "frozen": True, "layer": 2, "standardise": True},

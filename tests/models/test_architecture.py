@@ -12,7 +12,7 @@ from detoxy.config.schema import EndToEnd
 from detoxy.errors import UserError
 from detoxy.models.design import design_of
 from detoxy.models.device import choose_device
-from detoxy.models.losses import LOSSES, cross_entropy, focal, to_probabilities
+from detoxy.models.losses import cross_entropy, to_probabilities
 from detoxy.models.pooling import POOLINGS
 from detoxy.models.register import build_architecture, encoder_for
 
@@ -74,9 +74,8 @@ def test_a_mistake_is_named(tmp_path, keys, message):
         build(replace(config, **keys))([torch.ones(5, 80)])
 
 
-def test_a_profile_can_name_every_pooling_and_loss():
-    keys = get_type_hints(EndToEnd)
-    assert (set(get_args(keys["pooling"])), set(get_args(keys["loss"]))) == (set(POOLINGS), set(LOSSES))
+def test_a_profile_can_name_every_pooling():
+    assert set(get_args(get_type_hints(EndToEnd)["pooling"])) == set(POOLINGS)
 
 
 @given(st.sampled_from(sorted(POOLINGS)), st.integers(1, 40), st.integers(0, 99))
@@ -88,10 +87,9 @@ def test_pooling_stays_within_the_frames_and_ignores_order_and_repeats(name, len
     torch.testing.assert_close(pooling(twice, twice), pooled, atol=1e-4, rtol=0)
 
 
-def test_log_sum_exp_and_focal_loss_have_their_textbook_values():
+def test_log_sum_exp_has_its_textbook_value():
     frames = torch.tensor([[1.0], [3.0]]).log()
     assert POOLINGS["logsumexp"](1)(frames, frames).item() == pytest.approx(math.log(2))
-    assert focal(frames.T, torch.ones(1, 1), []).item() == pytest.approx(-(0.25**2) * math.log(0.75))
 
 
 @given(st.integers(0, 99))

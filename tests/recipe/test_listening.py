@@ -71,6 +71,7 @@ def test_a_taught_listener_is_fused_with_a_cascade_over_two_seeds_and_exported(a
     assert {tuple(sorted(each["seeds"])) for each in found["seed_comparisons"]} == {(1, 2), (2, 2)}
     assert sum(each.startswith("By the mean over their seeds") for each in found["findings"]) == 2
     assert (read_export(work / "export").kind, read_export(work / "export").weight) == ("fusion", 0.7)
+    assert "| train_taught, labelled by the model bert | 2 |" in (work / "export/README.md").read_text()
     assert started(run_sh(*words, "--systems", "both", **corpora)) == set()
 
 
