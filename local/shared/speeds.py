@@ -80,14 +80,15 @@ def _sentences(context: Context, config: TextModel, name: str) -> float:
     return length * min(rows, config.select.max_rows.get(name, rows)) * config.select.repeats.get(name, 1)
 
 
-def training_seconds(context: Context, config: EndToEnd | TextModel) -> float:
+def training_seconds(context: Context, config: EndToEnd | TextModel, seed: int) -> float:
     if isinstance(config, TextModel):
         audio = _SENTENCE_SECONDS * sum(_sentences(context, config, name) for name in config.sets)
     else:
         audio = audio_seconds(context, ["train"]) * (1 + config.augment * context.profile.augment.copies)
         if not design_of(config).is_tuned:
             # A frozen encoder hears each clip once, here unless its means are ready.
-            return scoring_seconds(context, config, ["train", "dev"]) + head_seconds(context, config.training)
+            hearing = scoring_seconds(context, config, ["train", "dev"], seed)
+            return hearing + head_seconds(context, config.training)
     return forward_seconds(weights_gb(context, config.model), _UPDATE * audio * _epochs(config.training))
 
 
@@ -97,18 +98,20 @@ def has_linked_encoder(config: EndToEnd) -> bool:
     return is_known and config.frozen and not design_of(config).reads_means
 
 
-def scoring_seconds(context: Context, config: EndToEnd | TextModel, sets: Iterable[str]) -> float:
+def scoring_seconds(context: Context, config: EndToEnd | TextModel, sets: Iterable[str], seed: int) -> float:
     if isinstance(config, TextModel):
         # A clip of some five seconds has one sentence.
         return forward_seconds(
             weights_gb(context, config.model), audio_seconds(context, sets) * _SENTENCE_SECONDS / 5
         )
+    design = design_of(config)
+    # A further seed finds the frames of a frozen encoder in the cache.
+    if not config.model or design.reads_means or (seed != context.seed and not design.is_tuned):
+        return _START_SECONDS + table_seconds(context)
     if has_linked_encoder(config):
         gigabytes = weights_gb(context, config.model) + weights_gb(context, config.second_model)
         return _START_SECONDS + _FROZEN_SECONDS * gigabytes * audio_seconds(context, sets)
-    if config.model and not design_of(config).reads_means:
-        return forward_seconds(weights_gb(context, config.model), audio_seconds(context, sets))
-    return _START_SECONDS + table_seconds(context)
+    return forward_seconds(weights_gb(context, config.model), audio_seconds(context, sets))
 
 
 def fairseq_seconds(gigabytes: float, config: Pretrain | Asr, batches: int) -> float | None:

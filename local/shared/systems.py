@@ -193,7 +193,7 @@ def scoring_steps(
             experiment=system.experiment,
             resources=replace(resources, memory_gb=max(resources.memory_gb // 2, 2)),
             resumes=True,
-            cpu_seconds=scoring_seconds(context, system.config, sets),
+            cpu_seconds=scoring_seconds(context, system.config, sets, system.seed),
             about=about,
         ), sets
 

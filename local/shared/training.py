@@ -68,6 +68,6 @@ def training_step(
         resumes=True,
         cpu_seconds=fairseq_seconds(gigabytes, config, fairseq_ranks(config))
         if isinstance(config, Pretrain | Asr)
-        else training_seconds(context, config),
+        else training_seconds(context, config, seed),
         disk_gb=gigabytes * (_FAIRSEQ_COPIES if isinstance(config, Pretrain | Asr) else _COPIES),
     )

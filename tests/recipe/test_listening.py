@@ -121,6 +121,13 @@ def test_a_fusion_asks_for_its_parts_on_degraded_audio(asked):
     assert {"stress_both", "stress_frames", "stress_para_toy", "score_both", "wer_asr_para"} <= stressed
 
 
+def test_the_dry_run_counts_the_frozen_encoder_for_the_first_seed_alone(asked):
+    steps = make_plan(replace(asked, profile="voiced", seed="1,2")).steps
+    for step in ("train", "score"):
+        assert steps[f"{step}_e2e_tox_seed2"].cpu_seconds < steps[f"{step}_e2e_tox"].cpu_seconds / 10
+        assert steps[f"{step}_w2v_seed2"].cpu_seconds == steps[f"{step}_w2v"].cpu_seconds
+
+
 def test_the_report_warns_of_parakeet_only_on_real_clips_and_of_a_teacher_only_if_it_taught(asked):
     def notes(**changes):
         return " ".join(contents(Run(replace(asked, **changes))).notes)
