@@ -42,15 +42,13 @@ def declare(context: Context) -> Iterator[Step]:
         init = weights(context, config.model) if config.model else None
         sets = ["train", "dev", *[AUGMENTED] * config.augment]
         inputs = [*feature_files(context, config, sets), *label_files(context)]
-        second = [weights(context, config.second_model)] if config.second_model else []
         inputs += _lesson_files(context, config, system.row.system)
         step = training_step(
-            context, system.experiment, config, [context.layout.root], init, [*inputs, *second], system.seed
+            context, system.experiment, config, [context.layout.root], init, inputs, system.seed
         )
         files = [config.file] if config.file else []
         yield replace(
             step,
-            arguments=[*step.arguments, *["--second"] * len(second), *second],
             # A user's file counts by what it says, and not by where it lies.
             settings=replace(step.settings, file=None),
             optional=category_files(context),
@@ -62,17 +60,11 @@ def declare(context: Context) -> Iterator[Step]:
 
 
 def _train(
-    config: EndToEnd,
-    sets: Callable[[Any], Any],
-    init: Path | None,
-    second: Path | None,
-    out: Path,
-    seed: int,
-    on: Any,
+    config: EndToEnd, sets: Callable[[Any], Any], init: Path | None, out: Path, seed: int, on: Any
 ) -> None:
     from detoxy.training.end_to_end import train_end_to_end
 
-    train_end_to_end(config, sets(on), init, out, seed, second)
+    train_end_to_end(config, sets(on), init, out, seed)
 
 
 def main(
@@ -85,7 +77,6 @@ def main(
     spare: list[int] = [],  # noqa: B006
     file: Path | None = None,
     init: Path | None = None,
-    second: Path | None = None,
     seed: int = 1,
     precision: str = "auto",
     ngpu: int = 0,
@@ -95,7 +86,7 @@ def main(
 
     config = replace(load(EndToEnd, settings), file=file)
     sets = partial(SpeechSets, Layout(workdir), cache_gb, means=means, spare=spare)
-    run_on_devices(partial(_train, config, sets, init, second, out, seed), precision, ngpu)
+    run_on_devices(partial(_train, config, sets, init, out, seed), precision, ngpu)
 
 
 if __name__ == "__main__":

@@ -155,9 +155,6 @@ class EndToEnd:
     # Several layers of a frozen Parakeet or Whisper are mixed.
     layer: Count | list[Count] | None = None
     frozen: bool = False
-    # A frozen Parakeet or Whisper whose frames stand beside those of `model`.
-    second_model: Weights | None = None
-    second_layer: Count | list[Count] | None = None
     standardise: bool = False
     augment: bool = False
     # How much a row that the teacher labelled counts beside one of train.

@@ -21,7 +21,7 @@ from detoxy.models.ctc import Recogniser
 from detoxy.models.design import Design
 from detoxy.models.device import Device
 from detoxy.models.encoder import FBANK_OPTIONS
-from detoxy.models.frozen_layers import FOLDERS, FrozenLayers
+from detoxy.models.frozen_layers import ENCODER, FrozenLayers
 from detoxy.models.register import build_architecture, encoder_for, load_architecture
 from detoxy.versions import check_format
 
@@ -117,13 +117,13 @@ class SpeechScorer:
         if not export.speech.exists():
             self.model = _plain_model(export, device)
             return
-        first = None if (export.speech / FOLDERS[0]).exists() else export.asr
-        self.model = load_architecture(export.speech, device, trust_code, first)
+        shared = None if (export.speech / ENCODER).exists() else export.asr
+        self.model = load_architecture(export.speech, device, trust_code, shared)
         if isinstance(encoder := self.model.encoder, FrozenLayers):
-            if first and isinstance(asr, Recogniser):
-                asr.share_with(encoder.models[0])
-            # Now, and not when several threads first ask for them.
-            self.networks = [model.network for model in encoder.models]
+            if shared and isinstance(asr, Recogniser):
+                asr.share_with(encoder.model)
+            # Now, and not when several threads first ask for it.
+            self.network = encoder.model.network
 
     @torch.no_grad()
     def hear(self, samples: Samples) -> Hearing:

@@ -14,9 +14,9 @@ from detoxy.models.ctc import is_parakeet_ctc
 from detoxy.models.design import Design, stored_design
 from detoxy.models.device import choose_device
 from detoxy.models.encoder import FBANK_OPTIONS
-from detoxy.models.frozen_layers import FOLDERS, FrozenModel
+from detoxy.models.frozen_layers import ENCODER, FrozenModel
 from detoxy.models.parakeet import encoder_config
-from detoxy.models.register import saved_models
+from detoxy.models.register import saved_model
 from detoxy.models.text_adapter import is_adapter
 from detoxy.models.wav2vec_encoder import Wav2VecEncoder, has_fast_path
 from detoxy.models.weight_files import weight_files
@@ -66,16 +66,15 @@ def beyond_transformers(model: Path) -> str | None:
 
 
 def copy_speech_model(model: Path, target: Path, recogniser: Path | None = None) -> None:
-    """Of frozen encoders, only the layers that are read, and none that `recogniser` can give."""
-    encoders = dict(zip(FOLDERS, saved_models(model, choose_device("fp32", 0)), strict=False))
+    """Of a frozen encoder, only the layers that are read, and none if `recogniser` can give them."""
+    frozen = saved_model(model, choose_device("fp32", 0))
 
     def linked(folder: str, _: list[str]) -> list[str]:
-        return list(encoders) if Path(folder) == model else []
+        return [ENCODER] if frozen and Path(folder) == model else []
 
     shutil.copytree(model, target, ignore=linked, copy_function=shutil.copyfile)
-    for name, frozen in encoders.items():
-        if not (name == FOLDERS[0] and recogniser and _has_layers_of(recogniser, frozen)):
-            frozen.copy(target / name)
+    if frozen and not (recogniser and _has_layers_of(recogniser, frozen)):
+        frozen.copy(target / ENCODER)
 
 
 def _has_layers_of(recogniser: Path, model: FrozenModel) -> bool:

@@ -36,6 +36,10 @@ class Setup:
     code: bytes = b""
 
 
+def _frozen_layers(encoder: Encoder) -> list[int]:
+    return encoder.model.layers if isinstance(encoder, FrozenLayers) else []
+
+
 class Architecture(Classifier):
     """Frames are pooled over time, and go into one linear layer. A subclass may replace any of it.
 
@@ -52,8 +56,8 @@ class Architecture(Classifier):
         self.width, self.outputs = setup.encoder.width, 2 + len(setup.categories)
         self.pooling = POOLINGS[setup.design.pooling](self.width)
         self.standardise(None, None)
-        models = setup.encoder.models if isinstance(setup.encoder, FrozenLayers) else []
-        self.layer_mix = LayerMix(models) if any(len(model.layers) > 1 for model in models) else None
+        layers = _frozen_layers(setup.encoder)
+        self.layer_mix = LayerMix(len(layers)) if len(layers) > 1 else None
 
     def features(self, samples: Samples) -> Tensor:
         """What is never trained, and so is computed once for a clip of float32 samples at 16 kHz."""
@@ -100,10 +104,7 @@ class Architecture(Classifier):
         self._save_encoder(folder)
         if self.setup.code:
             (folder / CODE).write_bytes(self.setup.code)
-        design = self.setup.design
-        layers = (
-            [each.layers for each in self.encoder.models] if isinstance(self.encoder, FrozenLayers) else []
-        )
+        design, layers = self.setup.design, _frozen_layers(self.encoder)
         write_description(folder, design.kind, categories=self.categories, layers=layers, **design.stored())
 
     def load(self, folder: Path) -> None:

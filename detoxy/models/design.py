@@ -69,8 +69,8 @@ def listed_layers(layer: int | list[int] | None) -> list[int]:
 
 
 def reads_several(config: EndToEnd) -> bool:
-    """Whether a frame is made of several layers, of one encoder or of two."""
-    return len(listed_layers(config.layer)) > 1 or bool(config.second_model)
+    """Whether a frame is a mix of several layers."""
+    return len(listed_layers(config.layer)) > 1
 
 
 def _check_file(file: Path, architecture: str | None, key: str) -> None:
@@ -99,11 +99,9 @@ def design_of(config: EndToEnd, key: str = "the system") -> Design:
     """`key` is where the profile has `config`."""
     if config.layer and not config.model:
         raise UserError(f"{key} has a layer but no model")
-    if config.second_layer and not config.second_model:
-        raise UserError(f"{key} has a second_layer but no second_model")
     usual = usual_design("fbank" if not config.model else "frozen" if config.frozen else "wav2vec")
     if reads_several(config) and usual.kind != "frozen":
-        raise UserError(f"{key} has several layers or a second_model, which needs a model and `frozen: true`")
+        raise UserError(f"{key} has several layers, which needs a model and `frozen: true`")
     needs_frames = config.pooling != "mean" or reads_several(config) or config.taught > 0
     architecture = config.architecture or ("pooled" if needs_frames else usual.architecture)
     if config.file:

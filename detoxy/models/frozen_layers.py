@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -14,7 +14,6 @@ import numpy as np
 import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
-from torch.nn import functional
 
 from detoxy.audio import SAMPLE_RATE, Samples
 from detoxy.errors import UserError
@@ -24,8 +23,8 @@ from detoxy.models.device import Device
 from detoxy.models.weight_files import weight_files
 from detoxy.models.whisper_network import WhisperLayers
 
-# In a model's folder, those of its encoders.
-FOLDERS = ("encoder", "second_encoder")
+# In a model's folder, that of its encoder.
+ENCODER = "encoder"
 # A longer clip is encoded in even windows of at most this length, whose frames are joined.
 WINDOW_SECONDS = 30
 _SETTINGS = ("config.json", "preprocessor_config.json")
@@ -53,8 +52,7 @@ class FrozenModel:
         """With no `layers`, the last is read."""
         if not has_layer_path(folder):
             raise UserError(
-                f"{folder} is neither Parakeet nor Whisper, and only those can be read at several layers "
-                "or side by side"
+                f"{folder} is neither Parakeet nor Whisper, and only those can be read at several layers"
             )
         self.folder, self.device, self.is_whisper = folder, device, _is_whisper(folder)
         self.config = parakeet.encoder_config(folder)
@@ -130,54 +128,40 @@ class FrozenModel:
 
 
 class FrozenLayers:
-    """An encoder whose frames are the layers of one model, then any of a second, side by side."""
+    """An encoder whose frames hold the layers of a model side by side."""
 
-    def __init__(self, models: Sequence[FrozenModel], workdir: Path | None = None) -> None:
-        self.models, self.device, self.transformer = models, models[0].device, nn.Identity()
-        self.workdir = workdir
-        # Once the layers of each model are mixed.
-        self.width = sum(model.width for model in models)
+    def __init__(self, model: FrozenModel, workdir: Path | None = None) -> None:
+        self.model, self.workdir, self.device, self.transformer = model, workdir, model.device, nn.Identity()
+        # Once the layers are mixed.
+        self.width = model.width
 
-    def join(self, layers: Sequence[Tensor]) -> Tensor:
-        """A second model's frames are averaged or repeated, to be as many as the first's."""
-        count = len(layers[0])
-        return torch.cat(
-            [
-                each if len(each) == count else functional.adaptive_avg_pool1d(each.T, count).T
-                for each in (layer.float() for layer in layers)
-            ],
-            1,
-        )
+    def join(self, layers: Iterable[Tensor]) -> Tensor:
+        return torch.cat(list(layers), 1).float()
 
     def features(self, samples: Samples) -> Tensor:
-        return self.join([frames for model in self.models for frames in model([samples])[0].values()])
+        return self.join(self.model([samples])[0].values())
 
     def fingerprint(self) -> str:
-        names = [name for model in self.models for name in model.fingerprints.values()]
-        return hashlib.sha256(" ".join(names).encode()).hexdigest()[:24]
+        return hashlib.sha256(" ".join(self.model.fingerprints.values()).encode()).hexdigest()[:24]
 
     def size(self, samples: int) -> int:
         # Only a head runs on them, so a pass can hold more sound than one through an encoder.
         return samples // parakeet.FRAME + 1
 
     def save(self, folder: Path) -> None:
-        for model, name in zip(self.models, FOLDERS, strict=False):
-            model.link(folder / name, self.workdir)
+        self.model.link(folder / ENCODER, self.workdir)
 
 
 class LayerMix(nn.Module):
-    """A weighted mean of each model's layers, with weights that are learned and start equal."""
+    """A weighted mean of layers, with weights that are learned and start equal."""
 
-    def __init__(self, models: Sequence[FrozenModel]) -> None:
+    def __init__(self, layers: int) -> None:
         super().__init__()
-        self.widths = [model.width * len(model.layers) for model in models]
-        self.logits = nn.ParameterList(torch.zeros(len(model.layers)) for model in models)
+        self.logits = nn.Parameter(torch.zeros(layers))
 
     def forward(self, frames: Tensor) -> Tensor:
-        parts = zip(frames.split(self.widths, 1), self.logits, strict=True)
-        return torch.cat(
-            [logits.softmax(0) @ part.unflatten(1, (len(logits), -1)) for part, logits in parts], 1
-        )
+        mixed: Tensor = self.logits.softmax(0) @ frames.unflatten(1, (len(self.logits), -1))
+        return mixed
 
 
 class SharedPass:

@@ -20,7 +20,7 @@ from detoxy.models.classifier import read_description
 from detoxy.models.design import ARCHITECTURES, Design, design_of, listed_layers, reads_several, stored_design
 from detoxy.models.device import Device
 from detoxy.models.encoder import FBANK_OPTIONS, Encoder, FbankEncoder, FrozenEncoder, load_encoder
-from detoxy.models.frozen_layers import FOLDERS, FrozenLayers, FrozenModel, has_layer_path
+from detoxy.models.frozen_layers import ENCODER, FrozenLayers, FrozenModel, has_layer_path
 
 # Under `from __future__ import annotations`, an annotation is its name.
 _CHECKED: dict[object, type] = {
@@ -40,23 +40,19 @@ def encoder_for(
     return FrozenEncoder(load_encoder(folder, device, layer))
 
 
-def starting_encoder(
-    config: EndToEnd, init: Path | None, second: Path | None, device: Device, workdir: Path
-) -> Encoder:
-    """That of a system that is to be trained, from the folders of its `model` and its `second_model`."""
+def starting_encoder(config: EndToEnd, init: Path | None, device: Device, workdir: Path) -> Encoder:
+    """That of a system that is to be trained, from the folder of its `model`."""
     design, layers = design_of(config), listed_layers(config.layer)
     reads_frames = design.kind == "frozen" and not design.reads_means
     if init and reads_frames and (reads_several(config) or has_layer_path(init)):
-        beside = [FrozenModel(second, device, listed_layers(config.second_layer))] if second else []
-        return FrozenLayers([FrozenModel(init, device, layers), *beside], workdir)
+        return FrozenLayers(FrozenModel(init, device, layers), workdir)
     return encoder_for(design, init, device, max(layers, default=None), config.training.dropout)
 
 
-def saved_models(folder: Path, device: Device, first: Path | None = None) -> list[FrozenModel]:
-    """The frozen models of a saved system, if it lists their layers. `first` replaces the first's folder."""
-    folders = [first or folder / FOLDERS[0], folder / FOLDERS[1]]
-    layers = read_description(folder).get("layers", [])
-    return [FrozenModel(each, device, own) for each, own in zip(folders, layers, strict=False)]
+def saved_model(folder: Path, device: Device, weights: Path | None = None) -> FrozenModel | None:
+    """The frozen model of a saved system, if it lists the layers. `weights` replaces the model's folder."""
+    layers = read_description(folder).get("layers")
+    return FrozenModel(weights or folder / ENCODER, device, layers) if layers else None
 
 
 def _run(code: bytes, file: Path) -> ModuleType:
@@ -132,9 +128,9 @@ def build_architecture(design: Design, encoder: Encoder, categories: Sequence[st
 
 
 def load_architecture(
-    folder: Path, device: Device, trust_code: bool = False, first: Path | None = None
+    folder: Path, device: Device, trust_code: bool = False, weights: Path | None = None
 ) -> Architecture:
-    """The model that `Architecture.save` wrote, ready to score. `first` is as for `saved_models`."""
+    """The model that `Architecture.save` wrote, ready to score. `weights` is as for `saved_model`."""
     description = read_description(folder)
     design = stored_design(description, folder)
     if design.file and not trust_code:
@@ -142,8 +138,8 @@ def load_architecture(
             f"this model needs its own code, {design.file}, which could do anything that you can. Read it, "
             "and allow it with `detoxy score --trust-code` or `Detector(..., trust_code=True)`"
         )
-    models = saved_models(folder, device, first)
-    encoder = FrozenLayers(models) if models else encoder_for(design, folder, device)
+    frozen = saved_model(folder, device, weights)
+    encoder = FrozenLayers(frozen) if frozen else encoder_for(design, folder, device)
     model = build_architecture(design, encoder, description["categories"])
     model.load(folder)
     return model.to(device.where).eval()

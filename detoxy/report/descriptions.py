@@ -88,8 +88,6 @@ def _traits(profile: Profile, config: EndToEnd) -> Iterator[str]:
         yield "Log-mel filter bank"
     if layers := listed_layers(config.layer):
         yield f"layer{'s' * (len(layers) > 1)} {' and '.join(map(str, layers))}"
-    if config.second_model:
-        yield f"beside {_weights(profile, config.second_model)}"
     if config.model:
         yield "frozen" if config.frozen else "fine-tuned"
     if config.architecture:

@@ -106,13 +106,11 @@ def _standardise(model: Architecture, train: Examples, device: Device) -> None:
     model.standardise(means.mean(0), deviation.clamp_min(LEAST_DEVIATION))
 
 
-def train_end_to_end(
-    config: EndToEnd, sets: SpeechSets, init: Path | None, out: Path, seed: int, second: Path | None = None
-) -> None:
+def train_end_to_end(config: EndToEnd, sets: SpeechSets, init: Path | None, out: Path, seed: int) -> None:
     if is_trained(out):
         return
     design, device, training = design_of(config), sets.device, config.training
-    encoder = starting_encoder(config, init, second, device, sets.layout.root)
+    encoder = starting_encoder(config, init, device, sets.layout.root)
     # So that new layers start from the same weights in every rank and every run.
     torch.manual_seed(seed)
     model = build_architecture(design, encoder, categories_in([sets.layout.data("train")])).to(device.where)

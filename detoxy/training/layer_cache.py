@@ -81,18 +81,14 @@ class LayerCache:
 def cached_layers(
     encoder: FrozenLayers, clips: Sequence[Clip], store: FrameStore, spare: Iterable[int], title: str
 ) -> Examples:
-    """The `spare` layers of the first model are kept too, for other systems, if it has to run."""
-    first, caches = encoder.models[0], [LayerCache(model, store) for model in encoder.models]
-    if any(map(caches[0].lacks, clips)) and (more := set(spare) - set(first.layers)):
-        wider = FrozenModel(first.folder, first.device, [*first.layers, *more])
+    """The `spare` layers are kept too, for other systems, if the model has to run."""
+    model, cache = encoder.model, LayerCache(encoder.model, store)
+    if any(map(cache.lacks, clips)) and (more := set(spare) - set(model.layers)):
+        wider = FrozenModel(model.folder, model.device, [*model.layers, *more])
         LayerCache(wider, store).fill(clips, title)
-    for cache in caches:
-        cache.fill(clips, title)
-
-    def load(index: int) -> Tensor:
-        return encoder.join([frames for cache in caches for frames in cache.read(clips[index])])
-
-    return Examples([encoder.size(clip.samples) for clip in clips], load)
+    cache.fill(clips, title)
+    sizes = [encoder.size(clip.samples) for clip in clips]
+    return Examples(sizes, lambda index: encoder.join(cache.read(clips[index])))
 
 
 class KeepingDecoder(BatchDecoder):

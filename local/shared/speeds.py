@@ -109,8 +109,9 @@ def scoring_seconds(context: Context, config: EndToEnd | TextModel, sets: Iterab
     if not config.model or design.reads_means or (seed != context.seed and not design.is_tuned):
         return _START_SECONDS + table_seconds(context)
     if has_linked_encoder(config):
-        gigabytes = weights_gb(context, config.model) + weights_gb(context, config.second_model)
-        return _START_SECONDS + _FROZEN_SECONDS * gigabytes * audio_seconds(context, sets)
+        return _START_SECONDS + _FROZEN_SECONDS * weights_gb(context, config.model) * audio_seconds(
+            context, sets
+        )
     return forward_seconds(weights_gb(context, config.model), audio_seconds(context, sets))
 
 

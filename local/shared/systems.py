@@ -73,7 +73,7 @@ def end_to_end_systems(context: Context) -> Iterator[PlannedSystem[EndToEnd]]:
         for suffix, seed in seeds(context):
             model, first = (context.layout.model(each) for each in (name + suffix, name))
             row = _row(context, name, suffix, None, name + suffix, [titles[name]])
-            origins = [str(each) for each in (config.model, config.second_model) if each]
+            origins = [str(config.model)] if config.model else []
             yield PlannedSystem(
                 name + suffix, config, seed, row, model, first, None, {"speech": model}, origins
             )

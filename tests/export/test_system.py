@@ -100,13 +100,12 @@ def layout(tmp_path_factory):
 def train(layout, name, model=None, **keys):
     out, init = layout.exp(name), model and layout.published(model)
     sets = SpeechSets(layout, 1, FP32, out / "means")
-    second = "second_model" in keys and layout.published(keys["second_model"])
     if keys.get("frozen") and not keys.keys() & {"architecture", "pooling"}:
         encoder = load_encoder(init, FP32)
         for each in ("train", "dev"):
             write_means(encoder, sets.features(each, encoder)[1], FP32, out / "parts" / each, Shard())
             gather_parts(out / "parts" / each, out / "means" / each / "means")
-    train_end_to_end(EndToEnd(model, training=BRIEF, **keys), sets, init, out, 1, second)
+    train_end_to_end(EndToEnd(model, training=BRIEF, **keys), sets, init, out, 1)
     score_end_to_end(out / "model", sets, ["dev"], out, trust_code=True)
     return Candidate(name, ["dev"], {"speech": out / "model"}, trained=name)
 
@@ -149,13 +148,7 @@ def scorer(exported, **how):
         ),
         ({"model": "whisper", "layer": 1}, "`whisper` encoder"),
         (
-            {
-                "model": "parakeet",
-                "frozen": True,
-                "layer": [2, 3],
-                "second_model": "whisper",
-                "pooling": "attention",
-            },
+            {"model": "parakeet", "frozen": True, "layer": [2, 3], "pooling": "attention"},
             "`attention` pooling",
         ),
         ({"model": "whisper", "frozen": True, "layer": 2, "architecture": "pooled"}, "Parakeet or Whisper"),

@@ -79,8 +79,7 @@ def test_a_long_clip_is_its_windows_joined(folders, monkeypatch):
 
 def build(folders, **keys):
     config = EndToEnd("parakeet", frozen=True, architecture="framewise", pooling="logsumexp", **keys)
-    second = config.second_model and folders / config.second_model
-    encoder = starting_encoder(config, folders / "parakeet", second, FP32, folders)
+    encoder = starting_encoder(config, folders / "parakeet", FP32, folders)
     return build_architecture(design_of(config), encoder)
 
 
@@ -90,7 +89,7 @@ def test_a_model_finds_its_encoder_after_its_work_folder_has_moved(folders, tmp_
     weights = shutil.copytree(folders / "parakeet", (work if is_inside else tmp_path) / "parakeet")
     (work / "exp").mkdir(parents=True)
     config = EndToEnd("parakeet", 2, frozen=True, architecture="framewise")
-    model = build_architecture(design_of(config), starting_encoder(config, weights, None, FP32, work))
+    model = build_architecture(design_of(config), starting_encoder(config, weights, FP32, work))
     model.save(work / "exp/model")
     before = model.features(CLIPS[0])
     (tmp_path / "far").mkdir()
@@ -98,18 +97,14 @@ def test_a_model_finds_its_encoder_after_its_work_folder_has_moved(folders, tmp_
     assert torch.equal(moved.features(CLIPS[0]), before)
 
 
-def test_layers_are_mixed_and_a_second_encoder_stands_beside_them_at_their_rate(folders):
-    model = build(folders, layer=[3, 1], second_model="whisper", second_layer=2)
-    clip = CLIPS[0][: 16 * 1280]
-    (first,), (second,) = (each([clip]) for each in model.encoder.models)
+def test_layers_are_mixed_by_their_weights(folders):
+    model = build(folders, layer=[3, 1])
+    (layers,) = model.encoder.model(CLIPS[:1])
     with torch.no_grad():
-        model.layer_mix.logits[0][1] = np.log(3)
-    (frames,) = model.encode([model.features(clip)])
-    beside = second[2].float().reshape(16, 4, 32).mean(1)
-    torch.testing.assert_close(
-        frames, torch.cat([0.25 * first[1].float() + 0.75 * first[3].float(), beside], 1)
-    )
-    assert model.width == 64
+        model.layer_mix.logits[1] = np.log(3)
+    (frames,) = model.encode([model.features(CLIPS[0])])
+    torch.testing.assert_close(frames, 0.25 * layers[1].float() + 0.75 * layers[3].float())
+    assert model.width == 32
 
 
 @torch.no_grad()
@@ -126,14 +121,13 @@ def test_a_frame_sees_its_context_and_no_further_nor_another_clip(folders):
 def test_what_cannot_be_read_is_named(folders, tmp_path):
     toys.wav2vec(tmp_path)
     with pytest.raises(UserError, match="neither Parakeet nor Whisper"):
-        starting_encoder(EndToEnd("toy", [1, 2], frozen=True), tmp_path, None, FP32, tmp_path)
+        starting_encoder(EndToEnd("toy", [1, 2], frozen=True), tmp_path, FP32, tmp_path)
     with pytest.raises(UserError, match="layer 4 was asked for"):
         build(folders, layer=[1, 4])
     with pytest.raises(UserError, match="`context` of framewise is -1"):
         build(folders, options={"context": -1})
     for keys, message in (
         ({"layer": [1, 2]}, "`frozen: true`"),
-        ({"second_layer": 1}, "no second_model"),
         ({"frozen": True, "taught": 1, "architecture": "linear"}, "use 'pooled'"),
     ):
         with pytest.raises(UserError, match=message):

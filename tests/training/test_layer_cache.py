@@ -27,19 +27,19 @@ def work(tmp_path_factory):
 
 
 def frames(work, store, layers, spare=()):
-    examples = cached_layers(FrozenLayers([FrozenModel(work[0], FP32, layers)]), work[1], store, spare, "set")
+    examples = cached_layers(FrozenLayers(FrozenModel(work[0], FP32, layers)), work[1], store, spare, "set")
     return [examples.load(at) for at in range(len(examples))]
 
 
 def test_one_batched_pass_serves_every_layer_that_is_asked_for_and_only_what_is_lost_is_redone(
     work, tmp_path, monkeypatch
 ):
-    store, encoder = FrameStore(tmp_path, 1), FrozenLayers([FrozenModel(work[0], FP32, [1, 3])])
+    store, encoder = FrameStore(tmp_path, 1), FrozenLayers(FrozenModel(work[0], FP32, [1, 3]))
     expected, passes = [encoder.features(clip.read()) for clip in work[1]], count_passes(monkeypatch)
     frames(work, store, [1], spare=[1, 3])
     torch.testing.assert_close(frames(work, store, [1, 3]), expected, atol=4e-3, rtol=0)
     assert passes == [8]
-    lost, damaged, *others = sorted((tmp_path / encoder.models[0].fingerprints[3]).iterdir())
+    lost, damaged, *others = sorted((tmp_path / encoder.model.fingerprints[3]).iterdir())
     # Two bytes for each of 32 channels, 12.5 times a second.
     assert max(path.stat().st_size for path in others) < 100 + 2 * 32 * 20 + 1
     lost.unlink()
