@@ -50,7 +50,7 @@ def test_one_batched_pass_serves_every_layer_that_is_asked_for_and_only_what_is_
 
 def test_a_full_cache_says_so_and_gives_the_frames_all_the_same(work, tmp_path, monkeypatch, caplog):
     expected = frames(work, FrameStore(tmp_path / "large", 1), [2])
-    monkeypatch.setattr(layer_cache, "_SECONDS_ON_CPU", 4)
+    monkeypatch.setattr(layer_cache, "PACKED_SECONDS", 4)
     torch.testing.assert_close(
         frames(work, FrameStore(tmp_path / "small", 3e-6), [2]), expected, atol=4e-3, rtol=0
     )
@@ -59,7 +59,7 @@ def test_a_full_cache_says_so_and_gives_the_frames_all_the_same(work, tmp_path, 
 
 
 def test_a_batch_that_another_job_holds_is_left_to_the_end(work, tmp_path, monkeypatch):
-    monkeypatch.setattr(layer_cache, "_SECONDS_ON_CPU", 4)
+    monkeypatch.setattr(layer_cache, "PACKED_SECONDS", 4)
     cache, order = LayerCache(FrozenModel(work[0], FP32, [1]), FrameStore(tmp_path, 1)), []
     code = (
         "import fcntl, sys; fcntl.lockf(file := open(sys.argv[1], 'a'), fcntl.LOCK_EX, 1, int(sys.argv[2]))"
