@@ -16,7 +16,7 @@ from detoxy.models.losses import cross_entropy, to_probabilities
 from detoxy.models.precision import autocast
 from detoxy.versions import check_format
 
-# Format 3 is written only for a model that lists the `layers` of frozen encoders.
+# Format 3 is written only for a model that lists the `layers` of a frozen encoder.
 FORMAT = 3
 DESCRIPTION, HEAD = "classifier.json", "head.safetensors"
 

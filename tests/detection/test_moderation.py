@@ -40,9 +40,12 @@ def test_the_words_to_blame_are_marked_with_their_own_categories(text, marked):
     assert (result.toxic, marks(result)) == (True, marked)
 
 
-def test_no_word_is_blamed_for_a_flag_that_only_the_listener_of_a_fusion_raised():
+def test_every_word_is_marked_and_so_bleeped_for_a_flag_that_only_the_listener_of_a_fusion_raised():
     ruling = scripted().moderator.rule("Good day. What a damn fine one", np.array([0.9, 0, 0, 0]))
-    assert (ruling.decided["toxic"], ruling.marks) == (True, {4: SWEARING})
+    assert (ruling.decided["toxic"], ruling.marks) == (
+        True,
+        {at: ["toxic"] for at in range(7)} | {4: SWEARING},
+    )
 
 
 def test_a_harmless_text_costs_one_question_and_a_long_one_no_more_than_its_length():

@@ -72,8 +72,10 @@ class Marker:
             if (own > 0).any():
                 searched += len(places)
                 causes |= self._causes(words, places, own, _ROUNDS if searched <= _MOST_SEARCHED else 0)
-        # A fusion may flag what only its listener finds toxic. No word is then to blame.
-        if causes or not (self._excess(words, [list(chain(*parts))]) > 0).any():
+        if causes:
             return causes
-        # Its sentences are flagged only together.
-        return {at: set(self.limits) for at in parts[excess.max(1).argmax()]}
+        # Either its sentences are flagged only together, or only a fusion's listener finds it toxic.
+        # The text model cannot tell what the listener heard, so no word is cleared then.
+        whole = list(chain(*parts))
+        blamed = parts[excess.max(1).argmax()] if (self._excess(words, [whole]) > 0).any() else whole
+        return {at: set(self.limits) for at in blamed}
