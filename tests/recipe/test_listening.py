@@ -152,6 +152,6 @@ def test_the_winners_are_in_the_profile_and_can_be_taken_out_as_the_changelog_sa
     (removal,) = re.findall(r"`\{(e2e: \{e2e_tox: null.*)\}`", (ROOT / "CHANGELOG.md").read_text())
     (tmp_path / "old.yaml").write_text(f"{{extends: {profile}, {removal}}}")
     new, old = rows(profile), rows(str(tmp_path / "old.yaml"))
-    assert {"e2e_tox", "fused", "parakeet_default"} <= new - old
+    assert {"e2e_tox", "fused", "parakeet_tox"} <= new - old
     assert "whisper_tox" in old
-    assert not any("parakeet" in name or "default" in name for name in old)
+    assert not any("parakeet" in name for name in old)

@@ -1,6 +1,6 @@
 # DeToxy-B's real audio, from the corpora in db.sh, with the published models and settings of the authors' code.
 # Their Common Voice recogniser is a Turkish one, so an English one stands in for it.
-# whisper, parakeet, e2e_tox, tox, default and the fusion are not theirs.
+# whisper, parakeet, e2e_tox, tox and the fusion are not theirs.
 asr:
   ls: {model: facebook/wav2vec2-large-960h}
   cv: {model: jonatasgrosman/wav2vec2-large-xlsr-53-english}
@@ -28,10 +28,9 @@ text:
     train: labelled
     training: {learning_rate: 2.2e-5, weight_decay: 0.01, batch_size: 16, max_epochs: 10}
   tox: {config: classifier/toxicity.yaml}
-  default: {model: default}
 
 fusion:
-  fused: {e2e: e2e_tox, cascade: parakeet_default}
+  fused: {e2e: e2e_tox, cascade: parakeet_tox, weight: 0.3}
 
 # The paper's best system, and Whisper's cascade.
 robustness: {systems: [w2v_l9, whisper_tox]}

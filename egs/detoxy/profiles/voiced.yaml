@@ -25,10 +25,9 @@ text:
   cc: {config: classifier/civil_comments.yaml}
   db: {config: classifier/bert.yaml, train: labelled}
   tox: {config: classifier/toxicity.yaml}
-  default: {model: default}
 
 fusion:
-  fused: {e2e: e2e_tox, cascade: parakeet_default}
+  fused: {e2e: e2e_tox, cascade: parakeet_tox, weight: 0.3}
 
 # The best of the paper's systems here, and Whisper's cascade.
 robustness: {systems: [ls_db, whisper_tox]}
